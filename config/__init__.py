@@ -1,0 +1,1 @@
+"""The schema of the bench file, and the preset benches."""

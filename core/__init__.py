@@ -1,0 +1,1 @@
+"""Run a computational camera: drivers, calibration, capture and reconstruction."""

@@ -1,0 +1,1 @@
+"""The virtual bench, and the emulators that put it behind the wires of the real drivers."""

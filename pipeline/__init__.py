@@ -1,0 +1,1 @@
+"""Joins devices, calibration and solvers: capture, import and the run file."""

@@ -1,0 +1,1 @@
+"""Operators, solvers and their training. Nothing here knows about hardware."""
