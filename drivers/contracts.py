@@ -1,0 +1,279 @@
+"""What every modulator and every detector promises, whatever its make."""
+
+import atexit
+import logging
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from codedlight.errors import DeviceError, InputError
+
+Led = Literal["red", "green", "blue", "white"]
+
+_log = logging.getLogger(__name__)
+
+
+class Clock(Protocol):
+    """The time that a driver waits on. A simulated bench brings one that never sleeps."""
+
+    def now(self) -> float:
+        """Seconds from an arbitrary origin."""
+
+    def sleep(self, seconds: float, /) -> None:
+        """Let time pass; a negative duration is no time at all."""
+
+
+class SystemClock:
+    """Real time."""
+
+    def now(self) -> float:
+        return time.perf_counter()
+
+    def sleep(self, seconds: float, /) -> None:
+        time.sleep(max(seconds, 0.0))
+
+
+SYSTEM_CLOCK = SystemClock()
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a frame lies on the mirror array. Mirrors outside it are off.
+
+    Attributes
+    ----------
+    top, left
+        The first mirror of pixel (0, 0).
+    pitch
+        Mirrors per pixel, as (rows, columns).
+    """
+
+    top: int
+    left: int
+    pitch: tuple[int, int]
+
+    def __post_init__(self) -> None:
+        if min(self.top, self.left) < 0 or min(self.pitch) < 1:
+            raise InputError(f"{self} is off the array; keep `top` and `left` at 0 or more and `pitch` at 1 or more.")
+
+    def region(self, frame_shape: tuple[int, ...], array_shape: tuple[int, int]) -> tuple[slice, slice]:
+        """The mirror rows and columns that a frame covers. Raises `InputError` where it does not fit."""
+        bottom = self.top + frame_shape[0] * self.pitch[0]
+        right = self.left + frame_shape[1] * self.pitch[1]
+        if bottom > array_shape[0] or right > array_shape[1]:
+            raise InputError(
+                f"{frame_shape[0]} x {frame_shape[1]} pixels of {self.pitch[0]} x {self.pitch[1]} mirrors end at "
+                f"row {bottom}, column {right} of a {array_shape[0]} x {array_shape[1]} array; "
+                "lower the size or the pitch, or move the region."
+            )
+        return slice(self.top, bottom), slice(self.left, right)
+
+
+def centred(
+    frame_shape: tuple[int, ...], array_shape: tuple[int, int], pitch: int | tuple[int, int] | None = None
+) -> Placement:
+    """Place a frame in the middle of the array, by default at the largest square pitch that fits."""
+    height, width = frame_shape[:2]
+    if pitch is None:
+        pitch = max(1, min(array_shape[0] // height, array_shape[1] // width))
+    rows, columns = (pitch, pitch) if isinstance(pitch, int) else pitch
+    top, left = (array_shape[0] - height * rows) // 2, (array_shape[1] - width * columns) // 2
+    placement = Placement(max(top, 0), max(left, 0), (rows, columns))
+    placement.region(frame_shape, array_shape)
+    return placement
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """One block of triggered readings, in the order of the triggers.
+
+    Attributes
+    ----------
+    values : ndarray, shape (count, *reading_shape)
+        The mean ADC count over the samples of each reading.
+    clipped, floored : ndarray of bool, the same shape
+        Whether any sample was at full scale, or at zero.
+    times_s : ndarray, shape (count,)
+        Each trigger's time on the detector's own clock, from the first.
+    """
+
+    values: NDArray[np.float64]
+    clipped: NDArray[np.bool_]
+    floored: NDArray[np.bool_]
+    times_s: NDArray[np.float64]
+
+
+class Device(ABC):
+    """A device that is left safe by `close`, at the end of a ``with`` block, and when the interpreter exits."""
+
+    identity: dict[str, str]
+    """Model, firmware and the like: the same every time that this device is opened."""
+
+    _open = False
+
+    @abstractmethod
+    def _closing_steps(self) -> list[Callable[[], object]]:
+        """What makes the device safe and frees it, in order. Every step is tried, whatever became of the others."""
+
+    @contextmanager
+    def _opening(self) -> Iterator[None]:
+        """Wrap a constructor's conversation with the device, so that a failure there closes it."""
+        self._open = True
+        atexit.register(self.close)
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    def _require_open(self) -> None:
+        if not self._open:
+            raise DeviceError(f"This {type(self).__name__} is closed; open it again.")
+
+    def close(self) -> None:
+        """Leave the device safe and free it. Further calls do nothing.
+
+        A failure is raised as `DeviceError`, unless another error is being handled: then it is a note on that one.
+        """
+        if not self._open:
+            return
+        pending = sys.exception()
+        failures = []
+        for step in self._closing_steps():
+            try:
+                step()
+            except Exception as failure:
+                failures.append(failure)
+        self._open = False
+        atexit.unregister(self.close)
+        if failures:
+            message = f"The {type(self).__name__} may not have been left safe: {failures[0]}"
+            if pending is None:
+                raise DeviceError(message) from failures[0]
+            pending.add_note(message)
+            _log.info(message)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Modulator(Device):
+    """Shows binary patterns, in blocks of up to `capacity`, and sends one trigger with each."""
+
+    shape: tuple[int, int]
+    """Rows and columns of mirrors."""
+    capacity: int
+    """The most patterns in one load."""
+    min_dwell_s: float
+    leds: tuple[str, ...]
+    """The lights that it can switch."""
+
+    def prepare(self, frames: ArrayLike, placement: Placement | None = None) -> object:
+        """Turn frames into what `load` sends. Touches no device, so a worker thread may call it.
+
+        Parameters
+        ----------
+        frames : array, shape (n, height, width)
+            Booleans, 0 and 1, or 0 and 255.
+        placement
+            By default the centre of the array, at the largest square pitch.
+        """
+        states = _mirror_states(frames)
+        if len(states) > self.capacity:
+            raise InputError(f"{len(states)} frames exceed the {self.capacity} of one load; split them or use `play`.")
+        placement = placement or centred(states.shape[1:], self.shape)
+        placement.region(states.shape[1:], self.shape)
+        return self._encode(states, placement)
+
+    @abstractmethod
+    def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> object:
+        """The device's form of frames that are known to fit."""
+
+    @abstractmethod
+    def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
+        """Upload a block that shows each pattern for `dwell_s`, lit by `led` or else by the settings' choice."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Play the loaded block once, and return at once. Calling it again replays the block without an upload."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Return when the block has played. Raises `DeviceError` if the device reports a fault."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Stop playing. The block stays loaded."""
+
+    @abstractmethod
+    def show(
+        self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
+    ) -> None:
+        """Hold one frame for `duration_s`, without a trigger, and return at once. It replaces the loaded block."""
+
+    def play(
+        self, frames: ArrayLike, dwell_s: float, placement: Placement | None = None, led: str | None = None
+    ) -> None:
+        """Show any number of frames once, in order, pausing for each upload. Returns after the last."""
+        states = _mirror_states(frames)
+        for first in range(0, len(states), self.capacity):
+            self.load(self.prepare(states[first : first + self.capacity], placement), dwell_s, led)
+            self.start()
+            self.wait()
+
+
+class Detector(Device):
+    """Takes one reading for each trigger. A block is: load, `arm`, start, `collect`, wait."""
+
+    reading_shape: tuple[int, ...]
+    full_scale: float
+    """The highest ADC count."""
+    sample_s: float
+    """The time from one sample to the next."""
+
+    @abstractmethod
+    def dwell_for(self, settle_s: float, samples: int) -> float:
+        """The shortest pattern time at which readings with these settings keep up."""
+
+    @abstractmethod
+    def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
+        """Expect `count` triggers; after each, wait `settle_s` and average `samples` samples.
+
+        `dwell_s` is the time between triggers, by default `dwell_for`. It only sets the time-out.
+        """
+
+    @abstractmethod
+    def collect(self) -> Readings:
+        """Wait for the armed block.
+
+        Raises `TriggerError` unless every trigger, and no other, gave a sound reading. Either way the detector can
+        be armed again.
+        """
+
+    @abstractmethod
+    def read(self, samples: int = 1) -> float | NDArray[np.float64]:
+        """The mean ADC count of `samples` samples taken now: a float, or an array of `reading_shape`."""
+
+
+def _mirror_states(frames: ArrayLike) -> NDArray[np.bool_]:
+    values = np.asarray(frames)
+    if values.ndim != 3 or values.size == 0:
+        raise InputError(f"Frames have shape {values.shape}; give (count, height, width), none of them zero.")
+    if values.dtype == np.bool_:
+        return values
+    if values.dtype.kind in "iuf":
+        states = values != 0
+        on = values.max()
+        if not states.any() or (on in (1, 255) and np.array_equal(values == on, states)):
+            return states
+    raise InputError("Frames hold values that are not mirror states; give booleans, 0 and 1, or 0 and 255.")
