@@ -1,0 +1,68 @@
+"""Walsh-Hadamard functions and the orders in which they are shown.
+
+A pattern is named by its row in the Sylvester matrix ``H[k, p] = (-1) ** popcount(k & p)``, where ``p`` runs over the
+pixels row by row. For a 2-D grid of width ``W``, row ``i * W + j`` is the outer product of the 1-D rows ``i`` and ``j``.
+"""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.errors import InputError
+
+Order = Literal["natural", "sequency", "zigzag", "cake-cutting", "scrambled"]
+ORDERS: tuple[Order, ...] = get_args(Order)
+
+
+def padded(side: int) -> int:
+    """Return the smallest power of two that holds `side`."""
+    return 1 << (side - 1).bit_length()
+
+
+def positive(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Say where the Sylvester matrix is +1, for indices that broadcast."""
+    return np.bitwise_count(rows & columns) & 1 == 0
+
+
+def by_sequency(size: int) -> NDArray[np.int64]:
+    """Return the Sylvester row that has 0, 1, 2, ... sign changes: the Gray code with its bits reversed."""
+    gray = np.arange(size) ^ (np.arange(size) >> 1)
+    rows = np.zeros(size, np.int64)
+    for bit in range(size.bit_length() - 1):
+        rows = (rows << 1) | ((gray >> bit) & 1)
+    return rows
+
+
+def shuffled(size: int, *key: int) -> NDArray[np.int64]:
+    """Return a permutation that depends on `key` alone, and not on NumPy's generators (SplitMix64, sorted)."""
+
+    def mix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
+        state = (state + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        return state ^ (state >> np.uint64(31))
+
+    start = np.zeros(1, np.uint64)
+    for part in key:
+        start = mix(start + np.uint64(part % 2**64))
+    return np.argsort(mix(start + np.arange(size, dtype=np.uint64)))
+
+
+def ordered_rows(grid: tuple[int, int], order: str) -> NDArray[np.int64]:
+    """List every Sylvester row of a power-of-two `grid` in a fixed order. Each order starts with the all-on row."""
+    height, width = grid
+    if order == "natural":
+        return np.arange(height * width)
+    if order == "sequency":
+        return by_sequency(height * width)
+    down, across = np.divmod(np.arange(height * width), width)
+    diagonal = down + across
+    zigzag = (np.where(diagonal % 2, down, across), diagonal)
+    if order == "zigzag":
+        rank = np.lexsort(zigzag)
+    elif order == "cake-cutting":
+        rank = np.lexsort((*zigzag, (down + 1) * (across + 1)))
+    else:
+        raise InputError(f"There is no pattern order {order!r}; choose from {', '.join(ORDERS)}.")
+    return by_sequency(height)[down[rank]] * width + by_sequency(width)[across[rank]]

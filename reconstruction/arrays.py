@@ -1,0 +1,36 @@
+"""The border between users' arrays and tensors: NumPy in, NumPy out; tensors stay tensors on their device."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from codedlight.errors import InputError
+
+Array = ArrayLike | Tensor
+
+
+def as_tensor(values: Array, name: str) -> Tensor:
+    """Return finite real numbers as a float32 or float64 tensor, without a copy where that is possible."""
+    if not isinstance(values, Tensor):
+        array = np.asarray(values)
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"The {name} must be real numbers, not {array.dtype}.")
+        array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, ["C", "W"])
+        values = torch.from_numpy(array)
+    elif values.is_complex():
+        raise InputError(f"The {name} must be real numbers, not {values.dtype}.")
+    elif values.dtype != torch.float64:
+        values = values.float()
+    if not values.sum().isfinite() and (bad := (~values.isfinite()).nonzero()).numel():
+        raise InputError(
+            f"NaN or infinity in the {name}: {len(bad)} of {values.numel()} values, the first at index {bad[0].tolist()}."
+        )
+    return values
+
+
+def like(result: Tensor, given: Array) -> Any:
+    """Return `result` as the kind of array that was `given`."""
+    return result.to(given.device) if isinstance(given, Tensor) else result.detach().cpu().numpy()

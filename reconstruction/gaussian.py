@@ -1,0 +1,83 @@
+"""The posterior mean under a Gaussian prior with a 1/f^2 spectrum and correlated colours: every solver's start."""
+
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from codedlight.reconstruction.systems import TINY, System, conjugate_gradients
+
+_KNEE = 1 / 48  # cycles per pixel, below which the spectrum is flat
+_CHROMA = 0.08  # variance of a colour difference against that of brightness
+_STEPS = 10
+
+
+def frequencies(height: int, width: int, device: torch.device) -> Tensor:
+    """Return the cycles per pixel of each element of a real 2-D FFT."""
+    return torch.hypot(torch.fft.fftfreq(height, device=device)[:, None], torch.fft.rfftfreq(width, device=device))
+
+
+@lru_cache(maxsize=8)
+def white_noise(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """Return a fixed +1/-1 image, for probing operators."""
+    return (2.0 * torch.randint(2, shape, generator=torch.Generator().manual_seed(0)) - 1).to(device)
+
+
+@lru_cache(maxsize=8)
+def _spectrum(height: int, width: int, device: torch.device) -> Tensor:
+    power = 1 / (frequencies(height, width, device).square() + _KNEE**2)
+    return power / power.mean()
+
+
+def covariance(image: Tensor) -> Tensor:
+    """Multiply by the prior's covariance, which is about 1 for each pixel."""
+    if image.shape[1] == 3:
+        image = torch.add(_CHROMA * image, image.sum(1, keepdim=True), alpha=1 - _CHROMA)
+    height, width = image.shape[2:]
+    return torch.fft.irfft2(torch.fft.rfft2(image) * _spectrum(height, width, image.device), s=(height, width))
+
+
+def pooled(values: Tensor) -> Tensor:
+    """Average (batch, channels, 1) over the channels of a colour image. Other channels are images of their own."""
+    return values.mean(1, keepdim=True).expand_as(values) if values.shape[1] == 3 else values
+
+
+def contrast(system: System, coefficients: Tensor, noise: Tensor) -> Tensor:
+    """Estimate the scene's standard deviation from the energy of the readings. Shaped like `noise`."""
+    level, varying = system.level(coefficients)
+    probe = white_noise((1, *system.shape), coefficients.device)
+    measured = system.back(system.level(system.apply(probe))[1])
+    expected = (probe * covariance(measured)).mean((2, 3))[..., None] * probe[0].numel() / varying.shape[1]
+    # One probe can fall far short of the trace, which is at least what the finest detail alone gives.
+    expected = torch.maximum(expected, 0.05 * system.gains.square().sum(-1, keepdim=True))
+    energy, from_noise = varying.square().sum(-1, keepdim=True), system.count * noise.square()
+    variance = pooled(torch.maximum(energy - from_noise, 0.02 * from_noise)) / pooled(expected.expand_as(noise))
+    return (variance + 1e-8 * pooled(level[..., 0].square().expand_as(noise)) + TINY).sqrt()
+
+
+def weak_direction_noise(system: System, coefficients: Tensor) -> Tensor:
+    """Return the noise that the weakest tenth of the coefficients clearly holds beyond any signal, or zero."""
+    power = system.gains.square()
+    measured = power[power > 0]
+    weak = (power > 0) & (power <= measured.kthvalue(max(1, len(measured) // 10)).values)
+    count = weak.sum(-1, keepdim=True).clamp_min(1)
+    found = (system.level(coefficients)[1].square() * weak).sum(-1, keepdim=True) / count
+    variance = contrast(system, coefficients, found.new_zeros(len(found), system.shape[0], 1)).square()
+    signal = variance[:, : found.shape[1]] * (power * weak).sum(-1, keepdim=True) / count
+    return ((found - signal) * (found > 3 * signal) * (count >= 4) * (measured.min() < 0.1)).sqrt()
+
+
+def posterior_mean(system: System, coefficients: Tensor, noise: Tensor) -> Tensor:
+    """Return ``C A^T (A C A^T + noise^2)^-1 y`` about the mean level, for a scene of standard deviation 1."""
+    level, varying = system.level(coefficients)
+    variance = system.fitted(noise.square())
+    weights = conjugate_gradients(
+        lambda y: torch.addcmul(system.apply(covariance(system.back(y))), variance, y),
+        varying,
+        lambda y: system.precondition(y, noise.square()),
+        _STEPS,
+        dims=(1, 2) if system.shape[0] == 3 else (2,),
+    )
+    image = level + covariance(system.back(weights))
+    # The few steps above settle the coarse structure, and leave fine detail that the readings already give.
+    return image + system.solve(coefficients - system.apply(image), 25 * noise.square())

@@ -1,0 +1,113 @@
+"""The small U-Net that every stage of the learned solver shares.
+
+It has no biases, so scaling its input scales its output. Convolutions run in bfloat16 where that is faster, while the
+image stays in float32: the network only gives a correction.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import conv2d, conv_transpose2d, pad, pixel_shuffle, pixel_unshuffle
+
+WIDTHS = (48, 64, 96)
+_PACKED = 12  # a colour image after pixel-unshuffle by 2
+_BLOCKS = {"fine_in": 0, "medium_in": 1, "coarse_a": 2, "coarse_b": 2, "medium_out": 1, "fine_a": 0, "fine_b": 0}
+_KERNELS = {  # outputs, inputs, side, initial size
+    "head": (WIDTHS[0], _PACKED + 1, 3, 1.0),
+    "carry": (WIDTHS[0], WIDTHS[0] + 2 * _PACKED, 1, 0.0),
+    "down_1": (WIDTHS[1], WIDTHS[0], 2, 1.0),
+    "down_2": (WIDTHS[2], WIDTHS[1], 2, 1.0),
+    "up_2": (WIDTHS[2], WIDTHS[1], 2, 0.5),
+    "up_1": (WIDTHS[1], WIDTHS[0], 2, 0.5),
+    "tail": (_PACKED, WIDTHS[0], 3, 0.05),
+    **{f"{name}_1": (WIDTHS[level], WIDTHS[level], 3, 1.4) for name, level in _BLOCKS.items()},
+    **{f"{name}_2": (WIDTHS[level], WIDTHS[level], 3, 0.3) for name, level in _BLOCKS.items()},
+}
+GAINS = (*WIDTHS, WIDTHS[0])  # the feature maps that a stage may rescale
+
+
+@cache
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """Return bfloat16 on hardware that has it, and float32 elsewhere."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+class Denoiser(nn.Module):
+    """Removes noise of a given level from grey or colour images of any size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Each kernel is kept as a matrix, which is what Muon trains, in the order that channels-last layout wants.
+        self.matrices = nn.ParameterDict(
+            {
+                name: torch.randn(outputs, side * side * inputs) * size / math.sqrt(side * side * inputs)
+                for name, (outputs, inputs, side, size) in _KERNELS.items()
+            }
+        )
+
+    def kernels(self, dtype: torch.dtype) -> dict[str, Tensor]:
+        """Return the weights in the form that `forward` takes, so that many stages share one conversion."""
+        return {
+            name: self.matrices[name].to(dtype).view(outputs, side, side, inputs).permute(0, 3, 1, 2)
+            for name, (outputs, inputs, side, _) in _KERNELS.items()
+        }
+
+    def forward(
+        self,
+        kernels: Mapping[str, Tensor],
+        image: Tensor,
+        level: Tensor,
+        gains: Tensor | None = None,
+        hints: tuple[Tensor, Tensor] | None = None,
+        memory: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """Return the denoised image and the last features.
+
+        Parameters
+        ----------
+        image : Tensor, shape (batch, 1 or 3, height, width)
+        level : Tensor, shape (batch, 1, 1, 1)
+        gains : Tensor, shape (batch, sum(GAINS)), optional
+        hints : two tensors like `image`, optional
+            What the data step did.
+        memory : Tensor, optional
+            The features of the stage before.
+        """
+        dtype = kernels["head"].dtype
+        height, width = image.shape[2:]
+        scales = None if gains is None else gains.to(dtype)[..., None, None].split(GAINS, 1)
+
+        def pack(planes: Tensor) -> Tensor:
+            if height % 8 or width % 8:
+                planes = pad(planes, (0, -width % 8, 0, -height % 8), mode="replicate")
+            return pixel_unshuffle(planes.to(dtype).expand(-1, 3, -1, -1), 2)
+
+        def join(*parts: Tensor) -> Tensor:
+            return torch.cat([part.permute(0, 2, 3, 1) for part in parts], 3).permute(0, 3, 1, 2)
+
+        def block(x: Tensor, name: str, scale: int | None = None) -> Tensor:
+            inner = conv2d(x, kernels[f"{name}_1"], padding=1).relu_()
+            if scales is not None and scale is not None:
+                inner = inner * scales[scale]
+            return conv2d(inner, kernels[f"{name}_2"], padding=1).add_(x)
+
+        packed = pack(image - image.mean((2, 3), keepdim=True))
+        fine = conv2d(join(packed, level.to(dtype).expand_as(packed[:, :1])), kernels["head"], padding=1)
+        if hints is not None:
+            memory = torch.zeros_like(fine) if memory is None else memory
+            fine = conv2d(join(memory, *map(pack, hints)), kernels["carry"]).add_(fine)
+        fine = block(fine, "fine_in", 0)
+        medium = block(conv2d(fine, kernels["down_1"], stride=2), "medium_in", 1)
+        coarse = block(block(conv2d(medium, kernels["down_2"], stride=2), "coarse_a", 2), "coarse_b")
+        medium = block(conv_transpose2d(coarse, kernels["up_2"], stride=2).add_(medium), "medium_out")
+        fine = conv_transpose2d(medium, kernels["up_1"], stride=2).add_(fine)
+        fine = block(block(fine, "fine_a", 3), "fine_b")
+        change = pixel_shuffle(conv2d(fine, kernels["tail"], padding=1).contiguous(), 2)[..., :height, :width].float()
+        return image + (change if image.shape[1] == 3 else change.mean(1, keepdim=True)), fine

@@ -1,0 +1,79 @@
+"""Users' matrices: checking them, multiplying by them and taking them apart."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from codedlight.errors import InputError
+from codedlight.reconstruction.arrays import Array, as_tensor
+
+Matrices = Array | Sequence[Array]
+MAX_RANK = 16384
+
+
+def stacked(matrices: Matrices, name: str, channels: int) -> Tensor:
+    """Return one shared matrix, or one for each channel, as (1 or channels, rows, columns)."""
+    if isinstance(matrices, list | tuple) and matrices and np.ndim(matrices[0]) == 2:
+        parts = [as_tensor(matrix, name) for matrix in matrices]
+        if len({part.shape for part in parts}) > 1:
+            raise InputError(f"The {name} must have the same shape for every channel.")
+        stack = torch.stack(parts)
+    else:
+        stack = as_tensor(matrices, name)  # type: ignore[arg-type]
+        stack = stack[None] if stack.ndim == 2 else stack
+    if stack.ndim != 3 or len(stack) not in (1, channels) or not stack.numel():
+        raise InputError(
+            f"The {name} must be one matrix, or one for each of the {channels} channels; got shape {tuple(stack.shape)}."
+        )
+    if min(stack.shape[1:]) > MAX_RANK:
+        raise InputError(f"The {name} is {tuple(stack.shape[1:])}; the limit is {MAX_RANK} on its shorter side.")
+    if not bool(stack.flatten(1).any(1).all()):
+        raise InputError(f"The {name} holds only zeros, so it measures nothing.")
+    return stack.detach()
+
+
+def require_columns(stack: Tensor, name: str, columns: int, meaning: str) -> None:
+    """Refuse matrices that do not fit the image."""
+    if stack.shape[2] != columns:
+        raise InputError(f"The {name} has {stack.shape[2]} columns, but {meaning} is {columns}.")
+
+
+def times(stack: Tensor, vectors: Tensor) -> Tensor:
+    """Multiply each vector in (batch, channels, ..., columns) by its channel's matrix, reading each matrix once."""
+    stack, given = stack.to(vectors.device), vectors.dtype
+    if len(stack) == 1:
+        return (vectors.to(stack.dtype) @ stack[0].T).to(given)
+    by_channel = vectors.to(stack.dtype).transpose(0, 1)
+    product = by_channel.reshape(len(stack), -1, stack.shape[2]) @ stack.mT
+    return product.reshape(*by_channel.shape[:-1], -1).transpose(0, 1).to(given)
+
+
+class Factors(NamedTuple):
+    """``stack = ut.mT @ diag(norm * gains) @ vt``, in float32, without the directions that no channel measures."""
+
+    ut: Tensor
+    gains: Tensor
+    vt: Tensor
+    norm: float
+
+
+def factorise(stack: Tensor, device: torch.device) -> Factors:
+    """Take the SVD through the smaller Gram matrix, or skip it where the rows are already orthogonal and equal."""
+    stack = stack.to(device)
+    sets, rows, columns = stack.shape
+    probe = torch.randn(sets, rows, 1, generator=torch.Generator().manual_seed(0)).to(stack)
+    norm = float(stack[0, 0].double().norm())
+    if rows <= columns and norm and (stack @ (stack.mT @ probe / norm) / norm - probe).abs().max() < 1e-4:
+        vt = stack.float() if abs(norm - 1) < 1e-6 else (stack / norm).float()
+        return Factors(torch.eye(rows, device=device)[None], vt.new_ones(sets, rows), vt, norm)
+    wide = (stack if rows <= columns else stack.mT).double()
+    power, short = torch.linalg.eigh(wide @ wide.mT)
+    keep = power > 1e-12 * power[:, -1:]
+    rank = int(keep.sum(1).max())
+    values, short = (keep * power)[:, -rank:].sqrt(), (short.mT * keep[..., None])[:, -rank:]
+    long = (short / values.clamp_min(1e-300)[..., None]) @ wide
+    ut, vt = (short, long) if rows <= columns else (long, short)
+    return Factors(ut.float(), (values / values.max()).float(), vt.float(), float(values.max()))

@@ -1,0 +1,132 @@
+"""The single-pixel camera with Walsh-Hadamard patterns."""
+
+import math
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from codedlight.errors import InputError
+from codedlight.patterns import HadamardPatterns, walsh
+from codedlight.reconstruction.operators.base import LinearOperator
+from codedlight.reconstruction.systems import IterativeSystem, System
+
+
+@lru_cache(maxsize=32)
+def _sylvester(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    index = np.arange(size)
+    return torch.from_numpy(np.where(walsh.positive(index[:, None], index), 1, -1)).to(device, dtype)
+
+
+def _transform(vectors: Tensor) -> Tensor:
+    """Multiply by the Sylvester matrix, which is the Kronecker product of a few of at most 128 rows."""
+    bits = vectors.shape[-1].bit_length() - 1
+    parts = max(1, math.ceil(bits / 7))
+    result, inner = vectors, 1
+    for part in range(parts):
+        size = 1 << (bits + part) // parts
+        matrix = _sylvester(size, vectors.dtype, vectors.device)
+        result = result.reshape(-1, size) @ matrix if inner == 1 else matrix @ result.reshape(-1, size, inner)
+        inner *= size
+    return result.reshape(vectors.shape)
+
+
+def _pick(vectors: Tensor, index: Tensor) -> Tensor:
+    return vectors.gather(2, index.to(vectors.device).expand(*vectors.shape[:2], -1))
+
+
+class Hadamard(LinearOperator):
+    """Coefficients of +1/-1 Walsh-Hadamard patterns: ``y[k] = sum(P[k] * x)``, for each channel.
+
+    Parameters
+    ----------
+    shape : (height, width) or (height, width, channels)
+        Sides that are not powers of two are padded with dark pixels.
+    ratio : float
+        There are ``round(ratio * height * width)`` patterns for each channel.
+    order : {"scrambled", "zigzag", "cake-cutting", "sequency", "natural"}
+    seed : int
+        Draws the scrambled patterns.
+    shared : bool
+        Whether all channels get the same scrambled patterns.
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], ratio: float = 1.0, order: str = "scrambled", seed: int = 0, shared: bool = False
+    ) -> None:
+        self._adopt(HadamardPatterns.make(shape, ratio, order, seed, shared), shape)
+
+    @classmethod
+    def from_patterns(cls, patterns: HadamardPatterns, channels: int | None = None) -> Self:
+        """Make the operator of a pattern set, for a grey image unless `channels` is given."""
+        operator = cls.__new__(cls)
+        operator._adopt(patterns, (*patterns.shape, channels) if channels else patterns.shape)
+        return operator
+
+    def _adopt(self, patterns: HadamardPatterns, shape: tuple[int, ...]) -> None:
+        super().__init__(shape, (len(patterns),))
+        if len(patterns.rows) not in (1, self.channels):
+            raise InputError(f"These patterns are for {len(patterns.rows)} channels, not {self.channels}.")
+        self.patterns = patterns
+        self._size = math.prod(patterns.grid)
+        self._rows = torch.tensor(np.ascontiguousarray(patterns.rows), dtype=torch.int64)
+        self._columns = self._pixels = None
+        if patterns.columns is not None:
+            self._columns = torch.tensor(patterns.columns, dtype=torch.int64)
+            self._pixels = torch.empty_like(self._columns)
+            self._pixels.scatter_(1, self._columns, torch.arange(self._size).expand_as(self._columns))
+
+    def _spectrum(self, image: Tensor) -> Tensor:
+        height, width = self.patterns.grid
+        if (height, width) != self.patterns.shape:
+            image = pad(image, (0, width - self.width, 0, height - self.height))
+        vectors = image.flatten(2)
+        return _transform(vectors if self._pixels is None else _pick(vectors, self._pixels))
+
+    def _image(self, spectrum: Tensor) -> Tensor:
+        vectors = _transform(spectrum)
+        if self._columns is not None:
+            vectors = _pick(vectors, self._columns)
+        return vectors.unflatten(2, self.patterns.grid)[..., : self.height, : self.width]
+
+    def _spread(self, readings: Tensor) -> Tensor:
+        rows = self._rows.to(readings.device).expand_as(readings)
+        return readings.new_zeros(*readings.shape[:2], self._size).scatter_add(2, rows, readings)
+
+    def _forward(self, image: Tensor) -> Tensor:
+        return _pick(self._spectrum(image), self._rows)
+
+    def _adjoint(self, readings: Tensor) -> Tensor:
+        return self._image(self._spread(readings))
+
+    def _system(self, device: torch.device) -> System:
+        repeats = self._spread(torch.ones(1, *self._rows.shape, device=device))[0]
+        root, most = math.sqrt(self._size), math.sqrt(repeats.max())
+        gains = repeats.sqrt() / most
+
+        def rotate(readings: Tensor) -> Tensor:
+            return self._spread(readings) / repeats.clamp_min(1).sqrt()
+
+        if self.patterns.grid == self.patterns.shape:
+            return System(
+                shape=self._planes,
+                gains=gains,
+                norm=root * most,
+                analyse=lambda image: self._spectrum(image) / root,
+                synthesise=lambda spectrum: self._image(spectrum) / root,
+                rotate=rotate,
+            )
+        # Cropping the patterns spoils their orthogonality.
+        weights, filled = gains / root, self.patterns.pixels / self._size
+        return IterativeSystem(
+            shape=self._planes,
+            gains=gains * math.sqrt(filled),
+            norm=root * most,
+            analyse=lambda image: weights * self._spectrum(image),
+            synthesise=lambda spectrum: self._image(weights * spectrum),
+            rotate=rotate,
+            approximate_inverse=lambda spectrum, damping: spectrum / (filled + damping),
+        )

@@ -1,0 +1,81 @@
+"""Cameras that act on the rows and on the columns of the image apart."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from codedlight.patterns import checked_shape
+from codedlight.reconstruction.operators.base import LinearOperator
+from codedlight.reconstruction.operators.factors import Matrices, factorise, require_columns, stacked
+from codedlight.reconstruction.systems import System
+
+
+class Line(LinearOperator):
+    """A line sensor behind a modulator: ``Y = phi @ X``.
+
+    Parameters
+    ----------
+    phi : array, shape (count, height), or a list with one for each channel
+    shape : (height, width) or (height, width, channels)
+    """
+
+    def __init__(self, phi: Matrices, shape: tuple[int, ...]) -> None:
+        height, width, *rest = checked_shape(shape)
+        self._phi = stacked(phi, "matrix", math.prod(rest))
+        require_columns(self._phi, "matrix", height, "the image height")
+        super().__init__(shape, (self._phi.shape[1], width))
+
+    def _forward(self, image: Tensor) -> Tensor:
+        return self._phi.to(image) @ image
+
+    def _adjoint(self, readings: Tensor) -> Tensor:
+        return self._phi.to(readings).mT @ readings
+
+    def _system(self, device: torch.device) -> System:
+        ut, gains, vt, norm = factorise(self._phi, device)
+        return System(
+            shape=self._planes,
+            gains=gains.repeat_interleave(self.width, 1),
+            norm=norm,
+            analyse=lambda image: (vt @ image).flatten(2),
+            synthesise=lambda coefficients: vt.mT @ coefficients.unflatten(2, (-1, self.width)),
+            rotate=lambda readings: (ut @ readings).flatten(2),
+        )
+
+
+class Separable(LinearOperator):
+    """A separable mask, as in FlatCam: ``Y = left @ X @ right.T``.
+
+    Parameters
+    ----------
+    left : array, shape (rows, height), or a list with one for each channel
+    right : array, shape (columns, width), or a list with one for each channel
+    shape : (height, width) or (height, width, channels)
+    """
+
+    def __init__(self, left: Matrices, right: Matrices, shape: tuple[int, ...]) -> None:
+        height, width, *rest = checked_shape(shape)
+        self._left = stacked(left, "left matrix", math.prod(rest))
+        self._right = stacked(right, "right matrix", math.prod(rest))
+        require_columns(self._left, "left matrix", height, "the image height")
+        require_columns(self._right, "right matrix", width, "the image width")
+        super().__init__(shape, (self._left.shape[1], self._right.shape[1]))
+
+    def _forward(self, image: Tensor) -> Tensor:
+        return self._left.to(image) @ image @ self._right.to(image).mT
+
+    def _adjoint(self, readings: Tensor) -> Tensor:
+        return self._left.to(readings).mT @ readings @ self._right.to(readings)
+
+    def _system(self, device: torch.device) -> System:
+        left, right = factorise(self._left, device), factorise(self._right, device)
+        gains = left.gains[:, :, None] * right.gains[:, None, :]
+        return System(
+            shape=self._planes,
+            gains=gains.flatten(1),
+            norm=left.norm * right.norm,
+            analyse=lambda image: (left.vt @ image @ right.vt.mT).flatten(2),
+            synthesise=lambda coefficients: left.vt.mT @ coefficients.unflatten(2, gains.shape[1:]) @ right.vt,
+            rotate=lambda readings: (left.ut @ readings @ right.ut.mT).flatten(2),
+        )

@@ -1,0 +1,1 @@
+"""The autoregressive pixel-level prior, and inference with it."""

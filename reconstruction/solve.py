@@ -1,0 +1,93 @@
+"""Chooses a solver, and carries the readings to it and the image back."""
+
+import inspect
+import pkgutil
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from codedlight.errors import CodedlightError, InputError
+from codedlight.reconstruction.arrays import Array, as_tensor, like
+from codedlight.reconstruction.operators import LinearOperator
+from codedlight.reconstruction.problem import Problem
+
+Solver = Callable[..., Tensor]
+SOLVERS = {
+    "linear": "linear:solve",
+    "tv": "tv:solve",
+    "learned": "learned:solve",
+    "pixelcnn": "pixelcnn.inference:solve",
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """A reconstruction.
+
+    Attributes
+    ----------
+    image : ndarray or Tensor
+        In the scene's units.
+    solver : str
+        The solver that ran.
+    noise : float
+        The standard deviation of a reading that was used; zero where none was known.
+    seconds : float
+    notes : tuple of str
+        What the user should know about this image.
+    """
+
+    image: Any
+    solver: str
+    noise: float
+    seconds: float
+    notes: tuple[str, ...] = ()
+
+
+def choose(solvers: Mapping[str, str], name: str, options: Mapping[str, object]) -> tuple[str, Solver]:
+    """Look a solver up, and refuse options that it does not take."""
+    name = "learned" if name == "auto" else name
+    if name not in solvers:
+        raise InputError(f"There is no solver {name!r} for this camera; choose from auto, {', '.join(solvers)}.")
+    method = pkgutil.resolve_name(f"codedlight.reconstruction.{solvers[name]}")
+    known = list(inspect.signature(method).parameters)[1:]
+    if unknown := sorted(set(options) - set(known)):
+        raise InputError(f"The solver {name!r} has no option {unknown[0]!r}; it takes: {', '.join(known) or 'none'}.")
+    return name, method
+
+
+@torch.no_grad()
+def solve(
+    readings: Array, operator: LinearOperator, solver: str = "auto", noise: Array | None = None, **options: object
+) -> Result:
+    """Reconstruct an image. `codedlight.reconstruct` documents the arguments."""
+    started = time.perf_counter()
+    name, method = choose(SOLVERS, solver, options)
+    planes, batch = operator.reading_planes(readings)
+    # Working in units of the largest reading keeps any scale within float32.
+    unit = planes.flatten(1).abs().amax(1).double()[:, None, None]
+    unit = unit.where(unit > 0, 1)
+    scaled = (planes.flatten(2) / unit).float().reshape(planes.shape)
+    system = operator.system(planes.device)
+    sigma = operator.noise_in(scaled) if noise is None else (_given_noise(noise, operator).to(unit) / unit).float()
+    sigma = sigma.expand(len(planes), operator.channels, 1)
+    problem = Problem(system, system.rotate(scaled), sigma, exact=noise is not None and not bool(sigma.any()))
+    solution = method(problem, **options) * scaled.flatten(1).any(1)[:, None, None, None]
+    if not solution.sum().isfinite():
+        raise CodedlightError(f"The solver {name!r} diverged on these readings; try --solver linear.")
+    scene = operator.scene_planes((solution * (unit[..., None] / system.norm)).to(planes.dtype))
+    image = like(operator.image_from(scene, batch), readings)
+    return Result(image, name, float((sigma * unit).mean()), time.perf_counter() - started)
+
+
+def _given_noise(noise: Array, operator: LinearOperator) -> Tensor:
+    sigma = as_tensor(noise, "noise").reshape(1, -1, 1)
+    if sigma.numel() not in (1, operator.channels) or bool((sigma < 0).any()):
+        raise InputError(
+            "The noise is the standard deviation of a reading: one number from 0 up, or one for each channel."
+        )
+    return sigma

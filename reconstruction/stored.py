@@ -1,0 +1,41 @@
+"""Files of trained weights. They are safetensors, so loading one never runs code."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import nn
+
+from codedlight.errors import InputError
+from codedlight.files import write_atomically
+
+Model = TypeVar("Model", bound=nn.Module)
+SHIPPED = Path(__file__).parent / "weights"
+
+
+def save_weights(model: nn.Module, path: Path) -> None:
+    """Store the weights in half precision."""
+    write_atomically(path, save({name: value.half().contiguous().cpu() for name, value in model.state_dict().items()}))
+
+
+def load_weights(build: Callable[[], Model], name: str, path: Path | str | None, device: torch.device) -> Model:
+    """Return the model for the solver `name`, with the weights at `path` or else the shipped ones. Loaded once."""
+    path = Path(path or SHIPPED / f"{name}.safetensors")
+    if not path.is_file():
+        raise InputError(f"There is no file of weights at {path}; `codedlight train` makes one.")
+    return _load(build, name, path.resolve(), path.stat().st_mtime_ns, device)  # type: ignore[return-value]
+
+
+@lru_cache(maxsize=8)
+def _load(build: Callable[[], nn.Module], name: str, path: Path, _changed: int, device: torch.device) -> nn.Module:
+    with torch.random.fork_rng(devices=[]):  # drawing the initial weights must not disturb the user's seed
+        model = build()
+    try:
+        model.load_state_dict(load(path.read_bytes()))
+    except (SafetensorError, RuntimeError) as error:
+        raise InputError(f"{path} holds no weights for the solver {name!r}; `codedlight train` makes them.") from error
+    return model.to(device).eval().requires_grad_(False)

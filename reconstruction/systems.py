@@ -1,0 +1,162 @@
+"""What the solvers see of a linear operator: forward, adjoint and a regularised inverse.
+
+Images are float32 tensors (batch, channels, height, width). Coefficients are (batch, channels, count), or
+(batch, 1, count) where readings mix the channels. Every system is scaled to norm 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+Map = Callable[[Tensor], Tensor]
+TINY = 1e-30
+
+
+def conjugate_gradients(
+    matrix: Map, target: Tensor, precondition: Map, steps: int, dims: tuple[int, ...] = (-1,), tolerance: float = 1e-5
+) -> Tensor:
+    """Solve ``matrix(x) = target`` for a positive definite map, separately along every axis outside `dims`."""
+    solution, residual = torch.zeros_like(target), target
+    direction = precondition(residual)
+    energy = (residual * direction).sum(dims, keepdim=True)
+    enough = tolerance**2 * energy
+    for _ in range(steps):
+        response = matrix(direction)
+        step = (energy > enough) * energy / (direction * response).sum(dims, keepdim=True).clamp_min(TINY)
+        solution = torch.addcmul(solution, step, direction)
+        residual = torch.addcmul(residual, -step, response)
+        descent = precondition(residual)
+        previous, energy = energy, (residual * descent).sum(dims, keepdim=True)
+        if bool((energy <= enough).all()):
+            break
+        direction = torch.addcmul(descent, energy / previous.clamp_min(TINY), direction)
+    return solution
+
+
+@dataclass(eq=False, kw_only=True)
+class System:
+    """An operator given by its singular values: ``A = diag(gains) V^T``, once the readings are rotated by ``U^T``.
+
+    Attributes
+    ----------
+    shape : (channels, height, width)
+    gains : Tensor, shape (channels or 1, count)
+        Singular values over `norm`; zero for a coefficient that is not measured.
+    norm : float
+        The largest singular value.
+    analyse, synthesise : callable
+        ``V^T`` and ``V``.
+    rotate : callable
+        ``U^T``, from readings with the channel axis second.
+    """
+
+    shape: tuple[int, int, int]
+    gains: Tensor
+    norm: float
+    analyse: Map
+    synthesise: Map
+    rotate: Map
+    least_damping: float = 1e-9
+
+    def apply(self, image: Tensor) -> Tensor:
+        """``A x``."""
+        return self.gains * self.analyse(image)
+
+    def back(self, coefficients: Tensor) -> Tensor:
+        """``A^T y``."""
+        return self.synthesise(self.gains * coefficients)
+
+    def precondition(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        """A cheap stand-in for ``(A A^T + damping)^-1 y``; here it is exact."""
+        return coefficients * self._measured / (self._power + self.fitted(damping))
+
+    def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        """``A^T (A A^T + damping)^-1 y``, for a damping of shape (batch, channels, 1)."""
+        return self.synthesise(coefficients * (self.gains / (self._power + self.fitted(damping))))
+
+    def share(self, damping: Tensor) -> Tensor:
+        """The fraction of the image's dimensions that the readings settle at this damping, shaped like it."""
+        power, weight = self._histogram
+        share = (weight * power / (power + self.fitted(damping))).sum(-1, keepdim=True)
+        return share.expand_as(damping).clamp_min(1e-6)
+
+    def level(self, coefficients: Tensor) -> tuple[Tensor, Tensor]:
+        """Fit a constant image. Return its level, shaped like an image, and the coefficients that it leaves."""
+        level = (coefficients * self._flat_dual).sum(-1, keepdim=True)
+        return level[..., None], torch.addcmul(coefficients, -level, self._flat)
+
+    def fitted(self, damping: Tensor) -> Tensor:
+        """Give a damping the channels of the coefficients, and a floor that keeps round-off small."""
+        if self._flat.shape[1] != damping.shape[1]:
+            damping = damping.mean(1, keepdim=True)
+        return damping + self.least_damping
+
+    @cached_property
+    def count(self) -> Tensor:
+        """How many coefficients are measured, shape (channels or 1, 1)."""
+        return self._measured.sum(-1, keepdim=True)
+
+    @cached_property
+    def _pixels(self) -> int:
+        """How many unknowns lie behind one row of coefficients."""
+        return self.shape[0] * self.shape[1] * self.shape[2] // self._flat.shape[1]
+
+    @cached_property
+    def _power(self) -> Tensor:
+        return self.gains.square()
+
+    @cached_property
+    def _measured(self) -> Tensor:
+        return (self.gains > 0).float()
+
+    @cached_property
+    def _histogram(self) -> tuple[Tensor, Tensor]:
+        """The squared gains in steps of a third of an octave, and the fraction of the dimensions at each."""
+        bins = (-3 * self._power.clamp_min(1e-14).log2()).round().clamp_min(0).long()
+        weight = self.gains.new_zeros(len(bins), int(bins.max()) + 1).scatter_add_(1, bins, self._measured)
+        return 2 ** (-torch.arange(weight.shape[1], device=bins.device) / 3), weight / self._pixels
+
+    @cached_property
+    def _flat(self) -> Tensor:
+        return self.apply(self.gains.new_ones(1, *self.shape))
+
+    @cached_property
+    def _flat_dual(self) -> Tensor:
+        """The least-squares fit of a level, or zero where the operator is as good as blind to one."""
+        energy = self._flat.square().sum(-1, keepdim=True)
+        return (energy > 1e-3 * self._power.sum(-1, keepdim=True)) * self._flat / energy.clamp_min(TINY)
+
+
+@dataclass(eq=False, kw_only=True)
+class IterativeSystem(System):
+    """An operator without a known SVD, inverted by conjugate gradients.
+
+    `analyse` and `synthesise` are the whole of ``A`` and ``A^T``, and `gains` only estimates the spectrum.
+    """
+
+    approximate_inverse: Callable[[Tensor, Tensor], Tensor]
+    steps: int = 12
+    least_damping: float = 1e-5
+
+    def apply(self, image: Tensor) -> Tensor:
+        return self.analyse(image)
+
+    def back(self, coefficients: Tensor) -> Tensor:
+        return self.synthesise(coefficients)
+
+    def precondition(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        return self.approximate_inverse(coefficients, self.fitted(damping))
+
+    def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        shift = self.fitted(damping)
+        weights = conjugate_gradients(
+            lambda y: torch.addcmul(self.apply(self.back(y)), shift, y),
+            coefficients,
+            lambda y: self.approximate_inverse(y, shift),
+            self.steps,
+            tolerance=1e-4,
+        )
+        return self.back(weights)

@@ -1,0 +1,71 @@
+"""Draws a new random camera for each training step."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.linalg import toeplitz
+from scipy.ndimage import gaussian_filter1d
+from torch import Tensor
+
+from codedlight.patterns import HadamardPatterns, walsh
+from codedlight.reconstruction.operators import Blocks, Hadamard, Line, LinearOperator, Mask, Separable
+
+_CHANCES = {
+    "scrambled": 0.38,
+    "ordered": 0.13,
+    "line": 0.2,
+    "mask": 0.09,
+    "lensless": 0.12,
+    "blocks": 0.04,
+    "full": 0.04,
+}
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def random_camera(rng: np.random.Generator, height: int, width: int, channels: int) -> tuple[LinearOperator, str]:
+    """Return an operator for images whose sides are powers of two, and its kind."""
+    kind = str(rng.choice(list(_CHANCES), p=list(_CHANCES.values())))
+    shape = (height, width, channels)
+    ratio = log_uniform(rng, 0.01, 1) if rng.random() < 0.25 else log_uniform(rng, 0.08, 0.45)
+    shared = rng.random() < 0.15
+    sets = range(1 if shared else channels)
+    operator: LinearOperator
+    if kind == "scrambled":
+        operator = Hadamard(shape, ratio, "scrambled", int(rng.integers(2**31)), shared)
+    elif kind == "ordered":
+        order = str(rng.choice(("zigzag", "cake-cutting", "sequency", "natural"), p=(0.7, 0.24, 0.04, 0.02)))
+        operator = Hadamard.from_patterns(HadamardPatterns.make(shape, min(1, 1.3 * ratio), order), channels)
+    elif kind == "line":
+        count = max(2, round(min(1, 1.4 * ratio) * height))
+        if rng.random() < 0.15:
+            rows = walsh.positive(walsh.by_sequency(height)[:count, None], np.arange(height))
+            operator = Line(2.0 * rows - 1, shape)
+        else:
+            operator = Line([_orthonormal(rng, count, height) for _ in sets], shape)
+    elif kind == "mask":
+        keep = rng.random(shape if rng.random() < 0.15 else shape[:2]) < max(ratio, 0.03)
+        operator = Mask(keep, shape)
+    elif kind == "lensless":
+        blur = log_uniform(rng, 0.3, 2.2)
+        left, right = ([_shadows(rng, side, blur)] * channels for side in (height, width))
+        operator = Separable(left, right, shape)
+    elif kind == "blocks":
+        side = int(rng.choice((16, 32)))
+        operator = Blocks(_orthonormal(rng, max(2, round(min(ratio, 0.5) * side**2)), side**2), shape, (side, side))
+    else:
+        operator = Mask(np.ones(shape[:2]), shape)
+    return operator, kind
+
+
+def _orthonormal(rng: np.random.Generator, rows: int, columns: int) -> Tensor:
+    return torch.linalg.qr(torch.from_numpy(rng.standard_normal((columns, rows), np.float32)))[0].T
+
+
+def _shadows(rng: np.random.Generator, side: int, blur: float) -> NDArray[np.float64]:
+    """Shifted, blurred copies of a random code, dimmer towards the edge of the field."""
+    code = gaussian_filter1d(rng.choice((-1.0, 1.0), 3 * side), blur)
+    falloff = 1 - rng.uniform(0, 0.7) * np.linspace(-1, 1, side) ** 2
+    return toeplitz(code[side - 1 : -1], code[side - 1 :: -1]) * falloff

@@ -1,0 +1,102 @@
+"""Training pictures: crops from a folder of photographs, and drawn scenes that are unlike photographs."""
+
+import string
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
+
+from codedlight.errors import InputError
+
+_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+MAX_PHOTOGRAPHS = 4000
+_LONGEST_SIDE = 640
+_HELD_OUT = 50  # one picture in so many
+
+
+class Photographs:
+    """Every image in a folder and its subfolders, in memory. A fixed slice is held out for choosing settings."""
+
+    def __init__(self, folder: Path) -> None:
+        paths = sorted(path for path in Path(folder).rglob("*") if path.suffix.lower() in _SUFFIXES)
+        if not paths:
+            raise InputError(f"There are no images in {folder}; give a folder of {', '.join(sorted(_SUFFIXES))} files.")
+        if len(paths) > MAX_PHOTOGRAPHS:
+            raise InputError(f"{folder} holds {len(paths)} images; the limit is {MAX_PHOTOGRAPHS}.")
+        pictures = [_read(path) for path in paths]
+        self.held_out = pictures[_HELD_OUT - 1 :: _HELD_OUT]
+        self.training = [picture for k, picture in enumerate(pictures, 1) if k % _HELD_OUT]
+
+    def crop(self, rng: np.random.Generator, height: int, width: int) -> Tensor:
+        """Return a colour patch (3, height, width) in 0..1, shrunk by a random factor to wash out the JPEG grid."""
+        picture = self.training[rng.integers(len(self.training))]
+        most = min(picture.height / height, picture.width / width)
+        shrink = min(most, rng.uniform(1.0, 1.5) if rng.random() < 0.08 else rng.uniform(1.5, 3.8))
+        top, left = rng.random(2) * (picture.height - shrink * height, picture.width - shrink * width)
+        box = (
+            max(left, 0),
+            max(top, 0),
+            min(left + shrink * width, picture.width),
+            min(top + shrink * height, picture.height),
+        )
+        method = (Image.Resampling.BICUBIC, Image.Resampling.LANCZOS, Image.Resampling.BOX)
+        patch = planes(picture.resize((width, height), method[rng.choice(3, p=(0.7, 0.15, 0.15))], box))
+        patch = patch.flip([axis for axis in (1, 2) if rng.random() < 0.5])
+        return patch.mT if height == width and rng.random() < 0.5 else patch
+
+
+def planes(picture: Image.Image) -> Tensor:
+    """Return an RGB picture as (3, height, width) in 0..1."""
+    return torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255
+
+
+def _read(path: Path) -> Image.Image:
+    try:
+        with Image.open(path) as file:
+            picture: Image.Image = file
+            if file.mode.startswith(("I", "F")):  # converting more than 8 bits would clip them
+                values = np.asarray(file, dtype=np.float32)
+                picture = Image.fromarray((255 * values / max(values.max(), 1e-30)).clip(0).astype(np.uint8))
+            picture = picture.convert("RGB")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read as an image ({error}); remove it from the folder.") from error
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return picture
+
+
+def drawn(rng: np.random.Generator, height: int, width: int) -> Tensor:
+    """Return what benches often look at: bar targets, text, shapes or a few bright points."""
+    fine = int(rng.choice((1, 2, 4)))
+    size = np.array([width, height]) * fine
+
+    def colour(low: int, high: int) -> tuple[int, ...]:
+        return tuple((rng.integers(low, high, 3) if tinted else np.repeat(rng.integers(low, high), 3)).tolist())
+
+    tinted, kind = rng.random() < 0.4, rng.integers(4)
+    paper, ink = colour(0, int(rng.choice((1, 50)))), colour(140, 256)
+    if kind and rng.random() < 0.4:
+        paper, ink = ink, paper
+    canvas = Image.new("RGB", tuple(size.tolist()), paper)
+    pen = ImageDraw.Draw(canvas)
+    for _ in range(rng.integers(3, 14)):
+        x, y = (rng.random(2) * size).astype(int).tolist()
+        step = int(fine * rng.uniform(1, 6))
+        if kind == 0:
+            pen.rectangle((x, y, x + step // 3, y + step // 3), colour(60, 256))
+        elif kind == 1:
+            upright = rng.random() < 0.5
+            for start in range(0, 6 * step, 2 * step):
+                bar = np.array([[start, 0], [start + step - 1, 5 * step]])
+                pen.rectangle(((bar if upright else bar[:, ::-1]) + np.array([x, y]) - 2 * step).ravel().tolist(), ink)
+        elif kind == 2:
+            word = "".join(rng.choice(list(string.ascii_letters + string.digits), rng.integers(1, 8)))
+            pen.text((x, y), word, ink, ImageFont.load_default(6 * fine + 3 * step), anchor="mm")
+        else:
+            pen.regular_polygon((x, y, 4 * step), int(rng.choice((3, 4, 40))), int(rng.integers(90)), colour(0, 256))
+    if fine > 1 and rng.random() < 0.4:
+        canvas = canvas.rotate(rng.uniform(-20, 20), Image.Resampling.BILINEAR, fillcolor=paper)
+    return planes(
+        canvas.resize((width, height), Image.Resampling.BOX if rng.random() < 0.5 else Image.Resampling.BICUBIC)
+    )

@@ -1,0 +1,74 @@
+"""How the learned solver is trained: first as a plain denoiser, then unrolled on a new random camera each step."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from codedlight.reconstruction.network import fast_dtype
+from codedlight.reconstruction.training.cameras import log_uniform, random_camera
+from codedlight.reconstruction.training.images import Photographs, drawn
+from codedlight.reconstruction.training.loop import Phase
+from codedlight.reconstruction.unrolled import Unrolled
+
+_DENOISING = 0.13  # of the time
+_GREY, _DRAWN = 0.22, 0.06
+
+
+def build() -> Unrolled:
+    return Unrolled()
+
+
+def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Phase]:
+    """Plan the training of `model` on the device that holds it."""
+    device = next(model.parameters()).device
+
+    def scenes(rng: np.random.Generator, count: int, height: int, width: int, grey: bool) -> tuple[Tensor, Tensor]:
+        """Return images, and for each the squared error below which nothing more is to be gained."""
+        synthetic = rng.random(count) < _DRAWN
+        images = torch.stack([(drawn if made else photographs.crop)(rng, height, width) for made in synthetic])
+        floors = torch.tensor(np.where(synthetic, 1e-4, 1.5e-5), dtype=torch.float32)
+        return (images.mean(1, keepdim=True) if grey else images).to(device), floors.to(device)
+
+    def score(result: Tensor, images: Tensor, floors: Tensor) -> Tensor:
+        """Minus the mean PSNR."""
+        return 10 * ((result - images).square().mean((1, 2, 3)) + floors).log10().mean()
+
+    def denoising(rng: np.random.Generator) -> Tensor:
+        images, floors = scenes(rng, 10, 48, 48, rng.random() < _GREY)
+        levels = torch.tensor([log_uniform(rng, 0.012, 0.5) for _ in images], device=device)[:, None, None, None]
+        # Five times the image has about the contrast to which the solver scales its scenes.
+        noisy = 5 * (images + levels * torch.randn_like(images))
+        result, _ = model.denoiser(model.denoiser.kernels(fast_dtype(device)), noisy, 5 * levels)
+        return score(result / 5, images, floors)
+
+    def unrolled(rng: np.random.Generator) -> Tensor:
+        count, height, width = ((2, 64, 64), (1, 128, 64), (1, 64, 128))[rng.choice(3, p=(0.7, 0.2, 0.1))]
+        images, floors = scenes(rng, count, height, width, rng.random() < _GREY)
+        operator, kind = random_camera(rng, height, width, images.shape[1])
+        system = operator.system(device)
+        noise = torch.zeros(*images.shape[:2], 1, device=device)
+        if kind == "lensless":
+            noise += log_uniform(rng, 0.002, 0.15) * system.gains.square().mean().sqrt()
+        elif kind == "full" or rng.random() < 0.36:
+            noise += log_uniform(rng, 0.004, 0.25 if kind in ("full", "ordered") else 0.12)
+        coefficients = system.apply(images)
+        coefficients = coefficients + noise * torch.randn_like(coefficients) * (system.gains > 0)
+        hidden = kind != "lensless" and rng.random() < 0.22
+        return score(model(system, coefficients, noise * (0 if hidden else rng.lognormal(0, 0.15))), images, floors)
+
+    def optimisers(rate: float) -> list[torch.optim.Optimizer]:
+        matrices = dict(model.denoiser.matrices)
+        outer = [matrices.pop(name) for name in ("head", "tail", "carry")]
+        groups = [
+            {"params": outer, "lr": 0.4 * rate},
+            {"params": list(model.controller.parameters()), "lr": 1.5 * rate},
+        ]
+        return [
+            torch.optim.Muon(matrices.values(), lr=rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True),
+        ]
+
+    return [
+        Phase("denoising", _DENOISING * seconds, denoising, lambda: optimisers(3e-3)),
+        Phase("unrolled", (1 - _DENOISING) * seconds, unrolled, lambda: optimisers(1e-3)),
+    ]

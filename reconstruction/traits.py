@@ -1,0 +1,58 @@
+"""Describes an operator to the learned solver by probing it, so that a user's own matrix needs no label."""
+
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from codedlight.reconstruction.gaussian import frequencies, pooled, white_noise
+from codedlight.reconstruction.systems import TINY, System
+
+COUNT = 14
+_ERRORS = (1.0, 0.1, 0.02)  # sizes of error, against the scene's contrast, at which the noise is weighed
+_BAND_EDGES = (1 / 12, 1 / 6, 1 / 3)  # cycles per pixel
+
+
+@lru_cache(maxsize=8)
+def _probes(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """White noise everywhere, in stripes of rows and in stripes of columns; the gaps; and weights for each band."""
+    rows, columns = (torch.arange(side, device=device) // 4 % 2 for side in (height, width))
+    gaps = torch.stack([rows[:, None].expand(-1, width), columns.expand(height, -1)]).float()[:, None]
+    white = white_noise((1, 1, height, width), device)
+    spectrum = torch.fft.rfft2(white[0, 0])
+    band = torch.bucketize(frequencies(height, width, device), torch.tensor(_BAND_EDGES, device=device))
+    bands = torch.stack([torch.fft.irfft2(spectrum * (band == k), s=(height, width)) for k in range(4)]).flatten(1)
+    return torch.cat([white, white * (1 - gaps)]), gaps, (bands / bands.square().sum(1, keepdim=True).clamp_min(1e-3)).T
+
+
+def describe(system: System, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the traits (batch, channels, COUNT), and how much the operator is like a random one, from 0 to 1."""
+    channels, height, width = system.shape
+    probes, gaps, bands = _probes(height, width, noise.device)
+    damping = (noise / _ERRORS[1]).square()
+    coefficients = system.apply(probes.expand(-1, channels, -1, -1))
+    seen = torch.stack([system.solve(coefficients, each[None]) for each in damping])
+    energy = pooled_over_probes(seen.square().mean((3, 4))) + TINY
+    ratio = pooled(system.share(torch.zeros_like(noise)))
+    shares = [pooled(system.share((noise / error).square())) for error in _ERRORS]
+    response = pooled(seen[:, 0].flatten(2) @ bands).clamp(0, 1)
+    spread = 2 * pooled_over_probes((seen[:, 1:].square() * gaps).mean((3, 4))) / energy[..., 1:]
+    chroma = seen[:, 0].var(1, correction=0).mean((1, 2))[:, None, None] / energy[..., :1] * (channels == 3)
+    lowpass = ((response[..., :1] + 0.02) / (response[..., 3:] + 0.02)).log()
+    traits = [
+        ratio.log() / 2 + 0.7,
+        shares[1].log() / 2 + 0.7,
+        *((share / ratio).log() / size for share, size in zip(shares, (1, 2, 4), strict=True)),
+        2 * response - 1,
+        lowpass / 2,
+        2 * spread - 1,
+        3 * chroma - 1,
+        torch.full_like(noise, 1 if channels == 3 else -1),
+    ]
+    randomness = (1.2 - lowpass / 2).clamp(0, 1) * (3 * spread.amax(-1, keepdim=True)).clamp(0.3, 1)
+    return torch.cat(traits, -1), randomness
+
+
+def pooled_over_probes(values: Tensor) -> Tensor:
+    """Turn (batch, probes, channels) into (batch, channels, probes), pooled over the colours."""
+    return pooled(values.mT)
