@@ -1,0 +1,215 @@
+"""One or three photodiodes on a microcontroller that runs ``firmware/photodiode/photodiode.ino``."""
+
+import binascii
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from codedlight.config.base import Settings
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Readings
+from codedlight.drivers.serial_port import SerialPort, SerialTransport
+from codedlight.errors import ConfigError, DeviceError, InputError, TriggerError
+
+MAX_COUNT, MAX_SAMPLES, MAX_SETTLE_S = 65_535, 4096, 10.0
+_PROTOCOL = 1
+_FIRST_FLOORED_BIT, _OVERRUN = 3, 0x40
+_FORMAT_S_PER_BYTE = 20e-6  # an allowance for a 16 MHz AVR to format, check and queue a byte
+_ASK_AGAIN_S = 0.5
+
+
+class PhotodiodeSettings(Settings):
+    """The bench file's entry for a photodiode on a serial port."""
+
+    driver: Literal["serial-photodiode"] = "serial-photodiode"
+    simulated: bool = False
+    port: str | None = Field(None, description="Such as /dev/ttyACM0 or COM3. A simulated device needs none.")
+    baud: int = Field(115_200, ge=1200, description="Must equal BAUD in the sketch.")
+    channels: Literal[1, 3] = Field(1, description="One photodiode on A0, or red, green and blue on A0 to A2.")
+    timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a reading needs.")
+    boot_s: float = Field(5.0, gt=0, description="How long the board may take to restart when its port opens.")
+
+
+def open_transport(settings: PhotodiodeSettings) -> SerialTransport:
+    """Open the serial port of a real board."""
+    if not settings.port:
+        raise ConfigError("The photodiode has no `port`; set one (such as /dev/ttyACM0 or COM3), or `simulated: true`.")
+    return SerialPort(settings.port, settings.baud)
+
+
+class _Line(NamedTuple):
+    """A line from the board. A reading has no name, and a damaged line has neither name nor numbers."""
+
+    name: str
+    numbers: list[int]
+
+
+class _Block(NamedTuple):
+    triggers: int
+    samples: int
+    dwell_s: float
+
+
+class SerialPhotodiode(Detector):
+    """Sums ADC samples on the board after each trigger, and receives one checked line for each reading."""
+
+    def __init__(
+        self, transport: SerialTransport, settings: PhotodiodeSettings, *, clock: Clock = SYSTEM_CLOCK
+    ) -> None:
+        self.settings = settings
+        self.reading_shape = () if settings.channels == 1 else (settings.channels,)
+        self._transport, self._clock = transport, clock
+        self._lines: deque[bytes] = deque()
+        self._partial = b""
+        self._tag = 0
+        self._armed: _Block | None = None
+        with self._opening():
+            reply = self._ask("ID", wait_s=_ASK_AGAIN_S, attempts=math.ceil(settings.boot_s / _ASK_AGAIN_S))
+            if len(reply) != 4 or reply[0] != _PROTOCOL:
+                raise DeviceError(
+                    "The photodiode's board speaks another protocol version; upload photodiode.ino again."
+                )
+            _, bits, sample_us, inputs = reply
+            if settings.channels > inputs:
+                raise DeviceError(f"`channels` is {settings.channels}, but the board has {inputs}; lower it.")
+            self.full_scale = float(2**bits - 1)
+            self.sample_s = sample_us * settings.channels / 1e6
+            self.identity = {
+                "model": "serial-photodiode",
+                "firmware": str(_PROTOCOL),
+                "adc_bits": str(bits),
+                "sample_us": str(sample_us),
+                "channels": str(settings.channels),
+            }
+
+    def dwell_for(self, settle_s: float, samples: int) -> float:
+        _check_range("settle_s", settle_s, 0, MAX_SETTLE_S)
+        _check_range("samples", samples, 1, MAX_SAMPLES)
+        largest_sum = f",{int(self.full_scale * samples):x}"
+        line_bytes = len("ffff,ffffffff,7f*ffff\n") + self.settings.channels * len(largest_sum)
+        busy_s = settle_s + samples * self.sample_s + line_bytes * _FORMAT_S_PER_BYTE
+        sending_s = line_bytes * 10 / self._transport.baud
+        return math.ceil(1.02e6 * max(busy_s, sending_s)) / 1e6  # a ceramic resonator can be 1 % off
+
+    def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
+        _check_range("count", count, 1, MAX_COUNT)
+        dwell_s = max(self.dwell_for(settle_s, samples), dwell_s or 0.0)
+        request = [count, round(settle_s * 1e6), samples, self.settings.channels]
+        self._armed = None
+        if self._ask("ARM", *request) != request:
+            raise DeviceError("The photodiode's board misread its settings; check its cable or lower `baud`.")
+        self._armed = _Block(count, samples, dwell_s)
+
+    def collect(self) -> Readings:
+        self._require_open()
+        if self._armed is None:
+            raise InputError("The photodiode is not armed; call `arm` before `collect`.")
+        (count, samples, dwell_s), self._armed = self._armed, None
+        rows: list[list[int]] = []
+        for _ in range(2 * count):  # room for stray lines, but not for endless noise
+            line = self._next_line(self._clock.now() + 2 * dwell_s + self.settings.timeout_s)
+            if line is None:
+                break
+            if not line.name and len(line.numbers) == 3 + self.settings.channels:
+                rows.append(line.numbers)
+                if line.numbers[0] == count - 1:
+                    break
+        table = np.array(rows, np.int64).reshape(-1, 3 + self.settings.channels)
+        steps_s = np.diff(table[:, 1], prepend=table[:1, 1]) % 2**32 / 1e6  # the board's clock wraps every 71 minutes
+        # After a false trigger the count is full one pattern early, so give the last true trigger time to arrive.
+        self._clock.sleep(1.5 * max(dwell_s, float(np.median(steps_s)) if rows else 0.0))
+        triggers = self._ask("END")[0]
+        _check_block(table, count, triggers)
+
+        shape = (count, *self.reading_shape)
+        flags, channel = table[:, 2:3], np.arange(self.settings.channels)
+        return Readings(
+            values=(table[:, 3:] / samples).reshape(shape),
+            clipped=(flags >> channel & 1).astype(bool).reshape(shape),
+            floored=(flags >> (channel + _FIRST_FLOORED_BIT) & 1).astype(bool).reshape(shape),
+            times_s=np.cumsum(steps_s),
+        )
+
+    def read(self, samples: int = 1) -> float | NDArray[np.float64]:
+        _check_range("samples", samples, 1, MAX_SAMPLES)
+        self._armed = None
+        wait_s = samples * self.sample_s + self.settings.timeout_s
+        taken, *sums = self._ask("READ", samples, self.settings.channels, wait_s=wait_s)
+        return np.array(sums) / taken if self.reading_shape else sums[0] / taken
+
+    def _ask(self, name: str, *arguments: int, wait_s: float | None = None, attempts: int = 3) -> list[int]:
+        """Send a command and return its reply's numbers. Every command can safely be sent again."""
+        self._require_open()
+        refused = False
+        for _ in range(attempts):
+            self._send(name, *arguments)
+            deadline_s = self._clock.now() + (wait_s or self.settings.timeout_s)
+            while line := self._next_line(deadline_s):
+                if line.numbers[:1] == [self._tag] and line.name == name:
+                    return line.numbers[1:]
+                if refused := (line.numbers[:1] == [self._tag] and line.name == "ERR"):
+                    break
+                if self._clock.now() > deadline_s:  # another sketch may chatter for ever
+                    break
+        raise DeviceError(
+            f"The photodiode's board {'refuses' if refused else 'does not answer'} {name}; check `port`, that "
+            f"photodiode.ino is uploaded, and that its BAUD is {self._transport.baud}."
+        )
+
+    def _send(self, name: str, *arguments: int) -> None:
+        self._tag = (self._tag + 1) % 256
+        fields = ",".join([name, *(f"{number:x}" for number in (self._tag, *arguments))])
+        self._transport.write(f"\n{fields}\n".encode())  # the first newline ends whatever the board half heard
+
+    def _next_line(self, deadline_s: float) -> _Line | None:
+        while not self._lines:
+            data = self._transport.read(deadline_s - self._clock.now())
+            *complete, self._partial = (self._partial + data).split(b"\n")
+            self._lines.extend(complete)
+            if not complete and (not data or self._clock.now() > deadline_s):
+                return None
+        return _parse(self._lines.popleft())
+
+    def _closing_steps(self) -> list[Callable[[], object]]:
+        return [lambda: self._send("END"), self._transport.close]
+
+
+def _parse(line: bytes) -> _Line:
+    text, _, check = line.strip().rpartition(b"*")
+    try:
+        if int(check, 16) == binascii.crc_hqx(text, 0xFFFF):
+            fields = text.decode("ascii").split(",")
+            name = fields.pop(0) if fields[0].isupper() else ""
+            return _Line(name, [int(field, 16) for field in fields])
+    except ValueError:
+        pass
+    return _Line("", [])
+
+
+def _check_block(table: NDArray[np.int64], count: int, triggers: int) -> None:
+    """Raise unless the rows are exactly one sound reading for each of `count` patterns."""
+    found = f"{triggers} trigger{'s' * (triggers != 1)} for {count} pattern{'s' * (count != 1)}"
+    if triggers == 0:
+        raise TriggerError(f"{found}; check the cable from TRIG_OUT_2 to pin 2, its ground, and its voltage.")
+    if triggers < count:
+        raise TriggerError(f"{found}; check the trigger cable and its voltage, or raise `dark_time_s`.")
+    if triggers > count:
+        raise TriggerError(f"{found}; the trigger line picks up noise, so shorten or shield it and check its ground.")
+    if overruns := np.count_nonzero(table[:, 2] & _OVERRUN):
+        raise TriggerError(
+            f"The pattern changed during {overruns} of {count} readings; raise `dwell_s` or take fewer samples."
+        )
+    if not np.array_equal(table[:, 0], np.arange(count)):
+        lost = max(1, count - len(np.unique(table[:, 0])))
+        raise TriggerError(
+            f"{lost} of {count} readings were lost or garbled on the serial line; check its cable or raise `dwell_s`."
+        )
+
+
+def _check_range(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InputError(f"`{name}` is {value:g}; the photodiode needs {low:g} to {high:g}.")

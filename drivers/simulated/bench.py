@@ -1,0 +1,223 @@
+"""A virtual bench: scene, lamp, mirrors, trigger line and detector, shared by the emulators."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from codedlight.drivers.contracts import Placement, centred
+from codedlight.drivers.simulated.clock import VirtualClock
+from codedlight.drivers.simulated.flaws import Flaws
+from codedlight.drivers.simulated.mirrors import Playback
+from codedlight.drivers.simulated.optics import LightField, illumination, resample
+from codedlight.errors import InputError
+
+ARRAY_SHAPE = (1080, 1920)
+"""The mirrors of a DLP6500, which a bench has unless told otherwise."""
+COLOURS = ("red", "green", "blue")
+_TARGETS = ("sample", "white", "cap")
+_DRIFT_PERIODS = np.array([1.0, 2.3])
+
+
+class VirtualBench:
+    """The physics between a modulator's mirrors and a detector's ADC.
+
+    Parameters
+    ----------
+    scene : array, shape (H, W) or (H, W, 3)
+        Reflectance from 0 to 1, of any size. It is stretched over the region.
+    flaws
+        The nominal flaws. The seed draws the `actual` ones around them, and then the noise.
+    placement, frame_shape
+        The region of the array on which the scene is focused. By default it is centred.
+    """
+
+    def __init__(
+        self,
+        scene: ArrayLike,
+        flaws: Flaws,
+        seed: int,
+        placement: Placement | None,
+        frame_shape: tuple[int, int],
+        *,
+        array_shape: tuple[int, int] = ARRAY_SHAPE,
+    ) -> None:
+        reflectance = np.array(scene, float)
+        if reflectance.ndim < 2 or reflectance.shape[2:] not in ((), (1,), (3,)) or reflectance.size == 0:
+            raise InputError(f"The scene has shape {reflectance.shape}; give (height, width) or (height, width, 3).")
+        if not np.all((reflectance >= 0) & (reflectance <= 1)):
+            raise InputError("The scene has values outside 0 to 1; scale it to a reflectance.")
+        self._scene = np.ascontiguousarray(np.moveaxis(np.atleast_3d(reflectance), 2, 0))
+        self.frame_shape, self.array_shape = frame_shape, array_shape
+        self.placement = placement or centred(frame_shape, array_shape)
+        self._region = rows, columns = self.placement.region(frame_shape, array_shape)
+        self._region_shape = rows.stop - rows.start, columns.stop - columns.start
+        self.clock = VirtualClock()
+
+        flaw_rng, self._beam_rng, self._noise_rng, self._fault_rng = np.random.default_rng(seed).spawn(4)
+        self.actual = flaws.drawn(flaw_rng)
+        """The true flaws, for tests and benchmarks."""
+        self.full_scale = 2**flaws.adc_bits - 1
+        self._gains = 1 + flaws.colour_spread * flaw_rng.uniform(0.5, 1) * flaw_rng.permutation([-1.0, 0.0, 1.0])
+        self._drift_phases = flaw_rng.uniform(0, 2 * np.pi, len(_DRIFT_PERIODS))
+
+        self._target = "sample"
+        self._filter: str | None = None
+        self._fields: dict[str, LightField] = {}
+        self._playback: Playback | None = None
+        self._sequences = 0
+        self._triggers_s: NDArray[np.float64] = np.empty(0)
+        self._watchers: list[Callable[[], object]] = []
+        # From each edge the light has a new level, and the detector relaxes to it from its state at that edge.
+        # The four columns are a single detector, then red, green and blue ones.
+        self._edges_s: NDArray[np.float64] = np.zeros(1)
+        self._levels = self._states = np.full((1, 4), self.actual.ambient)
+
+    # What the person at the bench does
+
+    @property
+    def target(self) -> str:
+        """What the optics look at: 'sample', a 'white' card, or a 'cap' that lets in no light at all."""
+        return self._target
+
+    @target.setter
+    def target(self, target: str) -> None:
+        _check_choice("target", target, _TARGETS)
+        self._target = target
+        self._change_light()
+
+    @property
+    def filter(self) -> str | None:
+        """The filter in front of the detector: None, 'red', 'green' or 'blue'."""
+        return self._filter
+
+    @filter.setter
+    def filter(self, colour: str | None) -> None:
+        _check_choice("filter", colour, (None, *COLOURS))
+        self._filter = colour
+        self._change_light()
+
+    # What only tests and benchmarks may know
+
+    def ground_truth(self, channels: Literal[1, 3] = 1) -> NDArray[np.float64]:
+        """The scene averaged to `frame_shape`: (h, w) as one detector sees it in white light, or (h, w, 3)."""
+        _check_choice("channel count", channels, (1, 3))
+        colours = np.moveaxis(resample(self._scene, self.frame_shape), 0, 2) * np.ones(3)
+        return np.clip(colours if channels == 3 else colours @ self._gains / 3, 0, 1)
+
+    def true_response(self, colour: str | None = None) -> NDArray[np.float64]:
+        """ADC counts per unit reflectance that each pixel adds by switching on, without drift."""
+        _check_choice("colour", colour, (None, "white", *COLOURS))
+        gain = self._gains[COLOURS.index(colour)] if colour in COLOURS else 1.0
+        (height, width), pitch = self.frame_shape, self.placement.pitch
+        share = self._illumination.reshape(height, pitch[0], width, pitch[1]).sum(axis=(1, 3))
+        return share * gain * self.actual.light_level * (1 - 1 / self.actual.contrast) * self.full_scale
+
+    # The modulator's side
+
+    def display(self, playback: Playback | None) -> None:
+        """Replace whatever is playing, from now on. None stops it and switches the LEDs off."""
+        self._playback = playback
+        self._change_light()
+        self._triggers_s = np.empty(0)
+        if playback is None or not playback.triggered.any():
+            return
+        triggers_s = playback.starts_s[playback.triggered]
+        if self._sequences in self.actual.extra_triggers:
+            false_s = self._fault_rng.uniform(playback.starts_s[0], playback.ends_s[-1])
+            triggers_s = np.sort(np.append(triggers_s, false_s))
+        if self._sequences in self.actual.lost_triggers:
+            triggers_s = np.delete(triggers_s, self._fault_rng.integers(len(triggers_s)))
+        self._sequences += 1
+        if not self.actual.trigger_unplugged:
+            self._triggers_s = triggers_s
+
+    # The detector's side
+
+    def watch(self, catch_up: Callable[[], object]) -> None:
+        """Have `catch_up` called before the light or the triggers change, as the bench then forgets the past."""
+        self._watchers.append(catch_up)
+
+    def triggers_after(self, time_s: float) -> NDArray[np.float64]:
+        """When the trigger line rises, for the rest of the present sequence."""
+        return self._triggers_s[np.searchsorted(self._triggers_s, time_s, side="right") :]
+
+    def sample(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
+        """Noisy ADC counts at these times. The last axis is one detector, or red, green and blue ones."""
+        flaws = self.actual
+        light = self._settled(times_s, np.array([0] if times_s.shape[-1] == 1 else range(1, 1 + times_s.shape[-1])))
+        sigma = np.sqrt(flaws.read_noise**2 + flaws.shot_noise**2 * np.maximum(light, 0))
+        signal = flaws.offset + light + sigma * self._noise_rng.standard_normal(light.shape)
+        return np.rint(np.clip(signal, 0, 1) * self.full_scale).astype(np.int64)
+
+    # The light
+
+    @cached_property
+    def _illumination(self) -> NDArray[np.float64]:
+        return illumination(self._region_shape, self.actual, self._beam_rng)
+
+    def _field(self) -> LightField:
+        if self._target not in self._fields:
+            scene = self._scene if self._target == "sample" else np.ones((1, 1, 1))
+            inside = resample(scene, self._region_shape) * self._illumination
+            outside = self.actual.outside_light * scene.mean(axis=(1, 2))
+            self._fields[self._target] = LightField(inside, outside, self._region, self.array_shape)
+        return self._fields[self._target]
+
+    def _pattern_levels(self, playback: Playback) -> NDArray[np.float64]:
+        """The light that each pattern sends to the four detectors."""
+        flaws, field = self.actual, self._field()
+        on = np.concatenate([field.on_planes(picture) for picture in playback.pictures])[playback.planes]
+        periods = playback.starts_s[:, None] / (flaws.drift_period_s * _DRIFT_PERIODS)
+        lamp = flaws.light_level * (1 + flaws.drift * np.sin(2 * np.pi * periods + self._drift_phases).mean(axis=1))
+        passed = playback.leds & np.array([self._filter in (None, colour) for colour in COLOURS])
+        colours = (on + (field.total - on) / flaws.contrast) * lamp[:, None] * self._gains * passed
+        return np.column_stack([colours.sum(axis=1) / np.maximum(passed.sum(axis=1), 1), colours])
+
+    def _change_light(self) -> None:
+        """Work out the light from now to the end of the sequence."""
+        for catch_up in self._watchers:
+            catch_up()
+        now_s = self.clock.now()
+        state = self._settled(np.array([now_s]), np.arange(4))
+        edges_s, levels = np.array([now_s]), np.zeros((1, 4))
+        if self._target != "cap":
+            if playback := self._playback:
+                edges_s = np.append(now_s, np.maximum(np.column_stack([playback.starts_s, playback.ends_s]), now_s))
+                levels = np.zeros((len(edges_s), 4))
+                levels[1::2] = self._pattern_levels(playback)
+            levels += self.actual.ambient
+        self._edges_s, self._levels = edges_s, levels
+        self._states = _relax(state, levels[:-1], self._remaining(np.diff(edges_s)))
+
+    def _remaining(self, elapsed_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The part of a step in the light that the detector has yet to follow."""
+        if self.actual.settling_s == 0:
+            return np.zeros_like(elapsed_s)
+        return np.exp(np.clip(-elapsed_s / self.actual.settling_s, -50, 0))
+
+    def _settled(self, times_s: NDArray[np.float64], detectors: NDArray[np.intp]) -> NDArray[np.float64]:
+        edge = np.maximum(np.searchsorted(self._edges_s, times_s, side="right") - 1, 0)
+        level, state = self._levels[edge, detectors], self._states[edge, detectors]
+        return level + (state - level) * self._remaining(times_s - self._edges_s[edge])
+
+
+def _relax(
+    first: NDArray[np.float64], levels: NDArray[np.float64], remaining: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Solve ``state[k + 1] = levels[k] + remaining[k] * (state[k] - levels[k])`` by a prefix scan."""
+    carry = np.append(0.0, remaining)[:, None]
+    states = np.vstack([first, levels * (1 - carry[1:])])
+    span = 1
+    while span < len(states) and carry.max() > 1e-15:
+        states[span:] += carry[span:] * states[:-span]
+        carry[span:] *= carry[:-span]
+        span *= 2
+    return states
+
+
+def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{value!r} is not a {name}; choose one of {', '.join(map(repr, choices))}.")

@@ -1,0 +1,56 @@
+"""What is wrong with a virtual bench."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+
+from codedlight.config.base import Settings
+
+_SPREADS = {
+    "contrast": 0.2,
+    "outside_light": 0.2,
+    "ambient": 0.2,
+    "offset": 0.2,
+    "light_level": 0.03,
+    "shot_noise": 0.1,
+    "read_noise": 0.1,
+    "settling_s": 0.2,
+    "drift": 0.2,
+    "drift_period_s": 0.2,
+}
+
+
+class Flaws(Settings):
+    """The nominal flaws of a bench; the defaults are those of an ordinary one. Levels are fractions of full scale."""
+
+    contrast: float = Field(400.0, ge=2, description="Light from a mirror that is on, over that from one that is off.")
+    vignetting: float = Field(0.3, ge=0, lt=1, description="The fraction of light lost at the region's corners.")
+    unevenness: float = Field(0.03, ge=0, le=0.5, description="RMS of further smooth variation in the light.")
+    outside_light: float = Field(0.3, ge=0, description="Light on the rest of the array, over that on the region.")
+    colour_spread: float = Field(0.08, ge=0, lt=1, description="The most by which a colour's gain differs from 1.")
+    light_level: float = Field(0.8, ge=0, description="The signal from a white target with the whole region on.")
+    ambient: float = Field(0.01, ge=0, description="Light that reaches the detector without passing the mirrors.")
+    offset: float = Field(0.02, description="The amplifier's output in the dark.")
+    shot_noise: float = Field(0.0007, ge=0, description="RMS per sample at full-scale light; it goes as the root.")
+    read_noise: float = Field(0.0007, ge=0, description="RMS per sample at any light.")
+    adc_bits: int = Field(10, ge=8, le=16)
+    settling_s: float = Field(60e-6, ge=0, description="The detector's first-order time constant.")
+    drift: float = Field(0.005, ge=0, le=0.5, description="The peak of the lamp's slow wander, as a fraction of it.")
+    drift_period_s: float = Field(600.0, gt=0, description="The time scale of that wander.")
+    trigger_unplugged: bool = Field(False, description="No trigger reaches the detector.")
+    lost_triggers: tuple[int, ...] = Field((), description="The triggered sequences, from 0, that lose one trigger.")
+    extra_triggers: tuple[int, ...] = Field((), description="The triggered sequences that gain a false one.")
+
+    @classmethod
+    def none(cls, **flaws: object) -> Self:
+        """A bench with no flaw but the steps of a 16-bit ADC and those given."""
+        absent = (
+            "vignetting unevenness outside_light colour_spread ambient offset shot_noise read_noise settling_s drift"
+        )
+        return cls.model_validate({**dict.fromkeys(absent.split(), 0), "contrast": 1e15, "adc_bits": 16, **flaws})
+
+    def drawn(self, rng: np.random.Generator) -> Self:
+        """The values of one actual bench, scattered around these."""
+        scattered = {name: getattr(self, name) * (1 + spread * rng.uniform(-1, 1)) for name, spread in _SPREADS.items()}
+        return self.model_copy(update=scattered)
