@@ -71,7 +71,7 @@ void onTrigger() {
   triggers++;
 }
 
-uint32_t countTriggers(uint32_t *latestTime = nullptr) {
+uint32_t countTriggers(uint32_t *latestTime) {
   noInterrupts();
   uint32_t count = triggers;
   if (latestTime) *latestTime = triggerTime;
@@ -106,7 +106,7 @@ void serveTrigger() {
   if (seen > expected) return;
   while ((uint32_t)(micros() - time) < settleUs) {}
   uint8_t flags = measure();
-  if (countTriggers() != seen) flags |= OVERRUN;
+  if (countTriggers(nullptr) != seen) flags |= OVERRUN;
   putHex(seen - 1);
   putField(time);
   putField(flags);
@@ -151,7 +151,7 @@ void obey() {
     endLine();
   } else if (!strcmp(command, "END") && fields == 1) {
     beginReply("END", field[0]);
-    putField(countTriggers());
+    putField(countTriggers(nullptr));
     endLine();
   } else if (!strcmp(command, "READ") && fields == 3 && setSampling(field[1], field[2])) {
     measure();
