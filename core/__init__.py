@@ -1,1 +1,45 @@
-"""Run a computational camera: drivers, calibration, capture and reconstruction."""
+"""Run a computational camera: drivers, calibration, capture and reconstruction.
+
+The public names load on first use, so that importing the package does not load torch.
+"""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from codedlight import errors as errors
+    from codedlight import patterns as patterns
+    from codedlight.pipeline.bench import Bench as Bench
+    from codedlight.pipeline.calibrations import Calibration as Calibration
+    from codedlight.pipeline.images import save_image as save_image
+    from codedlight.pipeline.reconstruct import pose as pose
+    from codedlight.pipeline.reconstruct import reconstruct as reconstruct
+    from codedlight.pipeline.runs import Run as Run
+    from codedlight.reconstruction import operators as operators
+    from codedlight.reconstruction.solve import Result as Result
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Bench": "pipeline.bench:Bench",
+    "Calibration": "pipeline.calibrations:Calibration",
+    "Result": "reconstruction.solve:Result",
+    "Run": "pipeline.runs:Run",
+    "errors": "errors:",
+    "operators": "reconstruction.operators:",
+    "patterns": "patterns:",
+    "pose": "pipeline.reconstruct:pose",
+    "reconstruct": "pipeline.reconstruct:reconstruct",
+    "save_image": "pipeline.images:save_image",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'codedlight' has no attribute {name!r}")
+    globals()[name] = pkgutil.resolve_name(f"codedlight.{_HOMES[name]}")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

@@ -26,7 +26,7 @@ def as_tensor(values: Array, name: str) -> Tensor:
         values = values.float()
     if not values.sum().isfinite() and (bad := (~values.isfinite()).nonzero()).numel():
         raise InputError(
-            f"NaN or infinity in the {name}: {len(bad)} of {values.numel()} values, the first at index {bad[0].tolist()}."
+            f"NaN or infinity in the {name}: {len(bad)} of {values.numel()} values, first at {bad[0].tolist()}."
         )
     return values
 

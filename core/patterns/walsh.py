@@ -1,10 +1,10 @@
 """Walsh-Hadamard functions and the orders in which they are shown.
 
 A pattern is named by its row in the Sylvester matrix ``H[k, p] = (-1) ** popcount(k & p)``, where ``p`` runs over the
-pixels row by row. For a 2-D grid of width ``W``, row ``i * W + j`` is the outer product of the 1-D rows ``i`` and ``j``.
+pixels row by row. In a grid of width ``W``, row ``i * W + j`` is the outer product of the 1-D rows ``i`` and ``j``.
 """
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ def by_sequency(size: int) -> NDArray[np.int64]:
 def shuffled(size: int, *key: int) -> NDArray[np.int64]:
     """Return a permutation that depends on `key` alone, and not on NumPy's generators (SplitMix64, sorted)."""
 
-    def mix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    def mix(state: NDArray[Any]) -> NDArray[Any]:
         state = (state + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -45,7 +45,7 @@ def shuffled(size: int, *key: int) -> NDArray[np.int64]:
 
     start = np.zeros(1, np.uint64)
     for part in key:
-        start = mix(start + np.uint64(part % 2**64))
+        start = mix(start + np.array([part % 2**64], np.uint64))
     return np.argsort(mix(start + np.arange(size, dtype=np.uint64)))
 
 

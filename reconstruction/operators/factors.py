@@ -26,7 +26,7 @@ def stacked(matrices: Matrices, name: str, channels: int) -> Tensor:
         stack = stack[None] if stack.ndim == 2 else stack
     if stack.ndim != 3 or len(stack) not in (1, channels) or not stack.numel():
         raise InputError(
-            f"The {name} must be one matrix, or one for each of the {channels} channels; got shape {tuple(stack.shape)}."
+            f"The {name} must be one matrix, or one for each of {channels} channels, not shape {tuple(stack.shape)}."
         )
     if min(stack.shape[1:]) > MAX_RANK:
         raise InputError(f"The {name} is {tuple(stack.shape[1:])}; the limit is {MAX_RANK} on its shorter side.")

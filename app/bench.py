@@ -1,0 +1,96 @@
+"""The commands that use a bench."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from codedlight.app import terminal
+from codedlight.app.terminal import Overwrite
+
+if TYPE_CHECKING:
+    from codedlight.pipeline.bench import Bench
+
+BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A bench file, or a preset such as sim-spc.")]
+CameraName = Annotated[str, typer.Argument(metavar="CAMERA", help="spc, lisens, flatcam or binary.")]
+Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the run and its pictures.")]
+File = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+CalibrationFile = Annotated[Path | None, typer.Option("--calibration", help="A file from `codedlight calibrate`.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Finish what an interrupted command left.")]
+Solver = Annotated[str, typer.Option(help="auto, linear, tv, learned or pixelcnn; for jots ml, ista, fista or mlnet.")]
+
+
+def open_bench(name: str) -> "Bench":
+    from codedlight.pipeline.bench import Bench
+    from codedlight.pipeline.hands import terminal_or_nobody
+
+    at_terminal = terminal_or_nobody()
+
+    def ask(request: str) -> None:
+        assert at_terminal is not None
+        terminal.clear_for_prompt()
+        at_terminal(request)
+
+    return Bench.open(name, ask=ask if at_terminal else None)
+
+
+def demo(camera: CameraName = "spc", output: Folder = Path("out"), overwrite: Overwrite = False) -> None:
+    """Run a simulated camera from calibration to image, with nothing attached."""
+    from codedlight.config.load import preset_path
+
+    run(str(preset_path(camera)), output, overwrite=overwrite)
+
+
+def init(camera: CameraName = "spc", output: File = Path("bench.yaml"), overwrite: Overwrite = False) -> None:
+    """Write a commented bench file to edit."""
+    from codedlight.config.load import preset_path
+    from codedlight.files import refuse_overwrite, write_atomically
+
+    refuse_overwrite(output, overwrite)
+    write_atomically(output, preset_path(camera).read_bytes())
+    terminal.say(f"Wrote {output}. Its devices are simulated, so you can try it now: codedlight run {output} -o out")
+
+
+def run(
+    bench: BenchName,
+    output: Folder = Path("out"),
+    calibration: CalibrationFile = None,
+    solver: Solver = "auto",
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Calibrate, capture and reconstruct."""
+    from codedlight.pipeline import job
+
+    with open_bench(bench) as opened:
+        taken = job.take_run(opened, output, calibration, resume, overwrite, terminal.stage)
+    outcome = job.make_pictures(taken, output, solver)
+    terminal.show_notes((taken.header.calibration.notes if taken.header.calibration else ()) + outcome.result.notes)
+    terminal.say(f"Wrote {taken.path} and {output / 'image.png'} (solver {outcome.result.solver}).")
+    if outcome.psnr is not None:
+        terminal.say(f"PSNR {outcome.psnr:.2f} dB against the simulated scene: see {output / 'comparison.png'}")
+
+
+def calibrate(
+    bench: BenchName, output: File = Path("calibration.h5"), resume: Resume = False, overwrite: Overwrite = False
+) -> None:
+    """Calibrate the camera. Put the calibration target in place first."""
+    from codedlight.pipeline.summary import describe_calibration
+
+    with open_bench(bench) as opened, terminal.stage("Calibrating") as progress:
+        calibration = opened.calibrate(output, resume, overwrite, progress)
+    terminal.show_facts(describe_calibration(calibration))
+    terminal.say(f"Wrote {output}.")
+
+
+def capture(
+    bench: BenchName,
+    output: File = Path("run.h5"),
+    calibration: CalibrationFile = None,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Capture the sample into a run file."""
+    with open_bench(bench) as opened, terminal.stage("Capturing") as progress:
+        opened.capture(output, calibration, resume, overwrite, progress)
+    terminal.say(f"Wrote {output}. Next: codedlight reconstruct {output} -o image.png")

@@ -1,0 +1,42 @@
+"""The `codedlight` command. Each command imports what it needs when it runs, so that help is quick."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import codedlight
+from codedlight.app import bench, runs, terminal, train
+from codedlight.errors import CodedlightError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (bench.demo, bench.init, bench.run, bench.calibrate, bench.capture):
+    app.command()(command)
+app.command()(runs.reconstruct)
+app.command()(runs.info)
+app.command()(train.train)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        terminal.say(f"codedlight {codedlight.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """Run a computational camera, from plugging it in to the image. Start with: codedlight demo spc -o out"""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A mistake of the user's or a fault of the bench gives one message and no traceback."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # unwind, so that devices are left safe
+    try:
+        app(arguments, prog_name="codedlight")
+    except (CodedlightError, OSError, MemoryError) as error:
+        message = " ".join([str(error) or "The machine ran out of memory.", *getattr(error, "__notes__", [])])
+        terminal.errors.print(f"Error: {message}", style="red")
+        sys.exit(1)

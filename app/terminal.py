@@ -1,0 +1,67 @@
+"""What the commands show: progress, facts and notes. Users' text is never read as markup."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+console = Console(markup=False, highlight=False, emoji=False)
+errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output that exists already.")]
+_bars: list[Progress] = []
+
+
+def say(text: str) -> None:
+    console.print(text, soft_wrap=True)
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        errors.print(f"Note: {note}", style="yellow")
+
+
+def show_facts(facts: Iterable[tuple[str, str]]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold")
+    table.add_column(overflow="fold")
+    for name, value in facts:
+        table.add_row(name, value)
+    console.print(table)
+
+
+@contextmanager
+def stage(name: str) -> Iterator[Callable[[int, int], None]]:
+    """Show a bar with the time left, once there is progress to show."""
+    columns = (
+        TextColumn(f"{name:<11}"),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    bar = Progress(*columns, console=errors, speed_estimate_period=600)
+
+    def update(done: int, total: int) -> None:
+        if not bar.task_ids:
+            bar.add_task(name, total=total, completed=done)
+        elif done > bar.tasks[0].completed:
+            bar.start()
+        bar.update(bar.task_ids[0], completed=done, total=total)
+
+    _bars.append(bar)
+    try:
+        yield update
+    finally:
+        _bars.pop()
+        if bar.live.is_started:
+            bar.stop()
+
+
+def clear_for_prompt() -> None:
+    """Take the bar off the screen until its next step, so that it does not overwrite a question."""
+    for bar in _bars:
+        if bar.live.is_started:
+            bar.stop()

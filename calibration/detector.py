@@ -1,0 +1,81 @@
+"""A detector's offset, noise and speed."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]
+_SETTLED = 1e-3  # of a step
+
+
+class NoiseModel(NamedTuple):
+    """The noise of one reading, in ADC counts. Each field has one value for each channel.
+
+    Attributes
+    ----------
+    offset
+        The all-off reading: electronic offset, ambient light and leakage together.
+    dark_variance, variance_per_count
+        The variance is ``dark_variance + variance_per_count * (reading - offset)``.
+    rounding_variance
+        What ADC steps add where there is too little noise to dither them. Repeats neither show it nor average it away.
+    """
+
+    offset: Values
+    dark_variance: Values
+    variance_per_count: Values
+    rounding_variance: Values
+
+    def mean_noise(self, level: Values, repeats: int = 1) -> Values:
+        """The standard deviation of the mean of `repeats` readings at this level."""
+        random = self.dark_variance + self.variance_per_count * np.maximum(level - self.offset, 0)
+        return np.sqrt(random / repeats + self.rounding_variance)
+
+
+def noise_model(readings: Values, samples: int) -> NoiseModel:
+    """Fit repeated readings (levels, repeats, channels), the first level dark, each the mean of `samples` samples."""
+    means = readings.mean(1)
+    variances = np.mean(np.diff(readings, axis=1) ** 2, axis=1) / 2  # neighbours' differences leave out the drift
+    signal = means - means[0]
+    centred = signal - signal.mean(0)
+    slope = (centred * variances).sum(0) / np.maximum((centred**2).sum(0), 1e-300)
+    slope = np.clip(slope, 0, variances.mean(0) / np.maximum(signal.mean(0), 1e-300))
+    # Noise of s steps in each sample damps the rounding error's fundamental by exp(-2 pi^2 s^2).
+    dither = np.maximum(samples * variances.mean(0) - 1 / 12, 0)
+    rounding = np.exp(-4 * np.pi**2 * dither) / 12
+    return NoiseModel(means[0], variances.mean(0) - slope * signal.mean(0), slope, rounding)
+
+
+def carry_over(readings: Values) -> Values:
+    """Return the fraction of a reading that is left from the one before, or zero if it is lost in the noise.
+
+    `readings` has shape (cycles, dark or lit, place in the run, channels).
+    """
+    steps = readings[:, 1] - readings[:, 0]
+    left = (steps[:, -1] - steps[:, 0]) / (2 * steps[:, -1].mean(0))
+    significant = left.mean(0) > 3 * left.std(0, ddof=1) / np.sqrt(len(left))
+    return np.where(significant, np.minimum(left.mean(0), 0.9), 0.0)
+
+
+def has_settled(steps: Values) -> bool:
+    """Say whether the last three of the steps (delays, repeats), sampled ever later, are the same size."""
+    if len(steps) < 3:
+        return False
+    return bool(steps[-1].mean() - steps[-3].mean() < 3 * _SETTLED * steps[-1].mean() + 3 * _error(steps[-3:]))
+
+
+def settling_time(delays_s: Values, steps: Values) -> float:
+    """Return the time after a trigger at which a step is within 0.1 % of its end, from an exponential fit."""
+    final = steps[-2:].mean()
+    short = 1 - steps.mean(1) / final
+    rising = np.logical_and.accumulate(short > max(5 * _error(steps) / final, 5 * _SETTLED))
+    if rising.sum() >= 2:
+        rate, start = np.polyfit(delays_s[rising], np.log(short[rising]), 1, w=short[rising])
+        if rate < 0:
+            return float((np.log(_SETTLED) - start) / rate)
+    return float(delays_s[min(int(rising.sum()), len(delays_s) - 1)])
+
+
+def _error(steps: Values) -> float:
+    return float(np.sqrt(2 * steps.var(1, ddof=1).mean() / steps.shape[1]))

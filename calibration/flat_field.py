@@ -1,0 +1,104 @@
+"""The response across the field, measured through one detector.
+
+A single pixel's share of the light is far below the noise, so the field is measured on cells, from coarse to fine.
+Its cosine coefficients are then shrunk by their noise, which keeps what the readings support and nothing else.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter
+
+from codedlight.patterns import walsh
+
+Values = NDArray[np.float64]
+ERRORS = ("held_out_error", "uncalibrated_error", "noise_floor")
+_COARSEST, _FINEST = 16, 128  # cells a side
+_NEGLIGIBLE = 2e-3  # of the mean response
+_DIMMEST = 0.12  # of the bright parts; dividing by less would only show noise
+
+
+class Estimate(NamedTuple):
+    """The response (height, width, channels), and whether finer cells would add nothing."""
+
+    response: Values
+    resolved: bool
+
+
+def grids(shape: tuple[int, int]) -> list[tuple[int, int]]:
+    """Return the grids of cells to try, from coarse to fine. Their sides are powers of two that fit `shape`."""
+    most = [1 << (side.bit_length() - 1) for side in shape]
+    sides = 2 ** np.arange(_COARSEST.bit_length() - 1, _FINEST.bit_length())
+    return list(dict.fromkeys((min(side, most[0]), min(side, most[1])) for side in sides.tolist()))
+
+
+def cell_of_pixel(pixels: int, cells: int) -> NDArray[np.intp]:
+    """Number the cell of each pixel along one side. Halving `cells` joins them in twos."""
+    return np.arange(pixels) * cells // pixels
+
+
+def estimate(coefficients: Values, noise: Values, shape: tuple[int, int]) -> Estimate:
+    """Estimate the response from every Walsh coefficient of a grid of cells.
+
+    Parameters
+    ----------
+    coefficients : ndarray, shape (rows, columns, channels)
+        In the order of sequency along both axes.
+    noise : ndarray, shape (channels,)
+    """
+    (left, left_inverse), (right, right_inverse) = map(_cosines, shape, coefficients.shape[:2])
+    spectrum = left_inverse @ np.moveaxis(coefficients, -1, 0) @ right_inverse.T
+    variance = np.multiply.outer(noise**2, np.outer((left_inverse**2).sum(1), (right_inverse**2).sum(1))) + 1e-300
+    power = spectrum**2 / variance
+    # A coefficient is kept as far as it, or its neighbourhood, stands above what noise alone could reach.
+    alone = 1 - np.log(power[0].size + 1) * 1.5 / np.maximum(power, 1e-9)
+    together = 1 - 1.6 / np.maximum(uniform_filter(np.minimum(power, 10), (1, 5, 5)), 1e-9)
+    spectrum = spectrum * np.clip(np.maximum(alone, together), 0, 1)
+    fine = np.logical_or.outer(*(2 * np.arange(side) >= max(side, 2) for side in spectrum.shape[1:]))
+    detail = np.sqrt((spectrum[:, fine] ** 2).sum(1))
+    noise_left = np.sqrt(0.15 * variance[:, fine].sum(1))
+    resolved = bool(np.all(detail <= np.maximum(_NEGLIGIBLE * spectrum[:, 0, 0], noise_left)))
+    return Estimate(np.moveaxis(left @ spectrum @ right.T, 0, -1), resolved)
+
+
+def _cosines(pixels: int, cells: int) -> tuple[Values, Values]:
+    """Return the first orthonormal cosines (pixels, cells), and the matrix that finds them from Walsh coefficients."""
+    cosines = np.cos(np.pi * np.outer(np.arange(pixels) + 0.5, np.arange(cells)) / pixels)
+    cosines /= np.linalg.norm(cosines, axis=0)
+    functions = 2.0 * walsh.positive(walsh.by_sequency(cells)[:, None], cell_of_pixel(pixels, cells)) - 1
+    return cosines, np.linalg.inv(functions @ cosines)
+
+
+def rectangles(shape: tuple[int, int], count: int) -> NDArray[np.bool_]:
+    """Return fixed random rectangles, as masks that are unlike those of the measurement."""
+    rng = np.random.default_rng(0)
+    down, across = (
+        np.abs(np.linspace(0, 1, side) - rng.random((count, 1))) < rng.uniform(0.1, 0.5, (count, 1)) for side in shape
+    )
+    return down[:, :, None] & across[:, None, :]
+
+
+def held_out_errors(
+    response: Values, masks: NDArray[np.bool_], coefficients: Values, noise: Values
+) -> dict[str, Values]:
+    """Return the RMS errors in counts, for each channel, of predicting pairs with the response and with an even one.
+
+    Each prediction is given its best gain, because the lamp drifts between the two measurements.
+    """
+    errors = []
+    for field in (response, np.ones_like(response)):
+        predicted = np.stack([2 * field[mask].sum(0) for mask in masks]) - field.sum((0, 1))
+        gain = (predicted * coefficients).sum(0) / np.maximum((predicted**2).sum(0), 1e-300)
+        errors.append(np.sqrt(np.mean((gain * predicted - coefficients) ** 2, axis=0)))
+    return dict(zip(ERRORS, (*errors, noise), strict=True))
+
+
+def floored(response: Values) -> Values:
+    """Raise the dimmest parts of a response to a level that is safe to divide by."""
+    return np.maximum(response, _DIMMEST * np.quantile(response, 0.98, axis=(0, 1)))
+
+
+def unlit_fraction(response: Values) -> float:
+    """The part of the field that `floored` changes."""
+    return float(np.mean(floored(response) > response))

@@ -1,0 +1,17 @@
+"""The bench file of a single-pixel camera."""
+
+from pydantic import PositiveInt
+
+from codedlight.config.base import Settings
+from codedlight.config.schema import PatternedConfig
+
+
+class CalibrationSettings(Settings):
+    """`cap` asks for the detector to be capped once, which tells the electronic offset from stray light."""
+
+    cap: bool = False
+    repeats: PositiveInt = 4
+
+
+class Config(PatternedConfig):
+    calibration: CalibrationSettings = CalibrationSettings()

@@ -1,0 +1,122 @@
+"""The bench as a script sees it."""
+
+import importlib
+import json
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from codedlight.config.load import load_bench
+from codedlight.errors import CalibrationError, ConfigError
+from codedlight.pipeline.calibrations import Calibration, differences
+from codedlight.pipeline.camera import Camera, Progress
+from codedlight.pipeline.capture import capture
+from codedlight.pipeline.hands import Ask, terminal_or_nobody
+from codedlight.pipeline.journal import Journal
+from codedlight.pipeline.runs import Run
+
+
+def quietly(done: int, total: int) -> None:
+    """Show no progress."""
+
+
+class Bench:
+    """The open devices of a bench file. Closing it, or leaving its ``with`` block, leaves them safe."""
+
+    def __init__(self, camera: Camera[Any], closer: ExitStack) -> None:
+        self.camera, self._closer = camera, closer
+
+    @classmethod
+    def open(
+        cls,
+        source: str | Path,
+        changes: Mapping[str, Any] | None = None,
+        ask: Ask | Literal["terminal"] | None = "terminal",
+    ) -> Self:
+        """Open a bench file or a preset.
+
+        Parameters
+        ----------
+        changes : mapping, optional
+            Settings that replace the file's, such as ``{"patterns": {"ratio": 0.1}}``.
+        ask : callable or None, optional
+            Is given each request to the person at the bench, and returns once it is done. By default requests go to
+            the terminal. None means that nobody is there.
+        """
+        file = load_bench(source, changes)
+        kind = importlib.import_module(f"codedlight.pipeline.{file.config.camera}.camera").Camera
+        return cls(*kind.open(file, terminal_or_nobody() if ask == "terminal" else ask))
+
+    @property
+    def modulator(self) -> Any:
+        """The driver, for showing patterns directly."""
+        if "modulator" not in self.camera.devices:
+            raise ConfigError("This bench has no modulator.")
+        return self.camera.devices["modulator"]
+
+    @property
+    def detector(self) -> Any:
+        """The driver, for taking readings directly."""
+        return self.camera.devices["detector"]
+
+    @property
+    def virtual(self) -> Any:
+        """The virtual bench, or None on hardware."""
+        return self.camera.virtual
+
+    def calibrate(
+        self,
+        path: str | Path | None = None,
+        resume: bool = False,
+        overwrite: bool = False,
+        progress: Progress = quietly,
+    ) -> Calibration:
+        """Calibrate the camera. With a `path` the result is stored, and an interrupted calibration can be resumed."""
+        if path is None:
+            with tempfile.TemporaryDirectory() as folder:
+                return self.calibrate(Path(folder) / "calibration.h5", progress=progress)
+        journal, binding = Journal(Path(path)), self.camera.binding()
+        with journal.writing(resume, overwrite):
+            if resume and not journal.names() and journal.output.exists():
+                finished = Calibration.open(path)
+                finished.require_bench(binding)
+                return finished
+            plan = self.camera.config.model_dump(mode="json", include={"calibration"}) | binding
+            started = journal.step("settings", lambda: {"json": json.dumps(plan)})
+            if changed := differences(json.loads(str(started["json"])), plan):
+                raise CalibrationError(f"The calibration was started with other settings: {changed}. Use --overwrite.")
+            try:
+                calibration = replace(self.camera.calibrate(journal, progress), binding=binding)
+            finally:
+                if journal.names() == ["settings"]:  # nothing was measured, so nothing stands in the next try's way
+                    journal.clear()
+            calibration.save(path, overwrite=True)
+            journal.clear()
+        if self.virtual:
+            self.camera.hands.place("sample")
+        return calibration
+
+    def capture(
+        self,
+        path: str | Path,
+        calibration: Calibration | str | Path | None = None,
+        resume: bool = False,
+        overwrite: bool = False,
+        progress: Progress = quietly,
+    ) -> Run:
+        """Capture into a run file. With `resume`, finish what an earlier capture left, if anything."""
+        if isinstance(calibration, str | Path):
+            calibration = Calibration.open(calibration)
+        return capture(self.camera, Path(path), calibration, resume, overwrite, progress)
+
+    def close(self) -> None:
+        self._closer.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._closer.__exit__(*exception)

@@ -1,0 +1,37 @@
+"""Pictures side by side, with their captions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from codedlight.files import replacing
+
+Panel = tuple[str, NDArray[Any]]
+"""A caption, and an image in 0..1."""
+
+
+def picture_grid(rows: Sequence[Sequence[Panel]], title: str = "", inches: float = 3.2) -> Figure:
+    """Lay out rows of pictures with their pixels unsmoothed. Captions are plain text."""
+    columns = max(map(len, rows))
+    aspect = float(np.clip(max(image.shape[0] / image.shape[1] for row in rows for _, image in row), 0.3, 2))
+    height = len(rows) * (inches * aspect + 0.4) + 0.35 * bool(title)
+    figure = Figure(figsize=(columns * inches, height), dpi=130, layout="constrained")
+    for axes_row, row in zip(figure.subplots(len(rows), columns, squeeze=False), rows, strict=True):
+        for axes in axes_row:
+            axes.set_axis_off()
+        for axes, (caption, image) in zip(axes_row, row, strict=False):
+            axes.imshow(np.clip(image, 0, 1), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+            axes.set_title(caption, fontsize=10, parse_math=False)
+    if title:
+        figure.suptitle(title, parse_math=False)
+    return figure
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Save in the format that the name's ending gives."""
+    with replacing(path) as temporary:
+        figure.savefig(temporary)

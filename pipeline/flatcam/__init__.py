@@ -1,0 +1,1 @@
+"""FlatCam, and lensless cameras with a measured point-spread function."""

@@ -1,0 +1,69 @@
+"""Reads, orients and saves images."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from PIL import Image
+
+from codedlight.config.schema import View
+from codedlight.errors import InputError
+from codedlight.files import refuse_overwrite, replacing
+
+SUFFIXES = (".npy", ".tif", ".tiff", ".png")
+
+
+def read_image(path: str | Path) -> NDArray[Any]:
+    """Return the stored values in their own type, so that 16 bits stay 16 bits. Transparency is a last channel."""
+    path = Path(path)
+    try:
+        if path.suffix.lower() == ".npy":
+            return np.asarray(np.load(path, allow_pickle=False))
+        if path.suffix.lower() in (".tif", ".tiff"):
+            return tifffile.imread(path)
+        with Image.open(path) as picture:
+            direct = picture.mode in ("1", "L", "LA", "RGB", "RGBA", "I", "I;16", "F")
+            return np.array(picture if direct else picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
+    except (OSError, ValueError, EOFError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} cannot be read as an image: {error}") from error
+
+
+def viewed(image: NDArray[Any], view: View) -> NDArray[Any]:
+    """Flip, turn and balance an image as the bench file says."""
+    image = image[:: -1 if view.flip_vertical else 1, :: -1 if view.flip_horizontal else 1]
+    if view.white_balance and image.shape[2:] == (3,):
+        image = image * np.array(view.white_balance, image.dtype)
+    return np.ascontiguousarray(np.rot90(image, view.turn_degrees // 90))
+
+
+def for_viewing(image: NDArray[Any]) -> NDArray[np.float64]:
+    """Stretch an image to 0..1, all colours alike. More channels than colours are averaged."""
+    image = image.mean(2) if image.ndim == 3 and image.shape[2] != 3 else image
+    low, high = np.percentile(image, (0.2, 99.8))
+    high = max(high, low + 0.4 * (image.max() - low))  # a few bright points on black are the picture, not outliers
+    low = 0 if -0.25 * high < low < 0 else low
+    return np.clip((image.astype(np.float64) - low) / (high - low), 0, 1) if high > low else np.zeros(image.shape)
+
+
+def check_image_path(path: Path, overwrite: bool) -> None:
+    """Refuse a name that cannot be written, before the work is done."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{path} must end in .npy or .tif, which keep the values, or in .png, which is for viewing.")
+    refuse_overwrite(path, overwrite)
+
+
+def save_image(path: str | Path, image: NDArray[Any], overwrite: bool = False) -> None:
+    """Save by the name's ending: .npy and .tif keep the values, and .png is scaled for viewing."""
+    path = Path(path)
+    check_image_path(path, overwrite)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        if path.suffix.lower() == ".npy":
+            np.save(file, image)
+        elif path.suffix.lower() == ".png":
+            Image.fromarray(np.round(255 * for_viewing(image)).astype(np.uint8)).save(file, "PNG")
+        else:
+            layout: Any = {"planarconfig": "contig"} if image.ndim == 3 and image.shape[2] > 1 else {}
+            colour = "rgb" if image.shape[2:] == (3,) else "minisblack"
+            tifffile.imwrite(file, image.astype(np.float32), photometric=colour, **layout)

@@ -1,0 +1,1 @@
+"""Brings readings that were recorded elsewhere into a run file."""

@@ -1,0 +1,91 @@
+"""The main job: calibrate, capture and reconstruct into one folder."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.config.schema import View
+from codedlight.errors import CaptureError
+from codedlight.files import refuse_overwrite
+from codedlight.pipeline.bench import Bench, quietly
+from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.camera import Progress
+from codedlight.pipeline.figures import picture_grid, save_figure
+from codedlight.pipeline.images import save_image, viewed
+from codedlight.pipeline.journal import Journal
+from codedlight.pipeline.runs import Run
+
+if TYPE_CHECKING:
+    from codedlight.reconstruction.solve import Result
+
+Stage = Callable[[str], AbstractContextManager[Progress]]
+"""Opens a progress display for a named stage."""
+_PICTURES = ("image.png", "image.tif", "comparison.png")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the job made. `psnr` is known only on a simulated bench."""
+
+    run: Run
+    result: "Result"
+    psnr: float | None
+
+
+def psnr(image: NDArray[Any], truth: NDArray[Any], peak: float = 1.0) -> float:
+    """The peak signal-to-noise ratio in dB, after clipping to 0..peak."""
+    return float(10 * np.log10(peak**2 / (np.mean((np.clip(image, 0, peak) - truth) ** 2, dtype=np.float64) + 1e-30)))
+
+
+def take_run(
+    bench: Bench,
+    folder: Path,
+    calibration_file: Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    stage: Stage = lambda name: nullcontext(quietly),
+) -> Run:
+    """Calibrate unless a calibration is given, and capture. Every refusal that can come first does."""
+    run_file, own_file = folder / "run.h5", folder / "calibration.h5"
+    if not resume:
+        Journal(run_file).refuse_overwrite(overwrite)
+        for name in _PICTURES:
+            refuse_overwrite(folder / name, overwrite)
+    calibration = Calibration.open(calibration_file) if calibration_file else None
+    bench.camera.plan(calibration)
+    if calibration is None and not (resume and (Journal(run_file).names() or run_file.exists())):
+        if not bench.camera.hands.present:
+            raise CaptureError(
+                "Somebody has to swap the calibration target for the sample, and there is no terminal to ask at. "
+                "Run `codedlight calibrate` first, put the sample in, and pass --calibration."
+            )
+        with stage("Calibrating") as progress:
+            calibration = bench.calibrate(own_file, resume, overwrite, progress)
+        bench.camera.hands.target = "white"  # also when an earlier command finished the calibration
+    with stage("Capturing") as progress:
+        return bench.capture(run_file, calibration, resume, overwrite, progress)
+
+
+def make_pictures(run: Run, folder: Path, solver: str = "auto") -> Outcome:
+    """Reconstruct, and for a simulated run draw the scene beside the result."""
+    from codedlight.pipeline.reconstruct import reconstruct  # torch loads only once the devices are closed
+
+    result = reconstruct(run, solver=solver)
+    for name in _PICTURES[:2]:
+        save_image(folder / name, result.image, overwrite=True)
+    if run.header.scene is None:
+        return Outcome(run, result, None)
+    scene = viewed(run.header.scene, View.model_validate(run.header.settings["view"]))
+    peak = run.header.settings.get("peak", 1.0)
+    score = psnr(result.image, scene, peak)
+    panels = [
+        ("Simulated scene", scene / peak),
+        (f"Result ({result.solver}): PSNR {score:.2f} dB", result.image / peak),
+    ]
+    save_figure(picture_grid([panels], inches=4), folder / _PICTURES[2])
+    return Outcome(run, result, score)

@@ -1,0 +1,86 @@
+"""A folder beside an output in which work is committed step by step, because HDF5 does not survive being killed."""
+
+import shutil
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from numpy.typing import NDArray
+
+from codedlight.errors import InputError
+from codedlight.files import refuse_overwrite, replacing
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class Journal:
+    """The finished steps of the file at `output`. A step is a set of named arrays, stored whole or not at all."""
+
+    def __init__(self, output: Path) -> None:
+        self.output = output
+        self.folder = output.with_name(f"{output.name}.partial")
+
+    def __contains__(self, name: str) -> bool:
+        return self._file(name).exists()
+
+    def names(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob("[!.]*.npz"))
+
+    def commit(self, name: str, arrays: Mapping[str, Any]) -> None:
+        with replacing(self._file(name)) as temporary:
+            np.savez(temporary, **arrays)
+
+    def read(self, name: str, *keys: str) -> Arrays:
+        """Return the arrays of a step, or only those in `keys`."""
+        try:
+            with self._file(name).open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                return {key: stored[key] for key in keys or stored}
+        except (zipfile.BadZipFile, ValueError, EOFError) as error:
+            raise InputError(f"{self._file(name)} is damaged; delete it, and --resume takes it again.") from error
+
+    def step(self, name: str, measure: Callable[[], Mapping[str, Any]]) -> Arrays:
+        """Return the step, measuring and committing it unless it is there already."""
+        if name not in self:
+            self.commit(name, measure())
+        return self.read(name)
+
+    def clear(self) -> None:
+        """Remove the journal. It is renamed first, so that a crash cannot leave a part of it."""
+        spent = self.folder.with_name(f".{self.folder.name}.spent")
+        shutil.rmtree(spent, ignore_errors=True)
+        if self.folder.exists():
+            shutil.rmtree(self.folder.rename(spent))
+
+    @contextmanager
+    def writing(self, resume: bool, overwrite: bool) -> Iterator[None]:
+        """Become the only writer of the output, after making sure that no earlier work is lost unasked."""
+        self.output.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.output.with_name(f".{self.output.name}.lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another process is writing {self.output}; wait, or choose another name.") from None
+        try:
+            if not resume:
+                self.refuse_overwrite(overwrite)
+                self.clear()
+            yield
+        finally:
+            if not self.names():
+                self.clear()
+            with suppress(PermissionError):  # Windows removes it on release
+                Path(lock.lock_file).unlink(missing_ok=True)
+            lock.release()
+
+    def refuse_overwrite(self, overwrite: bool) -> None:
+        """Stop if the output exists, finished or not."""
+        if self.names() and not overwrite:
+            raise InputError(f"{self.output} was left unfinished; pass --resume to finish it, or --overwrite.")
+        refuse_overwrite(self.output, overwrite)
+
+    def _file(self, name: str) -> Path:
+        return self.folder / f"{name}.npz"

@@ -1,0 +1,1 @@
+"""LiSens: a modulator and a line sensor."""

@@ -1,0 +1,84 @@
+"""What the cameras that read a detector behind binary patterns have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+
+from codedlight.config.load import BenchFile
+from codedlight.config.schema import PatternedConfig
+from codedlight.errors import ConfigError
+from codedlight.patterns import HadamardPatterns, StoredPatterns, pattern_count
+from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.camera import Camera, Plan
+from codedlight.pipeline.hands import Ask
+from codedlight.pipeline.journal import Arrays
+from codedlight.pipeline.rig import Rig
+from codedlight.pipeline.runs import Header
+from codedlight.pipeline.schedule import Block, Masks, blocks_of
+
+Config = TypeVar("Config", bound=PatternedConfig)
+Shown = HadamardPatterns | StoredPatterns
+
+
+class PatternedCamera(Camera[Config]):
+    """Shows a pattern set in blocks, colour by colour."""
+
+    def __init__(self, file: BenchFile, ask: Ask | None, stack: ExitStack) -> None:
+        super().__init__(file, ask, stack)
+        self.rig = Rig(self.devices["modulator"], self.devices["detector"], self.config, self.hands, self.clock)
+        self.channels = 1 if self.config.colour == "grey" else 3
+
+    @property
+    @abstractmethod
+    def pattern_shape(self) -> tuple[int, int]:
+        """The shape of one pattern of the set."""
+
+    def masks(self, patterns: Shown) -> Masks:
+        """How the patterns become frames."""
+        return patterns.frames
+
+    def binding(self) -> dict[str, Any]:
+        return super().binding() | self.rig.binding()
+
+    def plan(self, calibration: Calibration | None) -> Plan:
+        patterns = self._patterns()
+        meaning = "pairs" if self.config.patterns.pairs else "masks" if patterns.kind == "hadamard" else "values"
+        if meaning == "values":  # an unpaired mask weighs its dark pixels by 0, not by -1
+            patterns = StoredPatterns(patterns.frames(slice(None)).astype(np.int8))
+        settings = {"meaning": meaning, "passes": self.rig.passes}
+        scene = self.virtual.ground_truth(self.channels) if self.virtual else None
+        return Plan(len(self._blocks(patterns)), settings, patterns, scene)
+
+    def capture(self, header: Header, wanted: Sequence[int], taken: Callable[[int], Arrays]) -> Iterator[Arrays]:
+        assert isinstance(header.patterns, Shown)
+        blocks = self._blocks(header.patterns)
+        first = blocks[wanted[0]].channel
+        # A coloured sample may be black under one LED, so the test is that some colour shows.
+        self.rig.quick_test(range(3) if self.config.colour == "leds" else [first])
+        earlier = [number for number in range(wanted[0]) if blocks[number].channel == first]
+        yield from self.rig.stream([blocks[number] for number in wanted], taken(earlier[-1]) if earlier else None)
+
+    def _patterns(self) -> Shown:
+        asked = self.config.patterns
+        if asked.file is None:
+            return HadamardPatterns.make((*self.pattern_shape, self.rig.passes), asked.ratio, asked.order, asked.seed)
+        path = self.file.folder / asked.file
+        try:
+            masks = np.asarray(np.load(path, allow_pickle=False))
+        except (OSError, ValueError, EOFError) as error:
+            raise ConfigError(f"`patterns.file`: {path} cannot be read as a .npy array ({error}).") from error
+        if masks.shape[1:] not in (self.pattern_shape, (np.prod(self.pattern_shape),)):
+            raise ConfigError(f"{path} has shape {masks.shape}; `region.size` needs masks of {self.pattern_shape}.")
+        stored = StoredPatterns.from_masks(masks.reshape(-1, *self.pattern_shape))
+        return stored.take(slice(asked.ratio and pattern_count(asked.ratio, stored.pixels, len(stored))))
+
+    def _blocks(self, patterns: Shown) -> list[Block]:
+        """LEDs take turns block by block, so that an unfinished run has every colour. Filters change only twice."""
+        numbers, capacity = np.arange(len(patterns)), self.rig.modulator.capacity
+        pairs, flip = self.config.patterns.pairs, patterns.kind == "hadamard"
+        passes = [blocks_of(self.masks(patterns), numbers, capacity, k, pairs, flip) for k in range(self.rig.passes)]
+        return list(chain.from_iterable(passes if self.config.colour == "filters" else zip(*passes, strict=True)))

@@ -1,0 +1,175 @@
+"""The measurements that calibrate a single-pixel camera on a white target."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.calibration import detector, flat_field
+from codedlight.config.schema import Timing
+from codedlight.config.spc import CalibrationSettings
+from codedlight.patterns import HadamardPatterns, walsh
+from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.camera import Progress
+from codedlight.pipeline.coefficients import coefficients
+from codedlight.pipeline.hands import Hands
+from codedlight.pipeline.journal import Arrays, Journal
+from codedlight.pipeline.rig import Rig
+from codedlight.pipeline.schedule import Masks, blocks_of
+
+_LEVELS, _READINGS_PER_LEVEL = 5, 48
+_HELD_OUT = 64
+_LONGEST_SETTLING_S = 0.5
+
+
+def calibrate(
+    rig: Rig, hands: Hands, settings: CalibrationSettings, journal: Journal, progress: Progress
+) -> Calibration:
+    """Measure settling once, then offset, noise and the response across the field for each colour."""
+    steps, arrays = 1 + 3 * rig.passes, {}
+    progress(0, steps)
+    hands.place("white")
+    if settings.cap and "cap" not in journal:
+        hands.place("cap")
+        journal.commit("cap", {"readings": rig.take(_uniform(rig, np.zeros(32, np.bool_))).values})
+        hands.place("white")
+    rig.quick_test()
+    settling_s = detector.settling_time(**journal.step("settling", partial(_settling, rig)))
+    carry_over = detector.carry_over(journal.step("edges", partial(_edges, rig))["readings"])
+    progress(1, steps)
+
+    colours = []
+    for channel in range(rig.passes):
+        if channel:
+            rig.quick_test([channel])
+        levels = journal.step(f"levels-{channel}", partial(_levels, rig, channel))["readings"]
+        model = detector.noise_model(levels.reshape(*levels.shape[:2], -1), rig.timing.samples)
+        progress(3 * channel + 2, steps)
+        field = _Field(rig, journal, channel, settings.repeats, carry_over, model)
+        response = field.response()
+        progress(3 * channel + 3, steps)
+        colours.append({**model._asdict(), "response": response, **field.held_out(response)})
+        progress(3 * channel + 4, steps)
+
+    arrays = {name: np.concatenate([colour[name] for colour in colours], axis=-1) for name in colours[0]}
+    quality = {name: float(np.sqrt(np.mean(arrays.pop(name) ** 2))) for name in flat_field.ERRORS}
+    arrays |= {"carry_over": carry_over, "gain": arrays["response"].sum((0, 1))}
+    if settings.cap:
+        arrays["electronic_offset"] = np.atleast_1d(journal.read("cap")["readings"].mean(0))
+    quality |= {name: float(arrays[name].mean()) for name in ("offset", "gain", "carry_over")}
+    return Calibration("spc", arrays, quality | {"settling_s": settling_s}, notes=_notes(rig, arrays, settling_s))
+
+
+def _notes(rig: Rig, arrays: Arrays, settling_s: float) -> tuple[str, ...]:
+    notes = []
+    if arrays["carry_over"].max() > 0.01:
+        notes.append(
+            f"{arrays['carry_over'].max():.0%} of each reading is left from the pattern before. That is corrected, but "
+            f"`timing.settle_s: {settling_s:.2g}` in place of {rig.timing.settle_s:g} would give less noise."
+        )
+    if (dim := flat_field.unlit_fraction(arrays["response"])) > 0.01:
+        notes.append(f"{dim:.0%} of the region gets too little light to be corrected, and stays dark in the image.")
+    return tuple(notes)
+
+
+def _uniform(rig: Rig, lit: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.broadcast_to(lit[:, None, None], (len(lit), *rig.shape))
+
+
+def _settling(rig: Rig) -> Arrays:
+    """Sample ever later after steps between dark and light, until the step stops growing."""
+    lit, delays = np.arange(34) % 2 == 1, []
+    steps: list[NDArray[np.float64]] = []
+    delay = min(20e-6, rig.timing.settle_s)
+    while delay < _LONGEST_SETTLING_S and not (delay > rig.timing.settle_s and detector.has_settled(np.array(steps))):
+        levels = rig.take(_uniform(rig, lit), timing=Timing(settle_s=delay, samples=1)).values.reshape(len(lit), -1)
+        delays.append(delay)
+        steps.append((levels[3::2] - levels[2::2]).mean(1))
+        delay = max(1.6 * delay, 20e-6)
+    return {"delays_s": np.array(delays), "steps": np.array(steps)}
+
+
+def _edges(rig: Rig) -> Arrays:
+    """Runs of four dark and four lit patterns, at the working speed."""
+    readings = rig.take(_uniform(rig, np.arange(136) % 8 >= 4)).values[8:]
+    return {"readings": readings.reshape(16, 2, 4, -1)}
+
+
+def _levels(rig: Rig, channel: int) -> Arrays:
+    """Many readings at each of a few light levels, from all off to all on."""
+    order = np.linspace(0, 1, rig.shape[0] * rig.shape[1], endpoint=False).reshape(rig.shape)
+    frames = np.repeat(order < np.linspace(0, 1, _LEVELS)[:, None, None], _READINGS_PER_LEVEL, axis=0)
+    readings = rig.take(frames, channel).values
+    return {"readings": readings.reshape(_LEVELS, _READINGS_PER_LEVEL, -1)[:, 8:]}
+
+
+class _Field:
+    """Measures the response of one colour through pairs of patterns."""
+
+    def __init__(
+        self,
+        rig: Rig,
+        journal: Journal,
+        channel: int,
+        repeats: int,
+        carry_over: NDArray[Any],
+        model: detector.NoiseModel,
+    ) -> None:
+        self._rig, self._journal, self._channel, self._repeats = rig, journal, channel, repeats
+        self._carry_over, self._model = carry_over.reshape(rig.detector.reading_shape), model
+
+    def response(self) -> NDArray[np.float64]:
+        """Measure Walsh patterns on ever finer cells, until the finest detail is lost in the noise."""
+        grids = flat_field.grids(self._rig.shape)
+        finest = grids[-1]
+        down, across = np.divmod(np.arange(finest[0] * finest[1]), finest[1])
+        rows = walsh.by_sequency(finest[0])[down] * finest[1] + walsh.by_sequency(finest[1])[across]
+        cells = HadamardPatterns(finest, rows[None])
+        row_cells, column_cells = map(flat_field.cell_of_pixel, self._rig.shape, finest)
+
+        def masks(numbers: NDArray[np.integer], channel: int) -> NDArray[np.bool_]:
+            return cells.frames(numbers)[:, row_cells][:, :, column_cells]
+
+        taken: list[Arrays] = []
+        measured = np.zeros(len(cells), np.bool_)
+        for grid in grids:
+            wanted = (down < grid[0]) & (across < grid[1])
+            taken += self._measure(f"flat-{grid[0]}x{grid[1]}", masks, np.flatnonzero(wanted & ~measured))
+            measured = wanted
+            values, noise = self._coefficients(taken, len(cells))
+            estimate = flat_field.estimate(values[wanted].reshape(*grid, -1), noise, self._rig.shape)
+            if estimate.resolved:
+                break
+        return estimate.response
+
+    def held_out(self, response: NDArray[np.float64]) -> Arrays:
+        """Predict the readings of rectangles that the estimate has not seen."""
+        frames = flat_field.rectangles(self._rig.shape, _HELD_OUT)
+        taken = self._measure("held-out", lambda numbers, channel: frames[numbers], np.arange(_HELD_OUT))
+        return flat_field.held_out_errors(response, frames, *self._coefficients(taken, _HELD_OUT))
+
+    def _measure(self, name: str, masks: Masks, numbers: NDArray[np.integer]) -> list[Arrays]:
+        blocks = blocks_of(masks, numbers, self._rig.modulator.capacity, self._channel)
+        return [
+            self._journal.step(f"{name}-{self._channel}-{place}", partial(self._play, [block]))
+            for place, block in enumerate(blocks)
+        ]
+
+    def _play(self, blocks: list[Any]) -> Arrays:
+        return _joined(self._rig.stream(blocks, repeats=self._repeats))
+
+    def _coefficients(self, taken: list[Arrays], count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        columns = _joined(taken)
+        columns["channel"][:] = 0
+        found = coefficients(columns, count, 1, "pairs", self._carry_over)
+        noise = self._model.mean_noise(found.level.ravel(), self._repeats) * found.noise_gain
+        return found.values.reshape(count, -1), noise
+
+
+def _joined(parts: Iterable[Arrays]) -> Arrays:
+    """Join blocks, numbering them afresh."""
+    blocks = list(parts)
+    columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    return columns | {"block": np.cumsum(columns["pattern"] == blocks[0]["pattern"][0]) - 1}

@@ -1,0 +1,67 @@
+"""Turns a single-pixel run into readings and the operator that explains them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.calibration import flat_field
+from codedlight.calibration.detector import NoiseModel
+from codedlight.patterns import BlockPatterns, HadamardPatterns, Patterns
+from codedlight.pipeline.camera import Posed
+from codedlight.pipeline.coefficients import coefficients, kept_patterns
+from codedlight.pipeline.runs import Run
+from codedlight.reconstruction import operators
+
+
+def pose(run: Run, ratio: float | None) -> Posed:
+    header, patterns = run.header, run.header.patterns
+    assert patterns is not None
+    meaning, arrays = header.settings["meaning"], header.calibration.arrays if header.calibration else {}
+    found = coefficients(run.columns(), len(patterns), header.settings["passes"], meaning, arrays.get("carry_over", 0))
+    kept = kept_patterns(found, patterns.pixels, ratio)
+    patterns, values = patterns.take(kept), found.values[kept]
+
+    noise = found.noise
+    if arrays:
+        model = NoiseModel(*(arrays[name] for name in NoiseModel._fields))
+        calibrated = model.mean_noise(found.level.ravel()).reshape(found.level.shape)
+        noise = calibrated if noise is None else np.maximum(calibrated, 0.9 * noise)
+    if isinstance(patterns, BlockPatterns):  # the readings of a pattern are one for each block
+        values, noise = values.reshape(len(kept), -1, len(patterns.positions)).transpose(2, 0, 1), None
+    else:
+        values = values.reshape(len(kept), -1)
+    if noise is not None:
+        noise = noise.ravel() * found.noise_gain / np.sqrt(found.repeats[kept].mean())
+
+    channels = values.shape[-1]
+    shape = patterns.shape if channels == 1 else (*patterns.shape, channels)
+    operator = _operator(patterns, shape)
+    readings = values.reshape(operator.reading_shape)
+    if meaning == "masks" and not found.referenced:
+        readings = _without_offset(readings, operator)
+    if arrays:
+        operator = operators.Illuminated(operator, flat_field.floored(arrays["response"]).reshape(shape))
+    return Posed(readings, operator, noise if np.any(noise) else None)
+
+
+def _operator(patterns: Patterns, shape: tuple[int, ...]) -> operators.LinearOperator:
+    if isinstance(patterns, HadamardPatterns):
+        return operators.Hadamard.from_patterns(patterns, *shape[2:])
+    phi = patterns.weights.reshape(len(patterns), -1).astype(np.result_type(patterns.weights, np.float32))
+    if isinstance(patterns, BlockPatterns):
+        return operators.Blocks(phi, shape, patterns.weights.shape[1:], patterns.positions)
+    return operators.Matrix(phi, shape)
+
+
+def _without_offset(readings: NDArray[np.float64], operator: operators.LinearOperator) -> NDArray[Any]:
+    """Subtract the constant that half the light and any offset add to every unpaired reading.
+
+    No reading can tell it from light in the one pixel that is on in every Hadamard mask, so take the constant that
+    makes the image smoothest there.
+    """
+    centred = readings - np.median(readings, axis=0)
+    image, spike = operator.adjoint(np.stack([centred, np.ones_like(centred)]))
+    overlap = sum((np.diff(image, axis=k) * np.diff(spike, axis=k)).sum((0, 1)) for k in (0, 1))
+    energy = sum((np.diff(spike, axis=k) ** 2).sum((0, 1)) for k in (0, 1))
+    return centred - overlap / np.maximum(energy, 1e-300)

@@ -1,0 +1,1 @@
+"""The likelihood of binary jots, and its solvers."""
