@@ -168,7 +168,7 @@ class Device(ABC):
 
 
 class Modulator(Device):
-    """Shows binary patterns, in blocks of up to `capacity`, and sends one trigger with each."""
+    """Shows binary patterns, in blocks of up to `capacity`."""
 
     shape: tuple[int, int]
     """Rows and columns of mirrors."""
@@ -177,6 +177,12 @@ class Modulator(Device):
     min_dwell_s: float
     leds: tuple[str, ...]
     """The lights that it can switch."""
+    sends_triggers = True
+    """Whether a trigger goes out with each pattern of a block."""
+    latency_s = 0.0
+    """From the return of `show` until a reading is fresh."""
+    latency_known = True
+    """False while `latency_s` is only a guess, which the pipeline then replaces by a measurement."""
 
     def prepare(self, frames: ArrayLike, placement: Placement | None = None) -> object:
         """Turn frames into what `load` sends. Touches no device, so a worker thread may call it.

@@ -62,4 +62,10 @@ MODULATORS = {
         "Dlpc900Settings",
         lambda bench, settings: emulator("dlpc900:Dlpc900Emulator")(bench),
     ),
+    "screen": Driver(
+        "codedlight.drivers.screen",
+        "Screen",
+        "ScreenSettings",
+        lambda bench, settings: emulator("projector:ProjectorEmulator")(bench),
+    ),
 }

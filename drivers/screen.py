@@ -1,0 +1,148 @@
+"""A monitor or a projector as a modulator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
+
+from codedlight.config.base import Settings
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Led, Modulator, Placement, centred
+from codedlight.drivers.screen_window import Window
+from codedlight.errors import DeviceError, InputError
+
+_COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "white": (255, 255, 255)}
+_UNMEASURED_LATENCY_S = 0.5
+
+
+class ScreenSettings(Settings):
+    """The bench file's entry for a monitor or a projector."""
+
+    driver: Literal["screen"] = "screen"
+    simulated: bool = False
+    display: int = Field(0, ge=0, description="Which of the computer's displays, from 0.")
+    led: Led = Field("white", description="The colour of a pixel that is on.")
+    latency_s: float | None = Field(
+        None, ge=0, le=10, description="From a new picture to a fresh reading. By default it is measured."
+    )
+    refresh_hz: float | None = Field(None, ge=10, le=1000, description="By default, what the display reports.")
+
+
+class ScreenTransport(Protocol):
+    """A full-screen window. Failures are raised as `DeviceError`."""
+
+    shape: tuple[int, int]
+    refresh_hz: float
+    """Zero if the display does not say."""
+
+    def present(self, rgb: NDArray[np.uint8], placement: Placement, /) -> None:
+        """Show a picture (height, width, 3) that is known to fit, black outside it, and return at once."""
+
+    def close(self) -> None: ...
+
+
+def open_transport(settings: ScreenSettings) -> ScreenTransport:
+    """Cover a real display with a black window."""
+    return Window(settings.display)
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    frames: NDArray[np.bool_]
+    placement: Placement
+
+
+class Screen(Modulator):
+    """Shows patterns and pictures pixel for pixel. It sends no triggers, and holds a picture until the next.
+
+    Attributes
+    ----------
+    latency_s : float
+        How long after `show` or `display` a reading is fresh. Unless the settings give it, it is a cautious guess
+        until the pipeline has measured it.
+    refresh_hz : float
+    """
+
+    capacity = 137  # 128 patterns between references: at a screen's pace, the lamp is checked every half minute
+    leds = tuple(_COLOURS)
+    sends_triggers = False
+
+    def __init__(self, transport: ScreenTransport, settings: ScreenSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
+        self.settings, self._transport, self._clock = settings, transport, clock
+        self._loaded: tuple[_Block, float, str | None] | None = None
+        self._started_s: float | None = None
+        with self._opening():
+            self.shape = transport.shape
+            self.refresh_hz = settings.refresh_hz or transport.refresh_hz
+            if not self.refresh_hz:
+                raise DeviceError(f"Display {settings.display} does not report its refresh rate; set `refresh_hz`.")
+            self.min_dwell_s = 1 / self.refresh_hz
+            self.latency_s = _UNMEASURED_LATENCY_S if settings.latency_s is None else settings.latency_s
+            self.latency_known = settings.latency_s is not None
+            self.identity = {"model": "screen", "pixels": f"{self.shape[0]}x{self.shape[1]}"}
+
+    def display(self, picture: ArrayLike, placement: Placement | None = None) -> None:
+        """Show a uint8 picture, (height, width) or (height, width, 3), black outside it, and return at once."""
+        self._require_open()
+        levels = np.asarray(picture)
+        if levels.dtype != np.uint8 or levels.ndim < 2 or levels.shape[2:] not in ((), (3,)) or not levels.size:
+            raise InputError(
+                f"The picture is {levels.dtype} of shape {levels.shape}; give uint8 of shape (height, width) or "
+                "(height, width, 3)."
+            )
+        placement = placement or centred(levels.shape, self.shape)
+        placement.region(levels.shape, self.shape)
+        self._transport.present(np.broadcast_to(np.atleast_3d(levels), (*levels.shape[:2], 3)).copy(), placement)
+
+    def show(
+        self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
+    ) -> None:
+        """Hold one frame until the next picture. A screen has no timer, and takes no harm, so `duration_s` is idle."""
+        block = self.prepare(np.asarray(frame)[None], placement)
+        assert isinstance(block, _Block)
+        self._loaded = self._started_s = None
+        self._present(block, 0, led)
+
+    def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> _Block:
+        return _Block(frames.copy(), placement)
+
+    def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
+        if not isinstance(prepared, _Block):
+            raise InputError("The block was not prepared for this screen; pass what its `prepare` returns.")
+        if not dwell_s >= self.min_dwell_s:
+            raise InputError(f"`dwell_s` is {dwell_s:g}; this screen needs at least {self.min_dwell_s:g} s.")
+        self._loaded, self._started_s = (prepared, dwell_s, led), None
+
+    def start(self) -> None:
+        """Show the first frame. A window belongs to one thread, so the others follow during `wait`."""
+        if self._loaded is None:
+            raise InputError("The screen has no patterns loaded; call `load` before `start`.")
+        block, _, led = self._loaded
+        self._present(block, 0, led)
+        self._started_s = self._clock.now()
+
+    def wait(self) -> None:
+        self._require_open()
+        if self._loaded is None or self._started_s is None:
+            return
+        block, dwell_s, led = self._loaded
+        self._clock.sleep(self._started_s + dwell_s - self._clock.now())
+        for index in range(1, len(block.frames)):
+            self._present(block, index, led)
+            self._clock.sleep(dwell_s)
+        self.stop()
+
+    def stop(self) -> None:
+        self._started_s = None
+        self.display(np.zeros((1, 1), np.uint8))
+
+    def _present(self, block: _Block, index: int, led: str | None) -> None:
+        colour = _COLOURS.get(self.settings.led if led is None else led)
+        if colour is None:
+            raise InputError(f"The screen has no colour {led!r}; choose one of {', '.join(_COLOURS)}.")
+        self.display(block.frames[index, :, :, None] * np.array(colour, np.uint8), block.placement)
+
+    def _closing_steps(self) -> list[Callable[[], object]]:
+        return [self._transport.close]

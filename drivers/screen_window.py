@@ -1,0 +1,87 @@
+"""A full-screen window, through pygame-ce, in which one array element is one pixel of the display."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.drivers.contracts import Placement
+from codedlight.errors import DeviceError
+
+_ENVIRONMENT = {
+    "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+    "SDL_WINDOWS_DPI_AWARENESS": "permonitorv2",  # or Windows stretches the window by the desktop's scale
+    "SDL_VIDEO_MINIMIZE_ON_FOCUS_LOSS": "0",  # the person types at the terminal meanwhile
+}
+_INVISIBLE = ("dummy", "offscreen")  # what SDL falls back on where there is no desktop
+
+
+def _library() -> ModuleType:
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    try:
+        import pygame
+    except ImportError as error:
+        raise DeviceError('The screen needs pygame-ce; install it with `pip install "codedlight[screen]"`.') from error
+    return pygame
+
+
+class Window:
+    """Covers one display, without a cursor or a screen saver. Escape or Ctrl-C in the window stops the work."""
+
+    def __init__(self, display: int) -> None:
+        self._pygame = pygame = _library()
+        if pygame.display.get_init():
+            raise DeviceError("This program has a pygame window open already; close that screen first.")
+        with self._closed_on_failure():
+            pygame.display.init()
+            if pygame.display.get_driver() in _INVISIBLE:
+                raise DeviceError("There is no desktop to open a window on; run this at the bench's own computer.")
+            sizes = pygame.display.get_desktop_sizes()
+            if display >= len(sizes):
+                found = ", ".join(f"{k} ({height} x {width})" for k, (width, height) in enumerate(sizes))
+                raise DeviceError(f"There is no display {display}; set `display` to one of {found}.")
+            self._surface = pygame.display.set_mode(sizes[display], pygame.FULLSCREEN, display=display)
+            if self._surface.get_size() != sizes[display] or self._surface.get_bitsize() < 24:
+                raise DeviceError(
+                    f"Display {display} gives no pixel-exact window; set it to its native size, 100 % scale and "
+                    "24-bit colour."
+                )
+            self.shape: tuple[int, int] = sizes[display][::-1]
+            self.refresh_hz = float(pygame.display.get_desktop_refresh_rates()[display])
+            pygame.display.set_caption("codedlight")
+            pygame.display.set_allow_screensaver(False)
+            pygame.mouse.set_visible(False)
+            self.present(np.zeros((1, 1, 3), np.uint8), Placement(0, 0, (1, 1)))
+
+    @contextmanager
+    def _closed_on_failure(self) -> Iterator[None]:
+        """A dead full-screen window would hide the message."""
+        try:
+            yield
+        except self._pygame.error as error:
+            self.close()
+            raise DeviceError(f"The screen's window failed ({error}); check the display and its cable.") from error
+        except BaseException:
+            self.close()
+            raise
+
+    def present(self, rgb: NDArray[np.uint8], placement: Placement) -> None:
+        pygame = self._pygame
+        pixels = rgb.repeat(placement.pitch[1], axis=1).repeat(placement.pitch[0], axis=0)
+        with self._closed_on_failure():
+            for event in pygame.event.get():
+                key = event.key if event.type == pygame.KEYDOWN else None
+                control_c = key == pygame.K_c and event.mod & pygame.KMOD_CTRL
+                if event.type == pygame.QUIT or key == pygame.K_ESCAPE or control_c:
+                    raise KeyboardInterrupt
+            self._surface.fill("black")
+            picture = pygame.image.frombuffer(pixels.tobytes(), pixels.shape[1::-1], "RGB")
+            self._surface.blit(picture, (placement.left, placement.top))
+            pygame.display.flip()
+
+    def close(self) -> None:
+        self._pygame.display.quit()
