@@ -13,7 +13,7 @@ from typing import Literal, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from codedlight.errors import DeviceError, InputError
+from codedlight.errors import DeviceError, InputError, TriggerError
 
 Led = Literal["red", "green", "blue", "white"]
 
@@ -179,6 +179,8 @@ class Modulator(Device):
     """The lights that it can switch."""
     sends_triggers = True
     """Whether a trigger goes out with each pattern of a block."""
+    refresh_hz = 0.0
+    """The rate at which its light flickers, so that a reading should span whole periods; zero for a steady light."""
     latency_s = 0.0
     """From the return of `show` until a reading is fresh."""
     latency_known = True
@@ -239,36 +241,66 @@ class Modulator(Device):
 
 
 class Detector(Device):
-    """Takes one reading for each trigger. A block is: load, `arm`, start, `collect`, wait."""
+    """Takes one reading for each trigger. A block is: load, `arm`, start, `collect`, wait.
+
+    One without a trigger input has only `take` and `read`.
+    """
 
     reading_shape: tuple[int, ...]
     full_scale: float
     """The highest ADC count."""
     sample_s: float
     """The time from one sample to the next."""
+    exposure_s = 0.0
+    """How long each sample gathers light; zero where it is an instant's level."""
+    takes_triggers = True
 
     @abstractmethod
     def dwell_for(self, settle_s: float, samples: int) -> float:
         """The shortest pattern time at which readings with these settings keep up."""
 
-    @abstractmethod
     def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
         """Expect `count` triggers; after each, wait `settle_s` and average `samples` samples.
 
         `dwell_s` is the time between triggers, by default `dwell_for`. It only sets the time-out.
         """
+        raise self._no_trigger_input()
 
-    @abstractmethod
     def collect(self) -> Readings:
         """Wait for the armed block.
 
         Raises `TriggerError` unless every trigger, and no other, gave a sound reading. Either way the detector can
         be armed again.
         """
+        raise self._no_trigger_input()
+
+    def _no_trigger_input(self) -> DeviceError:
+        return DeviceError(f"The {type(self).__name__} has no trigger input; `show` each pattern and `take` a reading.")
 
     @abstractmethod
+    def take(self, samples: int = 1) -> Readings:
+        """One reading of `samples` samples, all of them begun after the call, without a trigger."""
+
     def read(self, samples: int = 1) -> float | NDArray[np.float64]:
         """The mean ADC count of `samples` samples taken now: a float, or an array of `reading_shape`."""
+        (values,) = self.take(samples).values
+        return values if self.reading_shape else float(values)
+
+
+def check_range(device: str, name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InputError(f"`{name}` is {value:g}; the {device} needs {low:g} to {high:g}.")
+
+
+def require_triggers(triggers: int, count: int, socket: str, slower: str) -> None:
+    """Raise unless there is one trigger for each pattern. `slower` is the setting that gives the detector more time."""
+    found = f"{triggers} trigger{'s' * (triggers != 1)} for {count} pattern{'s' * (count != 1)}"
+    if triggers == 0:
+        raise TriggerError(f"{found}; check the cable from TRIG_OUT_2 to {socket}, its ground, and its voltage.")
+    if triggers < count:
+        raise TriggerError(f"{found}; check the trigger cable and its voltage, or raise {slower}.")
+    if triggers > count:
+        raise TriggerError(f"{found}; the trigger line picks up noise, so shorten or shield it and check its ground.")
 
 
 def _mirror_states(frames: ArrayLike) -> NDArray[np.bool_]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from codedlight.config.base import Settings
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Readings
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Readings, check_range, require_triggers
 from codedlight.drivers.serial_port import SerialPort, SerialTransport
 from codedlight.errors import ConfigError, DeviceError, InputError, TriggerError
 
@@ -87,8 +87,8 @@ class SerialPhotodiode(Detector):
             }
 
     def dwell_for(self, settle_s: float, samples: int) -> float:
-        _check_range("settle_s", settle_s, 0, MAX_SETTLE_S)
-        _check_range("samples", samples, 1, MAX_SAMPLES)
+        check_range("photodiode", "settle_s", settle_s, 0, MAX_SETTLE_S)
+        check_range("photodiode", "samples", samples, 1, MAX_SAMPLES)
         largest_sum = f",{int(self.full_scale * samples):x}"
         line_bytes = len("ffff,ffffffff,7f*ffff\n") + self.settings.channels * len(largest_sum)
         busy_s = settle_s + samples * self.sample_s + line_bytes * _FORMAT_S_PER_BYTE
@@ -96,7 +96,7 @@ class SerialPhotodiode(Detector):
         return math.ceil(1.02e6 * max(busy_s, sending_s)) / 1e6  # a ceramic resonator can be 1 % off
 
     def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
-        _check_range("count", count, 1, MAX_COUNT)
+        check_range("photodiode", "count", count, 1, MAX_COUNT)
         dwell_s = max(self.dwell_for(settle_s, samples), dwell_s or 0.0)
         request = [count, round(settle_s * 1e6), samples, self.settings.channels]
         self._armed = None
@@ -124,22 +124,25 @@ class SerialPhotodiode(Detector):
         self._clock.sleep(1.5 * max(dwell_s, float(np.median(steps_s)) if rows else 0.0))
         triggers = self._ask("END")[0]
         _check_block(table, count, triggers)
+        return self._readings(table[:, 2:], samples, np.cumsum(steps_s))
 
-        shape = (count, *self.reading_shape)
-        flags, channel = table[:, 2:3], np.arange(self.settings.channels)
-        return Readings(
-            values=(table[:, 3:] / samples).reshape(shape),
-            clipped=(flags >> channel & 1).astype(bool).reshape(shape),
-            floored=(flags >> (channel + _FIRST_FLOORED_BIT) & 1).astype(bool).reshape(shape),
-            times_s=np.cumsum(steps_s),
-        )
-
-    def read(self, samples: int = 1) -> float | NDArray[np.float64]:
-        _check_range("samples", samples, 1, MAX_SAMPLES)
+    def take(self, samples: int = 1) -> Readings:
+        check_range("photodiode", "samples", samples, 1, MAX_SAMPLES)
         self._armed = None
         wait_s = samples * self.sample_s + self.settings.timeout_s
-        taken, *sums = self._ask("READ", samples, self.settings.channels, wait_s=wait_s)
-        return np.array(sums) / taken if self.reading_shape else sums[0] / taken
+        taken, *row = self._ask("READ", samples, self.settings.channels, wait_s=wait_s)
+        return self._readings(np.array([row]), taken, np.zeros(1))
+
+    def _readings(self, rows: NDArray[np.int64], samples: int, times_s: NDArray[np.float64]) -> Readings:
+        """Each row holds the flags, then a sum for each channel."""
+        shape = (len(rows), *self.reading_shape)
+        flags, channel = rows[:, :1], np.arange(self.settings.channels)
+        return Readings(
+            values=(rows[:, 1:] / samples).reshape(shape),
+            clipped=(flags >> channel & 1).astype(bool).reshape(shape),
+            floored=(flags >> (channel + _FIRST_FLOORED_BIT) & 1).astype(bool).reshape(shape),
+            times_s=times_s,
+        )
 
     def _ask(self, name: str, *arguments: int, wait_s: float | None = None, attempts: int = 3) -> list[int]:
         """Send a command and return its reply's numbers. Every command can safely be sent again."""
@@ -192,13 +195,7 @@ def _parse(line: bytes) -> _Line:
 
 def _check_block(table: NDArray[np.int64], count: int, triggers: int) -> None:
     """Raise unless the rows are exactly one sound reading for each of `count` patterns."""
-    found = f"{triggers} trigger{'s' * (triggers != 1)} for {count} pattern{'s' * (count != 1)}"
-    if triggers == 0:
-        raise TriggerError(f"{found}; check the cable from TRIG_OUT_2 to pin 2, its ground, and its voltage.")
-    if triggers < count:
-        raise TriggerError(f"{found}; check the trigger cable and its voltage, or raise `dark_time_s`.")
-    if triggers > count:
-        raise TriggerError(f"{found}; the trigger line picks up noise, so shorten or shield it and check its ground.")
+    require_triggers(triggers, count, "pin 2", "`dark_time_s`")
     if overruns := np.count_nonzero(table[:, 2] & _OVERRUN):
         raise TriggerError(
             f"The pattern changed during {overruns} of {count} readings; raise `dwell_s` or take fewer samples."
@@ -208,8 +205,3 @@ def _check_block(table: NDArray[np.int64], count: int, triggers: int) -> None:
         raise TriggerError(
             f"{lost} of {count} readings were lost or garbled on the serial line; check its cable or raise `dwell_s`."
         )
-
-
-def _check_range(name: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise InputError(f"`{name}` is {value:g}; the photodiode needs {low:g} to {high:g}.")

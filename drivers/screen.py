@@ -62,10 +62,9 @@ class Screen(Modulator):
     latency_s : float
         How long after `show` or `display` a reading is fresh. Unless the settings give it, it is a cautious guess
         until the pipeline has measured it.
-    refresh_hz : float
     """
 
-    capacity = 137  # 128 patterns between references: at a screen's pace, the lamp is checked every half minute
+    capacity = 400
     leds = tuple(_COLOURS)
     sends_triggers = False
 

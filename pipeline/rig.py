@@ -1,5 +1,6 @@
 """A modulator and a detector working together: the one place where patterns become readings."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,12 +15,13 @@ from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, 
 from codedlight.errors import CaptureError, ConfigError, TriggerError
 from codedlight.pipeline.hands import Hands
 from codedlight.pipeline.journal import Arrays
+from codedlight.pipeline.pacing import COLOURS, Stepped, Triggered, require_unclipped
 from codedlight.pipeline.references import require_steady
 from codedlight.pipeline.schedule import Block
 
 T = TypeVar("T")
-COLOURS = ("red", "green", "blue")
 _TRIES = 3
+_STEPPED_BLOCK = 137  # 128 patterns between references, as stepping is slow and a block is what a crash loses
 
 
 def placement_of(region: Region, array_shape: tuple[int, int]) -> Placement:
@@ -55,7 +57,11 @@ class Rig:
     passes : int
         How many colours are taken in turn.
     timing : Timing
-        With the dwell filled in.
+        With the dwell filled in. A screen's latency comes on top of it.
+    stepped : bool
+        Whether the computer paces the patterns, because one of the devices has no trigger.
+    capacity : int
+        The most frames in a block.
     """
 
     def __init__(
@@ -65,13 +71,23 @@ class Rig:
         self.shape, self.colour = config.region.size, config.colour
         self.placement = placement_of(config.region, modulator.shape)
         self.passes = 3 if self.colour in ("leds", "filters") else 1
+        self.stepped = not (modulator.sends_triggers and detector.takes_triggers)
+        self.capacity = _STEPPED_BLOCK if self.stepped else modulator.capacity
+        self._pace = (Stepped if self.stepped else Triggered)(modulator, detector, self.placement, clock)
         self.timing = self.timed(config.timing)
         self._epoch = time.time() - clock.now()
         if self.colour == "leds" and not set(COLOURS) <= set(modulator.leds):
             raise ConfigError("This modulator cannot switch red, green and blue light; choose `colour: filters`.")
 
     def timed(self, timing: Timing) -> Timing:
-        """Derive the dwell from the detector, or check the one that is given."""
+        """Derive the dwell from the detector, or check the one that is given.
+
+        Under a flickering light, a detector that samples instants takes enough of them to span whole periods.
+        """
+        if self.modulator.refresh_hz and not self.detector.exposure_s:
+            per_period = 1 / (self.modulator.refresh_hz * self.detector.sample_s)
+            periods = max(1, math.ceil((timing.samples - 0.5) / per_period))
+            timing = timing.model_copy(update={"samples": round(periods * per_period)})
         shortest = max(self.detector.dwell_for(timing.settle_s, timing.samples), self.modulator.min_dwell_s)
         if timing.dwell_s is not None and timing.dwell_s < shortest:
             raise ConfigError(
@@ -87,12 +103,12 @@ class Rig:
     def take(self, frames: NDArray[np.bool_], channel: int = 0, timing: Timing | None = None) -> Readings:
         """Show one load of frames and return their readings."""
         timing = self.timed(timing) if timing else self.timing
-        self._load(self._prepare(frames), channel, timing)
-        return retaken(lambda: self._play(len(frames), timing))
+        self._load(self._pace.prepare(frames), channel, timing)
+        return retaken(self._play)
 
     def quick_test(self, channels: Iterable[int] = (0,)) -> None:
         """Show that the triggers arrive, that nothing clips, and that the detector sees some colour of `channels`."""
-        lit = np.arange(32) % 4 >= 2
+        lit = np.arange(16 if self.stepped else 32) % 4 >= 2
         frames = np.broadcast_to(lit[:, None, None], (len(lit), *self.shape))
         levels = np.mean([self.take(frames, k).values.reshape(len(lit), -1).mean(1) for k in channels], axis=0)
         off, on = levels[1::4], levels[3::4]
@@ -115,11 +131,11 @@ class Rig:
         """
         last = {} if before is None else {int(before["channel"][0]): before}
         with ThreadPoolExecutor(1) as worker:
-            coming = worker.submit(lambda: self._prepare(blocks[0].frames()))
+            coming = worker.submit(lambda: self._pace.prepare(blocks[0].frames()))
             for place, block in enumerate(blocks, 1):
                 prepared = coming.result()
                 if place < len(blocks):
-                    coming = worker.submit(lambda following: self._prepare(following.frames()), blocks[place])
+                    coming = worker.submit(lambda following: self._pace.prepare(following.frames()), blocks[place])
                 self._load(prepared, block.channel, self.timing)
                 for _ in range(repeats):
                     last[block.channel] = self._columns(block, last.get(block.channel))
@@ -128,7 +144,7 @@ class Rig:
     def _columns(self, block: Block, before: Arrays | None) -> Arrays:
         def take() -> Arrays:
             started = self._epoch + self._clock.now()
-            readings = self._play(len(block.pattern), self.timing)
+            readings = self._play()
             columns: Arrays = {
                 "readings": readings.values,
                 "pattern": block.pattern,
@@ -141,27 +157,10 @@ class Rig:
 
         return retaken(take)
 
-    def _prepare(self, frames: NDArray[np.bool_]) -> object:
-        return self.modulator.prepare(frames, self.placement)
-
     def _load(self, prepared: object, channel: int, timing: Timing) -> None:
         if self.colour == "filters":
             self._hands.insert(COLOURS[channel])
-        assert timing.dwell_s is not None
-        self.modulator.load(prepared, timing.dwell_s, COLOURS[channel] if self.colour == "leds" else None)
+        self._pace.load(prepared, timing, COLOURS[channel] if self.colour == "leds" else None)
 
-    def _play(self, count: int, timing: Timing) -> Readings:
-        self.detector.arm(count, timing.settle_s, timing.samples, timing.dwell_s)
-        self.modulator.start()
-        try:
-            readings = self.detector.collect()
-        except TriggerError:
-            self.modulator.wait()  # a fault of the modulator explains missing triggers, so it speaks first
-            raise
-        self.modulator.wait()
-        if readings.clipped.any():
-            raise CaptureError(
-                f"{int(readings.clipped.reshape(count, -1).any(1).sum())} of {count} readings clip at the detector's "
-                f"full scale of {self.detector.full_scale:g}; dim the light or lower the gain."
-            )
-        return readings
+    def _play(self) -> Readings:
+        return require_unclipped(self._pace.play(), self.detector)

@@ -55,8 +55,11 @@ class VirtualBench:
         self._region = rows, columns = self.placement.region(frame_shape, array_shape)
         self._region_shape = rows.stop - rows.start, columns.stop - columns.start
         self.clock = VirtualClock()
+        self.flicker_hz = 0.0
+        """The refresh rate of a screen that has taken the mirrors' place."""
 
-        flaw_rng, self._beam_rng, self._noise_rng, self._fault_rng = np.random.default_rng(seed).spawn(4)
+        flaw_rng, self._beam_rng, self._noise_rng, self._fault_rng, *others = np.random.default_rng(seed).spawn(6)
+        self.screen_rng, self.sensor_rng = others
         self.actual = flaws.drawn(flaw_rng)
         """The true flaws, for tests and benchmarks."""
         self.full_scale = 2**flaws.adc_bits - 1
@@ -146,13 +149,32 @@ class VirtualBench:
 
     def sample(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
         """Noisy ADC counts at these times. The last axis is one detector, or red, green and blue ones."""
-        flaws = self.actual
         light = self._settled(times_s, np.array([0] if times_s.shape[-1] == 1 else range(1, 1 + times_s.shape[-1])))
-        sigma = np.sqrt(flaws.read_noise**2 + flaws.shot_noise**2 * np.maximum(light, 0))
-        signal = flaws.offset + light + sigma * self._noise_rng.standard_normal(light.shape)
+        signal = self._noisy(light * self._flicker(times_s, 0.0))
         return np.rint(np.clip(signal, 0, 1) * self.full_scale).astype(np.int64)
 
+    def _noisy(self, light: NDArray[np.float64]) -> NDArray[np.float64]:
+        flaws = self.actual
+        sigma = np.sqrt(flaws.read_noise**2 + flaws.shot_noise**2 * np.maximum(light, 0))
+        return flaws.offset + light + sigma * self._noise_rng.standard_normal(light.shape)
+
     # The light
+
+    def _lamp(self, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        flaws = self.actual
+        periods = times_s[:, None] / (flaws.drift_period_s * _DRIFT_PERIODS)
+        return flaws.light_level * (1 + flaws.drift * np.sin(2 * np.pi * periods + self._drift_phases).mean(axis=1))
+
+    def _flicker(self, times_s: NDArray[np.float64], span_s: ArrayLike) -> NDArray[np.float64] | float:
+        """A screen's ripple, averaged over spans with these middles. It only takes light away from the peak."""
+        if not self.flicker_hz:
+            return 1.0
+        ripple = np.cos(2 * np.pi * self.flicker_hz * times_s) * np.sinc(self.flicker_hz * np.asarray(span_s))
+        return (1 + self.actual.screen_flicker * ripple) / (1 + self.actual.screen_flicker)
+
+    def _passed(self, leds: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The colours that are lit and that the filter lets through."""
+        return leds & np.array([self._filter in (None, colour) for colour in COLOURS])
 
     @cached_property
     def _illumination(self) -> NDArray[np.float64]:
@@ -170,14 +192,12 @@ class VirtualBench:
         """The light that each pattern sends to the four detectors."""
         flaws, field = self.actual, self._field()
         on = np.concatenate([field.on_planes(picture) for picture in playback.pictures])[playback.planes]
-        periods = playback.starts_s[:, None] / (flaws.drift_period_s * _DRIFT_PERIODS)
-        lamp = flaws.light_level * (1 + flaws.drift * np.sin(2 * np.pi * periods + self._drift_phases).mean(axis=1))
-        passed = playback.leds & np.array([self._filter in (None, colour) for colour in COLOURS])
+        lamp, passed = self._lamp(playback.starts_s), self._passed(playback.leds)
         colours = (on + (field.total - on) / flaws.contrast) * lamp[:, None] * self._gains * passed
         return np.column_stack([colours.sum(axis=1) / np.maximum(passed.sum(axis=1), 1), colours])
 
     def _change_light(self) -> None:
-        """Work out the light from now to the end of the sequence."""
+        """Work out the photodiodes' light from now to the end of the sequence."""
         for catch_up in self._watchers:
             catch_up()
         now_s = self.clock.now()

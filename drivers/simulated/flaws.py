@@ -38,6 +38,8 @@ class Flaws(Settings):
     settling_s: float = Field(60e-6, ge=0, description="The detector's first-order time constant.")
     drift: float = Field(0.005, ge=0, le=0.5, description="The peak of the lamp's slow wander, as a fraction of it.")
     drift_period_s: float = Field(600.0, gt=0, description="The time scale of that wander.")
+    screen_latency_s: float = Field(0.06, ge=0, description="How late a screen shows a picture, within 30 %.")
+    screen_flicker: float = Field(0.2, ge=0, le=1, description="The peak of a screen's ripple at its refresh rate.")
     trigger_unplugged: bool = Field(False, description="No trigger reaches the detector.")
     lost_triggers: tuple[int, ...] = Field((), description="The triggered sequences, from 0, that lose one trigger.")
     extra_triggers: tuple[int, ...] = Field((), description="The triggered sequences that gain a false one.")
@@ -54,3 +56,20 @@ class Flaws(Settings):
         """The values of one actual bench, scattered around these."""
         scattered = {name: getattr(self, name) * (1 + spread * rng.uniform(-1, 1)) for name, spread in _SPREADS.items()}
         return self.model_copy(update=scattered)
+
+
+class LineFlaws(Flaws):
+    """The further flaws of a bench with a line sensor. Levels hold for one pixel and an exposure of 10 ms."""
+
+    light_level: float = Field(0.6, ge=0, description="The signal from a white target with the whole region on.")
+    shot_noise: float = Field(0.005, ge=0, description="RMS per frame at full-scale light; it goes as the root.")
+    read_noise: float = Field(0.002, ge=0, description="RMS per frame at any light.")
+    fill: float = Field(0.8, ge=0.05, le=2, description="The part of the sensor that the region covers, within 10 %.")
+    decentre: float = Field(0.05, ge=0, le=1, description="The most by which it is off centre, in sensor lengths.")
+    flip: bool | None = Field(None, description="Whether the sensor runs against the columns; by default drawn.")
+    distortion: float = Field(0.01, ge=0, le=0.1, description="The most, in each of the square and cubic terms.")
+    blur: float = Field(0.3, ge=0, description="The lens's Gaussian sigma at best focus, in image columns.")
+    halo: float = Field(0.05, ge=0, le=1, description="The part of the light that is blurred three times as far.")
+    tilt_degrees: float = Field(0.4, ge=0, le=10, description="The sensor is turned by half to all of this.")
+    gain_spread: float = Field(0.03, ge=0, le=0.5, description="RMS of the pixels' gains.")
+    dark_spread: float = Field(0.003, ge=0, description="RMS of their dark levels, and the step from even to odd.")

@@ -94,9 +94,9 @@ class PhotodiodeEmulator:
             case b"END", []:
                 reply = [self._triggers]
             case b"READ", [samples, channels] if self._can_take(samples, channels):
-                sums, _ = self._measure(np.array([self._free_at_s]), samples, channels)
+                sums, flags = self._measure(np.array([self._free_at_s]), samples, channels)
                 self._free_at_s += samples * channels * _SAMPLE_US / 1e6
-                reply = [samples, *sums[0].tolist()]
+                reply = [samples, int(flags[0]), *sums[0].tolist()]
             case _:
                 name, reply = b"ERR", []
         line = _line([tag, *reply], name + b",")

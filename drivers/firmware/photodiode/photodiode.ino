@@ -154,9 +154,10 @@ void obey() {
     putField(countTriggers(nullptr));
     endLine();
   } else if (!strcmp(command, "READ") && fields == 3 && setSampling(field[1], field[2])) {
-    measure();
+    uint8_t flags = measure();
     beginReply("READ", field[0]);
     putField(samples);
+    putField(flags);
     endWithSums();
   } else {
     beginReply("ERR", field[0]);

@@ -1,0 +1,141 @@
+"""A Basler line-scan camera, triggered by the modulator.
+
+Each trigger starts one buffer of `samples` free-running lines. A lost or false trigger then shows as a wrong count of
+buffers, where a single buffer for the whole block would just stay unfinished, or be full one pattern early.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Readings, check_range, require_triggers
+from codedlight.drivers.pylon_device import (
+    Grab,
+    PylonAddress,
+    PylonTransport,
+    make_linear,
+    open_transport,
+    set_exposure,
+)
+from codedlight.errors import CaptureError, DeviceError, InputError, TriggerError
+
+__all__ = ["PylonLine", "PylonLineSettings", "open_transport"]
+
+MAX_COUNT, MAX_SAMPLES, MAX_SETTLE_S = 4096, 256, 1.0
+_BUFFER_S = 1e-3  # an allowance for closing one buffer and being ready for the next trigger
+
+
+class PylonLineSettings(PylonAddress):
+    """The bench file's entry for a Basler line-scan camera."""
+
+    driver: Literal["pylon-line"] = "pylon-line"
+    simulated: bool = False
+    exposure_s: float = Field(0.01, gt=0, le=1)
+    readout_s: float = Field(200e-6, ge=0, le=1, description="What the camera needs for each line beyond the exposure.")
+    bits: Literal[8, 10, 12] = 12
+    trigger_input: str = Field("Line1", description="The camera's input that the modulator's trigger is wired to.")
+    timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a reading needs.")
+
+
+class _Block(NamedTuple):
+    triggers: int
+    dwell_s: float
+
+
+class PylonLine(Detector):
+    """Averages the lines of each buffer."""
+
+    def __init__(self, transport: PylonTransport, settings: PylonLineSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
+        self.settings, self._transport, self._clock = settings, transport, clock
+        self._armed: _Block | None = None
+        with self._opening():
+            transport.set("PixelFormat", f"Mono{settings.bits}")
+            make_linear(transport)
+            for name, value in (("AcquisitionLineRateEnable", False), ("AcquisitionMode", "Continuous")):
+                if transport.writable(name):
+                    transport.set(name, value)
+            with suppress(DeviceError):  # a camera without a line trigger has none to switch off
+                transport.set("TriggerSelector", "LineStart")
+                transport.set("TriggerMode", "Off")
+            transport.set("TriggerSelector", "FrameStart")
+            transport.set("TriggerMode", "On")
+            self.exposure_s = set_exposure(transport, settings.exposure_s)
+            self.sample_s = self.exposure_s + settings.readout_s
+            self.reading_shape, self.full_scale = (int(transport.get("Width")),), float(2**settings.bits - 1)
+            gain = transport.get("Gain" if transport.writable("Gain") else "GainRaw")
+            self.identity = {**transport.identity, "pixels": str(self.reading_shape[0]), "gain": f"{gain:g}"}
+
+    def dwell_for(self, settle_s: float, samples: int) -> float:
+        check_range("line-scan camera", "settle_s", settle_s, 0, MAX_SETTLE_S)
+        check_range("line-scan camera", "samples", samples, 1, MAX_SAMPLES)
+        return round(settle_s + samples * self.sample_s + _BUFFER_S, 6)
+
+    def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
+        check_range("line-scan camera", "count", count, 1, MAX_COUNT)
+        dwell_s = max(self.dwell_for(settle_s, samples), dwell_s or 0.0)
+        self._start(self.settings.trigger_input, count + 1, settle_s, samples)
+        self._armed = _Block(count, dwell_s)
+
+    def collect(self) -> Readings:
+        self._require_open()
+        if self._armed is None:
+            raise InputError("The line-scan camera is not armed; call `arm` before `collect`.")
+        (count, dwell_s), self._armed = self._armed, None
+        grabs: list[Grab] = []
+        try:
+            # After a false trigger the count is full one pattern early, so listen for one more.
+            while len(grabs) <= count and (
+                grab := self._transport.retrieve(
+                    2 * dwell_s + (self.settings.timeout_s if len(grabs) < count else 0.02)
+                )
+            ):
+                grabs.append(grab)
+        except CaptureError as error:
+            raise TriggerError(str(error)) from error
+        finally:
+            self._transport.stop()
+        require_triggers(len(grabs), count, self.settings.trigger_input, "`readout_s`")
+        if (np.diff([grab.number for grab in grabs]) > 1).any():
+            raise TriggerError("The line-scan camera's buffers have a gap; check its cable, or raise `dwell_s`.")
+        return self._readings(grabs, dwell_s)
+
+    def take(self, samples: int = 1) -> Readings:
+        wait_s = self.dwell_for(0.0, samples) + self.settings.timeout_s
+        self._start("Software", 1, 0.0, samples)
+        try:
+            self._transport.trigger(self.settings.timeout_s)
+            grab = self._transport.retrieve(wait_s)
+        finally:
+            self._transport.stop()
+        if grab is None:
+            raise DeviceError("The line-scan camera gave no lines for a software trigger; check its cable.")
+        return self._readings([grab], 0.0)
+
+    def _start(self, source: str, buffers: int, settle_s: float, samples: int) -> None:
+        self._require_open()
+        self._armed, camera = None, self._transport
+        camera.stop()
+        camera.set("Height", samples)
+        camera.set("TriggerSource", source)
+        if source != "Software" and camera.writable("TriggerActivation"):
+            camera.set("TriggerActivation", "RisingEdge")
+        if delay := next(filter(camera.writable, ("TriggerDelay", "TriggerDelayAbs")), None):
+            camera.set(delay, settle_s * 1e6)
+        elif settle_s:
+            raise DeviceError("This line-scan camera cannot delay its trigger; set `timing.settle_s: 0`.")
+        camera.start(buffers)
+
+    def _readings(self, grabs: list[Grab], dwell_s: float) -> Readings:
+        """The rate of the camera's time stamps depends on the model, so the times are the nominal ones."""
+        return Readings(
+            values=np.array([grab.pixels.mean(0) for grab in grabs]),
+            clipped=np.array([grab.pixels.max(0) >= self.full_scale for grab in grabs]),
+            floored=np.array([grab.pixels.min(0) == 0 for grab in grabs]),
+            times_s=np.arange(len(grabs)) * dwell_s,
+        )
+
+    def _closing_steps(self) -> list[Callable[[], object]]:
+        return [self._transport.stop, self._transport.close]

@@ -1,0 +1,139 @@
+"""A virtual bench whose optics collapse each column of mirrors onto a line sensor."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from codedlight.drivers.simulated.bench import VirtualBench
+from codedlight.drivers.simulated.flaws import LineFlaws
+from codedlight.drivers.simulated.mirrors import Picture
+from codedlight.drivers.simulated.optics import resample
+
+Values = NDArray[np.float64]
+METERED_S = 0.01
+"""The exposure at which the flaws' levels hold."""
+_STRIPS = 64  # groups of mirror rows, within each of which the tilt is taken as one shift
+_CELLS = 8  # at least this many for each column of the image, on the way from mirrors to pixels
+_HALO_WIDTH = 3.0
+
+
+class LineBench(VirtualBench):
+    """Traces the light of every mirror in the sensor's view to its pixels. A sensor's emulator calls `mount` first.
+
+    Attributes
+    ----------
+    tilt_degrees, flipped, gain, dark
+        What the seed drew, for tests and benchmarks. The last two have a value for each pixel.
+    """
+
+    actual: LineFlaws
+
+    def mount(self, pixels: int, full_scale: int) -> None:
+        """Put a sensor behind the optics. `full_scale` is the span of its counts from dark to saturated."""
+        self.full_scale = full_scale
+        flaws, rng, (_, columns) = self.actual, self.sensor_rng, self._region
+        self.flipped = bool(rng.integers(2)) if flaws.flip is None else flaws.flip
+        self.tilt_degrees = flaws.tilt_degrees * rng.uniform(0.5, 1) * rng.choice([-1, 1])
+        fill, offset = flaws.fill * rng.uniform(0.9, 1.1), flaws.decentre * rng.uniform(-1, 1)
+        bend, blur, defocus = flaws.distortion * rng.uniform(-1, 1, 2), flaws.blur * rng.uniform(0.8, 1.2), rng.random()
+        self.gain = np.maximum(1 + flaws.gain_spread * rng.standard_normal(pixels), 0)
+        self.dark = flaws.offset + flaws.dark_spread * (rng.standard_normal(pixels) + np.arange(pixels) % 2)
+
+        width, pitch = self._region_shape[1], self.placement.pitch[1]
+        slope = math.tan(math.radians(self.tilt_degrees))
+        beyond = math.ceil(width * (max(0.5 + abs(offset), fill / 2) / fill - 0.5)) + 4 * pitch
+        self._view = np.arange(max(columns.start - beyond, 0), min(columns.stop + beyond, self.array_shape[1]))
+        self._strip_edges = np.unique(np.linspace(0, self.array_shape[0], _STRIPS + 1).astype(np.intp))
+        self._split = math.ceil(_CELLS / pitch)
+        middle_row = (self._region[0].start + self._region[0].stop) / 2
+        shifts = ((self._strip_edges[1:] + self._strip_edges[:-1]) / 2 - middle_row) * slope * self._split
+        margin = math.ceil(np.abs(shifts).max()) + 1
+        self._landing = margin + shifts[:, None] + np.arange(len(self._view) * self._split)
+
+        cells = (np.arange(len(self._view) * self._split + 2 * margin) - margin + 0.5) / self._split + self._view[0]
+        self._cell_columns = (cells - columns.start) / pitch
+        across = 2 * self._cell_columns / self.frame_shape[1] - 1  # -1 to 1 over the region
+        bounded = np.clip(across, -1.5, 1.5)
+        bent = (across + bend[0] * bounded**2 + bend[1] * bounded**3) * (-1 if self.flipped else 1)
+        self._centres = centres = pixels * (0.5 + offset + fill * bent / 2)
+        sigma = max(blur, 1 / _CELLS) * (1 + 0.3 * (bounded - defocus + 0.5) ** 2) * fill * pixels / self.frame_shape[1]
+        distance = ((np.arange(pixels + 1)[:, None] - centres) / sigma).astype(np.float32)
+        caught = (1 - flaws.halo) * ndtr(distance) + flaws.halo * ndtr(distance / _HALO_WIDTH)
+        caught = np.diff(caught, axis=0)
+        self._lens = (caught * (caught > 1e-9) * (fill * pixels * self.gain[:, None])).astype(np.float32)
+        self._tables: dict[tuple[Any, ...], tuple[Values, Values]] = {}
+
+    def expose(self, starts_s: Values, exposure_s: float) -> Values:
+        """The noisy signal of each pixel, as a fraction of full scale, in exposures that begin at these times."""
+        flaws, playback = self.actual, self._playback
+        light = np.zeros((len(starts_s), len(self.gain)))
+        if self.target != "cap":
+            light += flaws.ambient * exposure_s * self.gain
+        if self.target != "cap" and playback is not None:
+            opens = np.maximum(starts_s[:, None], playback.starts_s)
+            closes = np.maximum(np.minimum(starts_s[:, None] + exposure_s, playback.ends_s), opens)
+            for step in np.flatnonzero((closes > opens).any(0)):
+                picture, bit = divmod(playback.planes[step], 24)
+                line = self._line(playback.pictures[picture], bit, self._colour_weights(playback.leds[step]))
+                seen = np.flatnonzero(closes[:, step] > opens[:, step])
+                middle_s, lit_s = (closes + opens)[seen, step] / 2, (closes - opens)[seen, step]
+                light[seen] += (lit_s * self._lamp(middle_s) * self._flicker(middle_s, lit_s))[:, None] * line
+        light /= METERED_S
+        return self._noisy(light) - flaws.offset + self.dark
+
+    def true_matrix(self, margin: int = 0) -> Values:
+        """The share of each image column's light that each pixel gets at the middle row, times its gain.
+
+        `margin` adds columns on either side. The shape is (pixels, columns).
+        """
+        column, size = np.arange(-margin, self.frame_shape[1] + margin), 1 / (self._split * self.placement.pitch[1])
+        inside = np.abs(self._cell_columns[:, None] - column - 0.5) < 0.5
+        return self._lens @ (inside * size)
+
+    def true_spread(self, offsets: Values) -> Values:
+        """The light of the middle column at these distances from it, in columns, without the gains."""
+        middle, order = self.frame_shape[1] // 2, np.argsort(self._centres)
+        places = np.interp(np.arange(len(self.gain)) + 0.5, self._centres[order], self._cell_columns[order])
+        line, order = self.true_matrix()[:, middle] / np.maximum(self.gain, 1e-9), np.argsort(places)
+        return np.interp(middle + 0.5 + offsets, places[order], line[order])
+
+    def _change_light(self) -> None:
+        """A line sensor has no memory, so its light is worked out only when it is exposed."""
+
+    def _colour_weights(self, leds: NDArray[np.bool_]) -> Values:
+        passed = self._passed(leds)
+        return self._gains * passed / max(passed.sum(), 1)
+
+    def _table(self, weights: Values) -> tuple[Values, Values]:
+        """The light on the mirrors in view, summed down the rows, and the line that all of them would give."""
+        key = (self.target, *weights.tolist())
+        if key not in self._tables:
+            scene = self._scene if self.target == "sample" else np.ones((1, 1, 1))
+            scene = np.tensordot(weights, np.broadcast_to(scene, (3, *scene.shape[1:])), 1)
+            others = self.array_shape[0] * self.array_shape[1] - math.prod(self._region_shape)
+            light = np.full((self.array_shape[0], len(self._view)), self.actual.outside_light * scene.mean())
+            light /= max(others, 1)
+            rows, columns = self._region
+            inside = slice(columns.start - self._view[0], columns.stop - self._view[0])
+            light[rows, inside] = resample(scene, self._region_shape) * self._illumination
+            table = np.vstack([np.zeros(len(self._view)), light.cumsum(0)])
+            self._tables[key] = table, self._through_lens(np.diff(table[self._strip_edges], axis=0))
+        return self._tables[key]
+
+    def _line(self, picture: Picture, bit: int, weights: Values) -> Values:
+        """The light on each pixel, for a lamp of 1."""
+        table, total = self._table(weights)
+        rows = np.union1d(picture.row_edges, self._strip_edges)
+        light = np.diff(table[rows], axis=0) * (picture.at(rows[:-1], self._view) >> np.uint32(bit) & 1)
+        on = self._through_lens(np.add.reduceat(light, np.searchsorted(rows, self._strip_edges[:-1])))
+        return on + (total - on) / self.actual.contrast
+
+    def _through_lens(self, strips: Values) -> Values:
+        light, left = strips.repeat(self._split, axis=1) / self._split, self._landing.astype(np.intp)
+        onward, size = light * (self._landing - left), self._lens.shape[1]
+        cells = np.bincount(left.ravel(), (light - onward).ravel(), size)
+        cells += np.bincount(left.ravel() + 1, onward.ravel(), size)
+        return (self._lens @ cells.astype(np.float32)).astype(np.float64)

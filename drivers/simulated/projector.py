@@ -1,0 +1,74 @@
+"""A projector in the place of a virtual bench's mirrors."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.drivers.contracts import Placement
+from codedlight.drivers.simulated.bench import VirtualBench
+from codedlight.drivers.simulated.mirrors import Picture, Playback
+from codedlight.errors import DeviceError
+
+
+class _Shown(NamedTuple):
+    from_s: float
+    picture: Picture
+    colours: NDArray[np.bool_]
+
+
+class ProjectorEmulator:
+    """The transport of a simulated screen. A picture appears late, at a refresh, and now and then a frame later still.
+
+    It models pixels that are black or fully on in one colour, and refuses others.
+    """
+
+    refresh_hz = 60.0
+
+    def __init__(self, bench: VirtualBench) -> None:
+        self.shape, self.closed = bench.array_shape, False
+        self._bench, self._queue = bench, list[_Shown]()
+        self.latency_s = bench.actual.screen_latency_s * bench.screen_rng.uniform(0.7, 1.3)
+        """The shortest true latency, for tests."""
+        bench.flicker_hz = self.refresh_hz
+
+    def present(self, rgb: NDArray[np.uint8], placement: Placement) -> None:
+        colours = np.array([rgb[..., k].any() for k in range(3)])
+        on = rgb[..., colours.argmax()] > 0
+        if not np.array_equal(rgb, on[..., None] * (np.uint8(255) * colours)):
+            raise DeviceError("The virtual projector shows only black and one full colour; give it binary patterns.")
+        if not colours.any():  # black leaks the light of the pictures around it
+            colours = self._queue[-1].colours if self._queue else ~colours
+        now_s = self._bench.clock.now()
+        frame = math.ceil((now_s + self.latency_s) * self.refresh_hz) + (self._bench.screen_rng.random() < 0.1)
+        from_s = max(frame / self.refresh_hz, self._queue[-1].from_s if self._queue else 0.0)
+        self._queue.append(_Shown(from_s, self._picture(on, placement), colours))
+        while len(self._queue) > 1 and self._queue[1].from_s <= now_s:
+            del self._queue[0]
+        starts_s = np.array([shown.from_s for shown in self._queue])
+        playback = Playback(
+            pictures=[shown.picture for shown in self._queue],
+            planes=24 * np.arange(len(starts_s)),
+            leds=np.array([shown.colours for shown in self._queue]),
+            starts_s=np.maximum(starts_s, now_s),
+            ends_s=np.append(starts_s[1:], np.inf),
+            triggered=np.zeros(len(starts_s), np.bool_),
+        )
+        self._bench.display(playback)
+
+    def _picture(self, on: NDArray[np.bool_], placement: Placement) -> Picture:
+        """Join neighbouring rows and columns that are alike, and add the black surround."""
+        values, edges = np.pad(on, 1), []
+        for start, pitch, size in zip((placement.top, placement.left), placement.pitch, self.shape, strict=True):
+            firsts = np.append(0, start + pitch * np.arange(len(values) - 1))
+            new = np.append(True, (values[1:] != values[:-1]).any(1))
+            new[0] &= not (new[1] and start == 0)
+            new &= firsts < size
+            values = values[new].T
+            edges.append(np.append(firsts[new], size))
+        return Picture(edges[0], edges[1], values.astype(np.uint32))
+
+    def close(self) -> None:
+        self.closed = True
+        self._bench.display(None)

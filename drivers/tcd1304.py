@@ -1,0 +1,127 @@
+"""A Toshiba TCD1304 linear CCD on an STM32 that runs the later firmware of Esben Rossel."""
+
+import math
+import struct
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from codedlight.config.base import Settings
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Readings, check_range
+from codedlight.drivers.serial_port import SerialPort, SerialTransport
+from codedlight.errors import ConfigError, DeviceError
+
+ELEMENTS, PIXELS = 3694, slice(32, 3680)
+MAX_SAMPLES = 240
+_BAUD, _TOP = 115_200, 4095
+_START = b"ER"
+_CLOCK_HZ = {"f401": 2_000_000, "f405": 2_000_000, "f103": 800_000}
+_SHORTEST_FRAME = 14_776  # ticks, four for each element
+_MOST_AVERAGES = 15
+_IDLE_FRAMES, _FLUSH_S = 3, 0.05  # what the board spends before the first frame that counts
+_QUIET_S, _TRIES = 0.02, 3
+
+
+class Tcd1304Settings(Settings):
+    """The bench file's entry for a TCD1304 on a serial port."""
+
+    driver: Literal["tcd1304"] = "tcd1304"
+    simulated: bool = False
+    port: str | None = Field(None, description="Such as /dev/ttyACM0 or COM3. A simulated device needs none.")
+    board: Literal["f401", "f405", "f103"] = Field("f401", description="The STM32, which sets the master clock.")
+    exposure_s: float = Field(0.01, ge=10e-6, le=10)
+    clip_level: int = Field(
+        2400, ge=1, le=_TOP, description="The reading, 4095 less the ADC count, from which a pixel counts as clipped."
+    )
+    timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a reading needs.")
+
+
+def open_transport(settings: Tcd1304Settings) -> SerialTransport:
+    """Open the serial port of a real board."""
+    if not settings.port:
+        raise ConfigError("The TCD1304 has no `port`; set one (such as /dev/ttyACM0 or COM3), or `simulated: true`.")
+    return SerialPort(settings.port, _BAUD)
+
+
+def periods(settings: Tcd1304Settings) -> tuple[int, int]:
+    """Return the exposure (SH) and frame (ICG) periods in ticks. The firmware checks none of the rules kept here."""
+    shutter = 2 * round(settings.exposure_s * _CLOCK_HZ[settings.board] / 2)  # an odd one adds periodic noise
+    # The firmware aligns a request on its last start marker, so the periods must not spell one.
+    while _START in struct.pack(">II", shutter, frame := shutter * math.ceil(_SHORTEST_FRAME / shutter)):
+        shutter += 2
+    if settings.board == "f103" and frame > 0xFFFF:
+        raise ConfigError(f"`exposure_s` is {settings.exposure_s:g}; the timers of an f103 reach only 0.0819 s.")
+    return shutter, frame
+
+
+class Tcd1304(Detector):
+    """Asks for one frame at a time. The sensor's output falls with light, so a reading is 4095 less the ADC count."""
+
+    reading_shape = (PIXELS.stop - PIXELS.start,)
+    takes_triggers = False
+
+    def __init__(self, transport: SerialTransport, settings: Tcd1304Settings, *, clock: Clock = SYSTEM_CLOCK) -> None:
+        self.settings, self._transport, self._clock = settings, transport, clock
+        with self._opening():
+            self._periods = periods(settings)
+            self.exposure_s, self.sample_s = (ticks / _CLOCK_HZ[settings.board] for ticks in self._periods)
+            self.full_scale = float(settings.clip_level)
+            self.identity = {"model": "TCD1304", "board": settings.board}
+            self._frame(1)  # the firmware cannot name itself; this also ends a stream that another program left running
+
+    def dwell_for(self, settle_s: float, samples: int) -> float:
+        return settle_s + sum(self._waiting_s(count) + 20 * ELEMENTS / _BAUD for count in _shares(samples))
+
+    def take(self, samples: int = 1) -> Readings:
+        shares = _shares(samples)
+        counts = np.array([self._frame(share) for share in shares])[:, None, PIXELS]
+        levels = _TOP - counts.astype(np.float64)
+        return Readings(
+            values=np.average(levels, axis=0, weights=shares),
+            clipped=(levels >= self.full_scale).any(0),
+            floored=(levels == 0).any(0),
+            times_s=np.zeros(1),
+        )
+
+    def _waiting_s(self, averages: int) -> float:
+        return _FLUSH_S + (averages + _IDLE_FRAMES) * self.sample_s
+
+    def _frame(self, averages: int) -> NDArray[np.uint16]:
+        """A reply has no header or checksum, so its length and its 12-bit range are all that can be checked."""
+        self._require_open()
+        for _ in range(_TRIES):
+            self._receive(0.0)
+            self._transport.write(_START + struct.pack(">IIBB", *self._periods, 0, averages))
+            reply = self._receive(self._waiting_s(averages) + self.settings.timeout_s)
+            if len(reply) == 2 * ELEMENTS and (counts := np.frombuffer(reply, "<u2")).max() <= _TOP:
+                return counts
+        if not reply:
+            raise DeviceError(
+                "The TCD1304's board does not answer; check `port` and `board`. The firmware of 2018 is silent too, "
+                "so flash a later one, which can average frames."
+            )
+        found = "values past 12 bits" if len(reply) == 2 * ELEMENTS else f"{len(reply)} bytes for {2 * ELEMENTS}"
+        raise DeviceError(f"The TCD1304's board sent {found}; check its cable, and that `port` is this board's.")
+
+    def _receive(self, timeout_s: float) -> bytes:
+        """Read until a frame's worth has come and the line is quiet. Another device may chatter for ever."""
+        reply = self._transport.read(timeout_s)
+        deadline_s = self._clock.now() + 3 * 20 * ELEMENTS / _BAUD + self.settings.timeout_s
+        while reply and self._clock.now() < deadline_s:
+            data = self._transport.read(_QUIET_S if len(reply) == 2 * ELEMENTS else self.settings.timeout_s)
+            if not data:
+                break
+            reply += data
+        return reply
+
+    def _closing_steps(self) -> list[Callable[[], object]]:
+        return [self._transport.close]
+
+
+def _shares(samples: int) -> list[int]:
+    """Split the samples into requests. The board would silently take a larger count as 1."""
+    check_range("TCD1304", "samples", samples, 1, MAX_SAMPLES)
+    return [min(_MOST_AVERAGES, samples - done) for done in range(0, samples, _MOST_AVERAGES)]

@@ -1,0 +1,149 @@
+"""The measurements that calibrate a LiSens camera on a white target."""
+
+import math
+from collections.abc import Callable
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from codedlight.calibration import detector, flat_field, line_fit, line_tilt
+from codedlight.calibration.line import LineOptics, Values, lit_span
+from codedlight.config.lisens import CalibrationSettings
+from codedlight.errors import CalibrationError
+from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.camera import Progress
+from codedlight.pipeline.journal import Arrays, Journal
+from codedlight.pipeline.rig import Rig
+
+_REPEATS, _HELD_OUT = 8, 8
+_NONLINEAR = 0.04  # of the white level
+_SOFT = 0.6  # columns of blur
+
+
+class _Colour(NamedTuple):
+    optics: LineOptics
+    response: Values
+    noise: detector.NoiseModel
+    errors: tuple[float, ...]
+
+
+def calibrate(rig: Rig, settings: CalibrationSettings, journal: Journal, progress: Progress) -> Calibration:
+    """Measure the dark levels, noise, optics and response of each colour."""
+    steps, done = rig.passes * (4 + len(line_fit.comb_bands(rig.shape[0]))), count(1)
+    progress(0, steps)
+    colours = []
+    for channel in range(rig.passes):
+        rig.quick_test([channel])
+
+        def measure(name: str, frames: line_fit.Frames, channel: int = channel) -> Values:
+            """A dark frame goes first, and takes the transient after an upload."""
+            shown = np.concatenate([np.zeros_like(frames[:1]), frames])
+            step = journal.step(f"{name}-{channel}", lambda: {"readings": rig.take(shown, channel).values[1:]})
+            progress(next(done), steps)
+            return step["readings"]
+
+        colours.append(_colour(rig, settings, measure))
+
+    margin = line_tilt.margin_for(rig.shape[0], np.array([colour.optics.tilt for colour in colours]))
+    each = [_arrays(colour, margin) for colour in colours]
+    arrays = {name: np.stack([colour[name] for colour in each], axis=-1) for name in each[0]}
+    quality = _quality(rig, colours)
+    return Calibration("lisens", arrays, quality, notes=_notes(rig, arrays, quality))
+
+
+def _colour(rig: Rig, settings: CalibrationSettings, measure: Callable[[str, line_fit.Frames], Values]) -> _Colour:
+    lit = np.arange(2 * _REPEATS) % 2 == 1
+    levels = measure("levels", np.broadcast_to(lit[:, None, None], (len(lit), *rig.shape)))
+    model = detector.noise_model(np.stack([levels[~lit], levels[lit]]), rig.timing.samples)
+    white = levels[lit].mean(0) - model.offset
+
+    def noise_at(share: float) -> float:
+        return math.sqrt(np.mean(model.mean_noise(model.offset + share * white)[lit_span(white)] ** 2))
+
+    gray = measure("gray", line_fit.gray_frames(rig.shape))
+    combs = []
+    for band, rows in enumerate(line_fit.comb_bands(rig.shape[0])):  # each between dark frames, as they are faint
+        readings = measure(f"comb-{band}", np.pad(line_fit.comb_frames(rig.shape, rows), ((1, 1), (0, 0), (0, 0))))
+        combs.append(readings[1:-1] - readings[[0, -1]].mean(0))
+    optics = line_fit.fit_optics(rig.shape, white, noise_at(1) / math.sqrt(_REPEATS), gray, np.array(combs))
+
+    bands = measure("bands", _pairs(line_fit.band_frames(rig.shape, settings.bands)))
+    _require_linear(bands, white)
+    response = line_fit.fit_response(optics, bands[0::2] - bands[1::2])
+    frames = line_fit.held_out_frames(rig.shape, _HELD_OUT)
+    held_out = measure("held-out", _pairs(frames))
+    errors = line_fit.held_out_errors(optics, response, white, frames, held_out[0::2] - held_out[1::2])
+    return _Colour(optics, response, model, (*errors, math.sqrt(2) * noise_at(0.5)))
+
+
+def _pairs(frames: line_fit.Frames) -> line_fit.Frames:
+    return np.stack([frames, ~frames], axis=1).reshape(-1, *frames.shape[1:])
+
+
+def _require_linear(bands: Values, white: Values) -> None:
+    """Two halves of the light must add up to all of it: the first pair is all on and all off, and the others halves."""
+    sums = bands[0::2] + bands[1::2]
+    bright = white > 0.9 * np.quantile(white, 0.99)
+    lost = float((sums[1:].mean(0) - sums[0])[bright].mean() / white[bright].mean())
+    if lost > _NONLINEAR:
+        raise CalibrationError(
+            f"All mirrors on reads {lost:.0%} less than its two halves together, so the sensor clips below its full "
+            "scale; dim the light or lower `exposure_s` (and a TCD1304's `clip_level`), and use --overwrite."
+        )
+
+
+def _arrays(colour: _Colour, margin: int) -> Arrays:
+    optics = colour.optics
+    return {
+        "matrix": optics.matrix(margin=margin).toarray().astype(np.float32),
+        "position": optics.position,
+        "gain": optics.gain,
+        "spread": optics.spread[0],
+        "tilt": np.array(optics.tilt),
+        "response": colour.response,
+        **colour.noise._asdict(),
+    }
+
+
+def _quality(rig: Rig, colours: list[_Colour]) -> dict[str, float]:
+    errors = np.sqrt(np.mean(np.square([colour.errors for colour in colours]), axis=0))
+    optics, pitch = colours[len(colours) // 2].optics, rig.placement.pitch
+    seen = np.flatnonzero((optics.position > 0) & (optics.position < rig.shape[1] - 1))
+    slope, first = np.polyfit(optics.position[seen], seen, 1)
+    quality = dict(zip(flat_field.ERRORS, errors.tolist(), strict=True)) | {
+        "tilt_degrees": math.degrees(math.atan(optics.tilt * pitch[1] / pitch[0])),
+        "pixels_per_column": float(slope),
+        "pixel_of_first_column": float(first),
+        "blur_in_columns": optics.blur,
+        "gain_spread": float(optics.gain[seen].std()),
+    }
+    return quality | ({"latency_s": rig.modulator.latency_s} if rig.modulator.latency_s else {})
+
+
+def _notes(rig: Rig, arrays: Arrays, quality: dict[str, float]) -> tuple[str, ...]:
+    notes = []
+    if (shift := float(np.abs(arrays["tilt"]).max()) * (rig.shape[0] - 1)) > 1:
+        notes.append(
+            f"The sensor is tilted by {quality['tilt_degrees']:.2f} degrees, which puts the first and last rows "
+            f"{shift:.1f} columns apart. That is corrected, but a straight sensor keeps the finest detail."
+        )
+    if quality["blur_in_columns"] > _SOFT or abs(quality["pixels_per_column"]) < 1:
+        notes.append(
+            f"A column is blurred by {quality['blur_in_columns']:.2g} columns and has "
+            f"{abs(quality['pixels_per_column']):.2g} pixels, so fine detail is lost; focus, or use fewer columns."
+        )
+    if (dim := flat_field.unlit_fraction(arrays["response"])) > 0.01:
+        notes.append(f"{dim:.0%} of the region is unlit or falls off the sensor, and cannot be trusted in the image.")
+    if quality["held_out_error"] > 3 * quality["noise_floor"]:
+        notes.append(
+            "The held-out error is over three times the noise floor; look for glare in the optics, a flickering lamp "
+            "or a marked target."
+        )
+    periods = rig.detector.exposure_s * rig.modulator.refresh_hz
+    if abs(periods - round(periods)) > 0.02 * periods:
+        notes.append(
+            f"The exposure spans {periods:.2f} frames of the screen, so any flicker adds noise; set `exposure_s` to a "
+            f"multiple of {1 / rig.modulator.refresh_hz:.5g}."
+        )
+    return tuple(notes)

@@ -1,0 +1,59 @@
+"""A modulator, a cylindrical lens and a line sensor."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.config.lisens import Config
+from codedlight.config.load import validated
+from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.camera import Progress
+from codedlight.pipeline.devices import MODULATORS, Driver, emulator
+from codedlight.pipeline.journal import Journal
+from codedlight.pipeline.lisens.calibrate import calibrate
+from codedlight.pipeline.patterned import PatternedCamera, Shown
+from codedlight.pipeline.rig import placement_of
+from codedlight.pipeline.schedule import Masks
+
+DETECTORS = {
+    "tcd1304": Driver(
+        "codedlight.drivers.tcd1304",
+        "Tcd1304",
+        "Tcd1304Settings",
+        lambda bench, settings: emulator("tcd1304:Tcd1304Emulator")(bench, settings.board),
+    ),
+    "pylon-line": Driver(
+        "codedlight.drivers.pylon_line",
+        "PylonLine",
+        "PylonLineSettings",
+        lambda bench, settings: emulator("pylon_line:PylonLineEmulator")(bench),
+    ),
+}
+
+
+class Camera(PatternedCamera[Config]):
+    """A pattern is a code down the rows, the same in every column."""
+
+    drivers: ClassVar = {"modulator": MODULATORS, "detector": DETECTORS}
+
+    @property
+    def pattern_shape(self) -> tuple[int, int]:
+        return self.config.region.size[0], 1
+
+    def masks(self, patterns: Shown) -> Masks:
+        def frames(numbers: NDArray[np.integer], channel: int) -> NDArray[np.bool_]:
+            return np.broadcast_to(patterns.frames(numbers, channel), (len(numbers), *self.config.region.size))
+
+        return frames
+
+    def make_virtual(self) -> Any:
+        simulation, size = self.config.simulation, self.config.region.size
+        flaws = validated(emulator("flaws:LineFlaws"), simulation.flaws, "The bench file", "simulation.flaws")
+        scene = emulator("scenes:load_scene")(self.scene_source(), size, 1 if self.config.colour == "grey" else 3)
+        placement = placement_of(self.config.region, emulator("bench:ARRAY_SHAPE"))
+        return emulator("line_bench:LineBench")(scene, flaws, simulation.seed, placement, size)
+
+    def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
+        self.hands.place("white")
+        return calibrate(self.rig, self.config.calibration, journal, progress)

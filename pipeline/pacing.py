@@ -1,0 +1,129 @@
+"""The two ways to keep readings in step with patterns: by a trigger line, or by the computer."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.config.schema import Timing
+from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, Readings
+from codedlight.errors import CaptureError, TriggerError
+from codedlight.pipeline.latency import LONGEST_S, measure_latency
+
+COLOURS = ("red", "green", "blue")
+_SLACK_S = 5.0  # how much longer than a reading should take a pattern is held
+
+
+def require_unclipped(readings: Readings, detector: Detector) -> Readings:
+    if readings.clipped.any():
+        count = len(readings.values)
+        clipped = int(readings.clipped.reshape(count, -1).any(1).sum())
+        raise CaptureError(
+            f"{f'{clipped} of {count} readings clip' if count > 1 else 'A reading clips'} at the detector's full scale "
+            f"of {detector.full_scale:g}; dim the light or lower {'`exposure_s`' if detector.exposure_s else 'the gain'}."
+        )
+    return readings
+
+
+@dataclass
+class Pacing(ABC):
+    """A block is: `prepare`, on any thread; `load`; and `play`, as often as needed."""
+
+    modulator: Modulator
+    detector: Detector
+    placement: Placement
+    clock: Clock
+    _block: Any = field(init=False)
+    _timing: Timing = field(init=False)
+    _led: str | None = field(init=False)
+
+    @abstractmethod
+    def prepare(self, frames: NDArray[np.bool_]) -> object: ...
+
+    def load(self, prepared: object, timing: Timing, led: str | None) -> None:
+        self._block, self._timing, self._led = prepared, timing, led
+
+    @abstractmethod
+    def play(self) -> Readings:
+        """Return one reading for each frame, or raise `TriggerError`."""
+
+
+class Triggered(Pacing):
+    """The modulator plays the block by itself, and triggers the detector."""
+
+    def prepare(self, frames: NDArray[np.bool_]) -> object:
+        return len(frames), self.modulator.prepare(frames, self.placement)
+
+    def load(self, prepared: object, timing: Timing, led: str | None) -> None:
+        super().load(prepared, timing, led)
+        assert timing.dwell_s is not None
+        self.modulator.load(self._block[1], timing.dwell_s, led)
+
+    def play(self) -> Readings:
+        self.detector.arm(self._block[0], self._timing.settle_s, self._timing.samples, self._timing.dwell_s)
+        self.modulator.start()
+        try:
+            readings = self.detector.collect()
+        except TriggerError:
+            self.modulator.wait()  # a fault of the modulator explains missing triggers, so it speaks first
+            raise
+        self.modulator.wait()
+        return readings
+
+
+class Stepped(Pacing):
+    """Each frame is shown, waited for and read in turn. An unknown latency is measured before the first."""
+
+    def prepare(self, frames: NDArray[np.bool_]) -> object:
+        return frames
+
+    def play(self) -> Readings:
+        if not self.modulator.latency_known:
+            self._measure_latency()
+        times_s, steps = zip(*map(self._step, self._block), strict=True)
+        self.modulator.stop()
+        values, clipped, floored = (
+            np.concatenate([getattr(step, name) for step in steps]) for name in ("values", "clipped", "floored")
+        )
+        return Readings(values, clipped, floored, np.array(times_s) - times_s[0])
+
+    def _step(self, frame: NDArray[np.bool_]) -> tuple[float, Readings]:
+        timing, latency_s = self._timing, self.modulator.latency_s
+        assert timing.dwell_s is not None
+        hold_s = latency_s + 3 * timing.dwell_s + _SLACK_S
+        self.modulator.show(frame, self.placement, hold_s, self._led)
+        shown_s = self.clock.now()
+        self.clock.sleep(latency_s + timing.settle_s)
+        reading = self._take()
+        if self.clock.now() > shown_s + hold_s:
+            raise TriggerError(
+                f"A reading took {self.clock.now() - shown_s:.3g} s, by when its pattern may have ended; check the "
+                "detector's cable, and keep the computer awake."
+            )
+        self.clock.sleep(shown_s + latency_s + timing.dwell_s - self.clock.now())
+        return shown_s, reading
+
+    def _take(self) -> Readings:
+        """A slow block is not worth finishing once a reading has clipped."""
+        return require_unclipped(self.detector.take(self._timing.samples), self.detector)
+
+    def _measure_latency(self) -> None:
+        """Where colours take turns, flash in the brightest: the sample may be black in one, and white might clip."""
+
+        def show(led: str | None, white: bool) -> None:
+            self.modulator.show(np.full(self._block.shape[1:], white), self.placement, 30 * LONGEST_S, led)
+
+        def look() -> float:
+            return float(self._take().values.mean())
+
+        def brightness(led: str) -> float:
+            show(led, True)
+            self.clock.sleep(LONGEST_S)
+            return look()
+
+        led = self._led and max(COLOURS, key=brightness)
+        self.modulator.latency_s = measure_latency(partial(show, led), look, self.clock)
+        self.modulator.latency_known = True
