@@ -1,0 +1,124 @@
+"""The options of an import, and which of them apply to each kind of recording."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
+
+from codedlight.config.base import Settings
+from codedlight.config.schema import Size, View
+from codedlight.errors import InputError
+from codedlight.patterns import Order
+
+Kind = Literal["format", "psf", "calibration", "block", "matrix", "patterns"]
+"""The option that says what a recording is. The first that is given decides."""
+
+_COMMON = {"turn", "flip_vertical", "flip_horizontal", "sample", "overwrite"}
+_READINGS = {"pairs", "meaning", "channels", "variable", "decimal"}
+_LOGS = {"columns", "pattern_column", "time_column", "count_from"}
+_PLACES = {"block_rows", "block_columns", "rows_upward", "only_rows", "only_columns"}
+_ADVICE = {
+    **dict.fromkeys(("size", "block"), "write rows x columns, such as 64x48"),
+    **dict.fromkeys(("only_rows", "only_columns"), "write the first and the last, such as 8-15"),
+}
+_APPLY: dict[Kind, set[str]] = {
+    "format": {"oversampling", "thresholds", "psf_sigma", "frames_per_image", "calibration"},
+    "psf": {"dark", "binning"},
+    "calibration": set(),
+    "block": _READINGS | _PLACES | {"matrix", "size", "column_major"},
+    "matrix": _READINGS | _LOGS | {"size", "column_major"},
+    "patterns": _READINGS | _LOGS | {"size", "order", "seed"},
+}
+
+
+def _listed(value: Any) -> Any:
+    return str(value).split(",") if isinstance(value, str | int) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+_AnyCase = BeforeValidator(_lower)
+_Span = Annotated[tuple[int, int], BeforeValidator(lambda span: span.split("-") if isinstance(span, str) else span)]
+
+
+class Options(Settings):
+    """The options of `codedlight import`, under the same names."""
+
+    patterns: Annotated[Literal["walsh", "hadamard"] | None, _AnyCase] = None
+    size: Size | None = None
+    order: Annotated[Order | None, _AnyCase] = None
+    seed: NonNegativeInt | None = None
+    matrix: Path | None = None
+    column_major: bool = False
+
+    pairs: bool = False
+    meaning: Annotated[Literal["masks", "values"] | None, _AnyCase] = None
+    channels: PositiveInt | None = None
+    variable: str | None = None
+    decimal: Annotated[Literal["point", "comma"] | None, _AnyCase] = None
+    columns: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    pattern_column: str | None = None
+    time_column: str | None = None
+    count_from: Literal[0, 1] | None = None
+
+    block: Size | None = None
+    block_rows: Path | str | None = None
+    block_columns: Path | str | None = None
+    rows_upward: bool = False
+    only_rows: _Span | None = None
+    only_columns: _Span | None = None
+
+    calibration: Path | None = None
+    psf: Path | None = None
+    dark: float | None = None
+    binning: PositiveInt | None = None
+
+    format: Annotated[Literal["photon-cube", "swissspad2-half", "swissspad2-full", "spad512"] | None, _AnyCase] = None
+    oversampling: PositiveInt = 1
+    thresholds: Path | None = None
+    psf_sigma: NonNegativeFloat = 0.0
+    frames_per_image: PositiveInt | None = None
+
+    turn: Literal[0, 90, 180, 270] = 0
+    flip_vertical: bool = False
+    flip_horizontal: bool = False
+    sample: str = ""
+    overwrite: bool = False
+
+    @classmethod
+    def checked(cls, given: dict[str, Any]) -> Self:
+        """Refuse options that are unknown, out of range or meant for another kind of recording."""
+        try:
+            options = cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = str(fault["loc"][0])
+            advice = _ADVICE.get(name, "see `codedlight import --help`")
+            raise InputError(f"{flag(name)} {given[name]}: {fault['msg']}; {advice}.") from error
+        kind = options.kind
+        for name in options.model_dump(exclude_defaults=True, exclude={kind} | _APPLY[kind] | _COMMON):
+            raise InputError(f"{flag(name)} does not apply to an import with {flag(kind)}; leave one of them out.")
+        if options.pairs and options.meaning:
+            raise InputError("--meaning is for readings without pairs; leave out --meaning or --pairs.")
+        return options
+
+    @property
+    def kind(self) -> Kind:
+        for kind in _APPLY:
+            if getattr(self, kind) is not None:
+                return kind
+        raise InputError(
+            "Say what was recorded: --patterns or --matrix for a single-pixel camera, "
+            "--calibration for a FlatCam, --psf for another lensless camera, or --format for binary frames."
+        )
+
+    @property
+    def view(self) -> View:
+        return View(flip_vertical=self.flip_vertical, flip_horizontal=self.flip_horizontal, turn_degrees=self.turn)
+
+
+def flag(name: str) -> str:
+    """Spell an option as it is typed."""
+    return "--" + name.replace("_", "-")
