@@ -1,0 +1,66 @@
+"""Turns a lensless run into readings and the operator that explains them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.calibration import mosaic
+from codedlight.calibration.separable_terms import merged
+from codedlight.errors import CalibrationError, InputError
+from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.camera import Posed
+from codedlight.pipeline.flatcam.model import MISMATCH, Model, mismatch, missed_share
+from codedlight.pipeline.runs import Run
+from codedlight.reconstruction import operators
+from codedlight.reconstruction.operators.separable_sum import SeparableSum
+
+_PLANES_OF_COLOUR = (slice(0, 1), slice(1, 3), slice(3, 4))
+
+
+def pose(run: Run, ratio: float | None) -> Posed:
+    calibration, settings = run.header.calibration, run.header.settings
+    if ratio is not None:
+        raise InputError("A lensless camera shows no patterns, so it has no ratio; leave --ratio out.")
+    if calibration is None:
+        raise CalibrationError(
+            f"{run.path} has no calibration, and a FlatCam gives no image without one; "
+            "run `codedlight calibrate`, then capture with --calibration."
+        )
+    frame = sum(piece.sum(0, np.float64) for piece in run.stream("readings")) / run.shape_of("readings")[0]
+    if settings["model"] == "convolution":
+        return _convolution(np.asarray(frame), calibration.arrays["psf"], settings["dark"], settings["binning"])
+    return pose_frame(frame / settings["full_scale"], settings["bayer"], calibration)
+
+
+def pose_frame(frame: NDArray[Any], bayer: str, calibration: Calibration) -> Posed:
+    """Pose a raw frame, in fractions of full scale, as an RGB problem. The model's error counts as noise."""
+    model = Model.of(calibration)
+    planes = model.planes(frame, bayer)
+    fitted = model.reduced(planes)
+    readings, terms = zip(*(merged(fitted[colour]) for colour in _PLANES_OF_COLOUR), strict=True)
+    if "model_error" in calibration.quality:
+        sensor = mosaic.fine_noise(planes)
+        shared = [calibration.quality["model_error"] ** 2 * np.sum(fit.readings**2) / fit.rank for fit in fitted]
+    else:
+        sensor, shared = np.array([fit.unexplained for fit in fitted]), [0.0] * 4
+    noise = [np.sqrt(np.mean(sensor[k] ** 2) / len(sensor[k]) + np.mean(shared[k])) for k in _PLANES_OF_COLOUR]
+
+    left, right = (np.stack(side, axis=1) for side in zip(*terms, strict=True))
+    shape = (left.shape[-1], right.shape[-1], 3)
+    operator = SeparableSum(left, right, shape) if len(left) > 1 else operators.Separable(left[0], right[0], shape)
+    share = missed_share(planes, fitted)
+    return Posed(np.stack(readings, -1), operator, np.array(noise), notes=(mismatch(share),) * (share > MISMATCH))
+
+
+def _convolution(frame: NDArray[Any], psf: NDArray[Any], dark: float, binning: int) -> Posed:
+    readings, psf = _binned(frame, binning) - dark, _binned(psf, binning) - dark
+    operator = operators.Convolution(psf / psf.sum((0, 1)), readings.shape)
+    return Posed(readings, operator)
+
+
+def _binned(frame: NDArray[Any], binning: int) -> NDArray[np.float64]:
+    rows, columns = (side // binning for side in frame.shape[:2])
+    whole = mosaic.middle(np.moveaxis(np.atleast_3d(frame), 2, 0), (rows * binning, columns * binning))
+    planes = whole.reshape(-1, rows, binning, columns, binning).mean((2, 4), np.float64)
+    return np.moveaxis(planes, 0, 2).reshape(rows, columns, *frame.shape[2:])
