@@ -20,7 +20,9 @@ _blocks = _panel("Single-pixel camera: block by block")
 _lensless = _panel("Lensless camera")
 _binary = _panel("Binary sensor")
 _view = _panel("Any camera")
-Text, Whole, File = str | None, int | None, Path | None
+Text = str | None
+Whole = int | None
+File = Path | None
 
 
 def import_file(

@@ -17,6 +17,7 @@ _PATTERN = re.compile(r"^(pattern|mask|hadamard|walsh)( ?(row|index|idx|id|numbe
 _COUNTER = re.compile(r"^(n|i|k|no|nr|row|line|step|frame|pair)$|\b(index|idx|counter|number)$")
 _SIGN = re.compile(r"^(sign|polarity)$")
 _COMPLEMENT = re.compile(r"\b(neg|negative|minus|complement|inverse|inverted|inv)\b|-$")
+_PATTERN_HALF = re.compile(r"\b(pos|positive|plus)\b|\+$")
 _CHANNEL = re.compile(r"^(r|g|b|red|green|blue)\b|^(ch|channel) ?\d")
 _SECONDS = {r"\b(ms|msec|millis\w*)\b": 1e-3, r"\b(us|usec|micros\w*)\b": 1e-6, r"\bns\b": 1e-9, r"\bmin\w*\b": 60.0}
 _EVIDENT_ROWS = 12
@@ -85,8 +86,8 @@ def read_log(table: Table, options: Options) -> Log:
 
     chosen = chosen or [k for k in free if k not in table.clocks]
     side_by_side = _check_columns(table, chosen, names, options)
-    readings = table.finite(chosen).reshape(len(table.values), -1, 2 if side_by_side else 1).swapaxes(1, 2)
-    readings = readings.reshape(-1, readings.shape[2])
+    halves = table.finite(chosen).reshape(len(table.values), -1, 2 if side_by_side else 1).swapaxes(1, 2)
+    readings = halves.reshape(-1, halves.shape[2])
     signs = None
     if (
         side_by_side
@@ -109,7 +110,7 @@ def _rises(values: NDArray[Any]) -> bool:
 def _counts(values: NDArray[Any], rises: bool, named: bool) -> bool:
     """Say whether a column goes up in ones: on each line or, counting pairs, on every other."""
     steps = np.diff(values[np.isfinite(values)].astype(np.float64))
-    from_the_start = len(steps) >= 3 and values[0] in (0, 1) and bool((steps == 1).all())
+    from_the_start = len(steps) >= 2 and values[0] in (0, 1) and bool((steps == 1).all())
     return from_the_start or ((rises or named) and len(steps) > 0 and np.isin(steps, (0, 1)).mean() > 0.8)
 
 
@@ -128,6 +129,12 @@ def _check_counter(table: Table, column: int) -> None:
 def _check_columns(table: Table, chosen: list[int], names: list[str], options: Options) -> bool:
     """Refuse a number of columns that the options do not explain, and say whether pairs stand side by side."""
     count, channels = len(chosen), options.channels or 1
+    halves = [k for k in chosen if _PATTERN_HALF.search(names[k]) or _COMPLEMENT.search(names[k])]
+    if options.pairs and count == channels and halves and not options.columns:
+        raise InputError(
+            f"Column {table.label(halves[0])} of {table.path} is named as one half of a pair, and the other half has "
+            f"no numbers. Restore it or, if the halves take turns in one column, pass --columns {halves[0] + 1}."
+        )
     if count == channels or (options.pairs and count == 2 * channels):
         return count > channels
     colours = count == 3 and all(not names[k] or _CHANNEL.search(names[k]) for k in chosen)

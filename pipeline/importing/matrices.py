@@ -53,7 +53,7 @@ def read_weights(options: Options) -> NDArray[Any]:
 
 def _differences(shown: NDArray[Any], name: str) -> NDArray[Any]:
     """Return the weights of the difference of each pair."""
-    low, high = shown.min(), shown.max()
+    low, high = shown.min().item(), shown.max().item()
     two_levels = low in (0, -high) and bool(((shown == low) | (shown == high)).all())
     weights = np.where(shown > 0, np.int8(1), np.int8(-1)) if two_levels and low == 0 else shown
     if len(shown) % 2 == 0:

@@ -73,7 +73,7 @@ def separator_of(lines: Sequence[str], mark: str | None) -> str:
     lines = [line[:2000] for line in lines]
 
     def digits(separator: str) -> int:
-        cells = (cell for line in lines for cell in split(line, separator))
+        cells = (cell for line in lines for cell in split(_undated(line, separator), separator))
         return sum(sum(map(str.isdigit, cell)) for cell in cells if is_number(cell, mark or ".,"))
 
     scores = {separator: digits(separator) for separator in _SEPARATORS}
@@ -83,6 +83,12 @@ def separator_of(lines: Sequence[str], mark: str | None) -> str:
     if "," in best and len(best) > 1 and mark != "," and _commas_separate(lines, mark):
         return ","
     return best[0]
+
+
+def _undated(line: str, separator: str) -> str:
+    """Keep the spaces of a date, as in ``5 Mar 2024 12:00:00``, from passing for separators."""
+    found = _CLOCK.search(line) if separator == " " else None
+    return line[found.start() :] if found else line
 
 
 def _has_columns(lines: Sequence[str]) -> bool:

@@ -128,7 +128,7 @@ def _with_meaning(
     if options.meaning is None:
         meaning.refuse_pairs(readings, path)
     if signed and (np.abs(weights) == weights.max()).all():
-        balanced = (weights < 0).any((1, 2))[index]
+        balanced = weights.min((1, 2))[index] < 0
         if (options.meaning or meaning.meaning_of(readings[balanced], path)) == "masks":
             return replace(patterns, weights=(weights > 0).astype(np.int8)), "values"
     elif signed and options.meaning == "masks":

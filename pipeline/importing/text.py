@@ -22,7 +22,7 @@ _SAMPLE_LINES = 200
 _SAMPLE_CELLS = 4000
 _CHUNK_CELLS = 1 << 16
 _FILLER = ' \t,;|"\x1a\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}'
-_LOST_VALUE = r"#(?:N/A|NV|[A-Z/0]+[!?])|NA\b|N/A\b|null\b|None\b|ovf\b|ERR(?:OR)?\b"
+_LOST_VALUE = r"#(?:N/A|NV|[A-Z/0]+[!?])|(?i:n/?a|null|none|ovf|err|error)\b"
 _COMMENT = re.compile(rf"\s*(?!{_LOST_VALUE}|#{{3,8}}\s*(?:[,;\t]|$))(?:#|%|//)+ ?")
 _DAMAGED = re.compile(rf"(?:{_LOST_VALUE})$|[+-]?[\d.,]+\S{{0,2}}[\d.,]*$|\S[\d.,]{{3,}}$")
 _UNIT = re.compile(r"[(\[].*[)\]]|\S{0,3}|counts?|volts?|seconds?|a\.u\.", re.IGNORECASE)
@@ -61,6 +61,9 @@ class _Layout:
         own = [cells[k].strip() for k in self.numeric if k < len(cells)]
         good = [is_number(cell) or bool(_DAMAGED.match(cell)) for cell in own]
         fits = len(cells) == self.width and (self.separator != " " or 2 * sum(good) >= len(good))
+        timed = any(np.isfinite(notation.clock(cells[k])) for k in self.clocks if k < len(cells))
+        if timed and self.clocks[-1] < self.numeric[-1] and self.separator != " ":
+            return len(split(line, self.separator)) > 1
         return any(good) and (fits or all(is_number(cell) for cell in cells if cell.strip()))
 
     def is_whole(self, line: str) -> bool:
@@ -94,6 +97,8 @@ def _table(path: Path, lines: list[str], mark: str | None) -> Table:
         raise InputError(f"{path} holds no table of numbers.{example} Write plain numbers, and units in the header.")
     body = [lines[k] for k in kept]
     names = _header(layout, lines[: kept[0]])
+    if not names:
+        _check_start(path, layout, lines, filled[: filled.index(kept[0])], kept)
     if mark is None:
         rows = [row for row in map(layout.cells, _sample(body)) if len(row) > layout.numeric[-1]]
         columns = [[row[k] for row in rows] for k in layout.numeric[: _SAMPLE_CELLS // max(1, len(rows))]]
@@ -144,6 +149,22 @@ def _extent(layout: _Layout, lines: list[str]) -> slice:
     return slice(start, stop)
 
 
+def _check_start(path: Path, layout: _Layout, lines: list[str], above: list[int], kept: list[int]) -> None:
+    """Without a header, refuse readings that were taken for a title, and a header that was taken for readings."""
+    for k in above:
+        if len(cells := layout.cells(lines[k])) > 2 and 2 * sum(map(is_number, cells)) > len(cells):
+            raise InputError(
+                f"{path}, line {k + 1}: {lines[k][:60]!r} holds numbers, but is cut off from the table that starts on "
+                f"line {kept[0] + 1}. Correct it, or put # before it if it holds no reading."
+            )
+    first, second = [[cell.strip() for cell in layout.cells(line)] for line in (lines[kept[0]], lines[kept[:2][-1]])]
+    if first == list(map(str, range(layout.width))) and not any(map(str.isdecimal, second)):
+        raise InputError(
+            f"{path}, line {kept[0] + 1}: {lines[kept[0]][:60]!r} may number the columns, as pandas does. "
+            "Put # before it or, if it holds readings, write its 0 as 0.0."
+        )
+
+
 def _header(layout: _Layout, above: list[str]) -> list[str]:
     """Return the names of the columns, each with its unit if a row of units follows."""
     rows = []
@@ -186,7 +207,7 @@ def _values(path: Path, layout: _Layout, lines: list[str], at: list[int], mark: 
 def _gap(lines: list[str], kept: list[int]) -> int | None:
     """Return the number of the first empty line inside the table, unless all lines are spaced alike."""
     steps = np.diff(kept)
-    for k in np.flatnonzero(steps > steps.min(initial=len(lines))).tolist():
+    for k in np.flatnonzero(steps > (steps.min() if len(steps) > 2 else 1)).tolist():
         for between in range(kept[k] + 1, kept[k + 1]):
             if not lines[between].strip(_FILLER):
                 return between + 1
