@@ -1,0 +1,174 @@
+"""Estimates each jot's threshold and dark rate from how often it fires in the dark and in flat fields.
+
+The levels of the flat fields need not be known: the typical jot of each designed threshold shows them. Each jot then
+weighs every candidate pair of threshold and dark rate, under a prior that is learned from the sensor as a whole. So a
+jot keeps its designed threshold unless its own counts say otherwise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from codedlight.errors import CalibrationError
+from codedlight.patterns.thresholds import MAX_THRESHOLD
+
+MAX_DISTINCT = 1024
+_MOST_LEVELS = 30
+_OFFSETS, _RELATIVE_STEP = np.arange(-3, 4), 0.02
+_DARK_RATES, _MOST_DARK = 24, 30.0
+_SAMPLE, _CHUNK = 4000, 2048
+_LEAST_CHANCE = 1e-7
+_COUNTED = 25  # dark counts from which a jot's rate is read off directly
+_MISFIT = 0.3  # a share of frames
+
+Floats = NDArray[np.float64]
+
+
+class Exposures(NamedTuple):
+    """`ones` is (exposures, rows, columns), out of `frames` for each. The first exposure is the dark one."""
+
+    ones: NDArray[np.integer]
+    frames: NDArray[np.integer]
+
+
+class Estimate(NamedTuple):
+    """The maps of a sensor, and the photons per jot and frame in each exposure. Erratic jots fit no candidate."""
+
+    thresholds: NDArray[np.int32]
+    dark: NDArray[np.float32]
+    hot: NDArray[np.bool_]
+    dead: NDArray[np.bool_]
+    erratic: NDArray[np.bool_]
+    levels: Floats
+
+    @property
+    def usable(self) -> NDArray[np.bool_]:
+        return ~(self.hot | self.dead | self.erratic)
+
+
+def distinct(designed: NDArray[np.int32]) -> NDArray[np.int32]:
+    values = np.unique(designed)
+    if len(values) > MAX_DISTINCT:
+        raise CalibrationError(f"The tile has {len(values)} distinct thresholds; calibration takes {MAX_DISTINCT}.")
+    return values
+
+
+def useful_levels(designed: NDArray[np.int32]) -> list[float]:
+    """Return flat levels that put every threshold on its slope, with one below and one above them all."""
+    left = distinct(designed).astype(float)
+    lowest, highest, levels = 0.3 * left[0], 1.3 * left[-1] + 2, []
+    while len(left):
+        near = left <= 1.04 * left[0] + 1.4 * np.sqrt(left[0])
+        levels.append(left[near].mean())
+        left = left[~near]
+    kept = np.unique(np.linspace(0, len(levels) - 1, _MOST_LEVELS).round().astype(int))
+    return [float(f"{level:.3g}") for level in (lowest, *np.array(levels)[kept], highest)]
+
+
+def _chances(thresholds: NDArray[np.integer], rates: Floats) -> Floats:
+    return np.clip(special.gammainc(thresholds, rates), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
+
+
+def _level(thresholds: NDArray[np.integer], shares: Floats, weights: NDArray[np.integer]) -> float:
+    """The rate that best explains the share of frames in which jots of each threshold fired."""
+    low, high = 1e-8, 10.0 * MAX_THRESHOLD
+    for _ in range(4):
+        rates = np.geomspace(low, high, 81)
+        chances = _chances(thresholds, rates[:, None])
+        best = int(np.argmax((shares * np.log(chances) + (1 - shares) * np.log1p(-chances)) @ weights))
+        low, high = rates[max(best - 1, 0)], rates[min(best + 1, 80)]
+    return float(rates[best])
+
+
+class _Candidates:
+    """Every pair of threshold and dark rate that a jot of one designed threshold may have."""
+
+    def __init__(self, designed: int, darks: Floats, levels: Floats, frames: NDArray[np.integer]) -> None:
+        thresholds = designed + _OFFSETS * max(1, round(_RELATIVE_STEP * designed))
+        self.thresholds = np.clip(thresholds, 1, MAX_THRESHOLD)
+        # Without a flat field, a lower threshold cannot be told from more dark counts.
+        possible = (thresholds == self.thresholds) & ((_OFFSETS == 0) | (len(levels) > 1))
+        self.chances = _chances(self.thresholds[:, None], levels[:, None, None] + darks)
+        self._logits = special.logit(self.chances).reshape(len(levels), -1)
+        self._base = np.tensordot(frames, np.log1p(-self.chances), 1) + np.where(possible, 0, -np.inf)[:, None]
+
+    def likelihoods(self, ones: NDArray[np.integer]) -> NDArray[np.float32]:
+        """For counts of (exposures, jots), return (jots, thresholds, dark rates), each jot's best being 1."""
+        logs = ones.T.astype(float) @ self._logits + self._base.ravel()
+        relative = (logs - logs.max(1, keepdims=True)).astype(np.float32)
+        return np.exp(np.maximum(relative, -50)).reshape(-1, *self._base.shape)
+
+
+def _prior(likelihoods: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Learn how common each offset and each dark rate is, by expectation-maximisation."""
+    prior = np.outer(0.1 ** np.abs(_OFFSETS), 0.7 ** np.arange(likelihoods.shape[2])).astype(np.float32)
+    flat = likelihoods.reshape(len(likelihoods), -1)
+    for _ in range(40):
+        shares = prior * ((1 / (flat @ prior.ravel())) @ flat).reshape(prior.shape) / len(flat)
+        prior = np.outer(shares.sum(1) + 1e-4, shares.sum(0) + 1e-5)
+    return prior
+
+
+def estimate(designed: NDArray[np.int32], exposures: Exposures) -> Estimate:
+    """Fit every jot. `designed` has the sensor's shape."""
+    ones, frames = exposures.ones.reshape(len(exposures.frames), -1), exposures.frames
+    values = distinct(designed)
+    groups = [np.flatnonzero(designed == value) for value in values]
+    typical = np.stack([np.median(ones[:, group], 1) for group in groups], 1) / frames[:, None]
+    rates = np.array([_level(values, shares, np.array([len(group) for group in groups])) for shares in typical])
+    levels = np.maximum(rates - rates[0] * typical[0].any(), 0) * (np.arange(len(rates)) > 0)
+    _check(typical)
+
+    darks = np.append(0, np.geomspace(0.3 / frames[0], _MOST_DARK, _DARK_RATES))
+    tables = [_Candidates(int(value), darks, levels, frames) for value in values]
+    every = max(1, designed.size // _SAMPLE)
+    sample = [table.likelihoods(ones[:, group[::every]]) for table, group in zip(tables, groups, strict=True)]
+    prior = _prior(np.concatenate(sample))
+
+    thresholds, dark = np.empty(designed.size, np.int32), np.empty(designed.size, np.float32)
+    misfit = np.empty(designed.size)
+    for table, group in zip(tables, groups, strict=True):
+        for jots in np.array_split(group, -(-len(group) // _CHUNK)):
+            posterior = table.likelihoods(ones[:, jots]) * prior
+            best = posterior.sum(2).argmax(1)
+            given = posterior[np.arange(len(jots)), best]
+            thresholds[jots], dark[jots] = table.thresholds[best], given @ darks / given.sum(1)
+            errors = np.abs(ones[:, jots] / frames[:, None] - table.chances[:, best, given.argmax(1)])
+            misfit[jots] = (errors - 2 / np.sqrt(frames[:, None])).max(0)
+
+    hot = ones[0] > frames[0] / 2
+    counted = (ones[0] >= _COUNTED) & ~hot
+    dark[counted] = special.gammaincinv(thresholds[counted], ones[0, counted] / frames[0])
+    expected = _chances(values, levels[:, None])[:, np.searchsorted(values, designed.ravel())]
+    dead = ~ones.any(0) & (frames @ expected > _COUNTED)
+    maps = (thresholds, dark, hot, dead, (misfit > _MISFIT) & ~hot & ~dead)
+    return Estimate(*(each.reshape(designed.shape) for each in maps), levels)  # type: ignore[call-arg]
+
+
+def _check(typical: Floats) -> None:
+    """`typical` is the median share of ones, for each exposure and designed threshold."""
+    if typical[0].mean() > 0.25:
+        raise CalibrationError(f"{typical[0].mean():.0%} of the jots fire in the dark exposure; cap the sensor.")
+    if len(typical) > 1 and typical[1:].mean(1).max() < 2 * typical[0].mean() + 0.01:
+        raise CalibrationError("The flat fields are as dark as the dark exposure; uncap the sensor and light it.")
+    if len(typical) > 1 and typical[1:].min() > 0.99:
+        raise CalibrationError("Every flat field saturates the sensor; lower the light.")
+
+
+def held_out_errors(designed: NDArray[np.int32], found: Estimate, exposures: Exposures) -> dict[str, float]:
+    """Return the RMS error in the share of ones of the usable jots, on frames that the fit has not seen."""
+    jots = np.flatnonzero(found.usable)
+    if not len(jots):
+        raise CalibrationError("No jot behaves as its threshold says; check `sensor.thresholds` and the exposures.")
+    jots = np.random.default_rng(0).choice(jots, min(len(jots), 10 * _SAMPLE), replace=False)
+    frames, levels = exposures.frames[:, None], found.levels[:, None]
+    shares = exposures.ones.reshape(len(frames), -1)[:, jots] / frames
+    fitted = _chances(found.thresholds.ravel()[jots], levels + found.dark.ravel()[jots])
+    squares = {
+        "held_out_error": (shares - fitted) ** 2,
+        "uncalibrated_error": (shares - _chances(designed.ravel()[jots], levels)) ** 2,
+        "noise_floor": fitted * (1 - fitted) / frames,
+    }
+    return {name: float(np.sqrt(values.mean())) for name, values in squares.items()}

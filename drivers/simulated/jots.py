@@ -1,0 +1,111 @@
+"""A virtual binary sensor: it counts photons in each jot, and shares no maths with the operator."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from scipy import ndimage, special
+
+from codedlight.config.base import Settings
+from codedlight.config.schema import Size
+from codedlight.drivers.binary_sensor import BinarySensor, Packed
+from codedlight.drivers.contracts import Clock
+from codedlight.drivers.simulated.clock import VirtualClock
+from codedlight.errors import ConfigError
+
+_HOT = (0.3, 30.0)  # the range of a hot jot's dark rate, over its threshold
+
+
+class JotFlaws(Settings):
+    """The flaws of a binary sensor. The defaults are those of a poor one."""
+
+    wrong_thresholds: float = Field(0.2, ge=0, le=1, description="The share of jots whose threshold is off by one.")
+    threshold_spread: float = Field(0.0, ge=0, le=0.5, description="RMS of a further error, relative to the threshold.")
+    dark_rate: float = Field(0.01, ge=0, le=1e6, description="The median dark count of a jot in one frame.")
+    hot_jots: float = Field(0.003, ge=0, le=1, description="The share of jots that fire in the dark.")
+    dead_jots: float = Field(0.003, ge=0, le=1, description="The share of jots that never fire.")
+    lamp_error: float = Field(0.1, ge=0, lt=1, description="The most by which a flat field misses the level asked for.")
+
+
+class JotBench:
+    """A scene, a lens and an array of jots.
+
+    Parameters
+    ----------
+    scene : ndarray
+        Photons per frame at each jot, before the blur.
+    thresholds : ndarray
+        Each jot's threshold by design. The seed draws the true ones, with the other flaws.
+
+    Attributes
+    ----------
+    target : 'sample', 'cap' or 'white'
+    thresholds, dark, hot, dead : ndarray
+        The truth about each jot, for tests and benchmarks.
+    """
+
+    def __init__(
+        self, scene: NDArray[np.float64], thresholds: NDArray[np.int32], psf_sigma: float, flaws: JotFlaws, seed: int
+    ) -> None:
+        self.scene, self.clock, self.target = scene, VirtualClock(), "sample"
+        self._psf_sigma, self._lamp_error, self._lamp = psf_sigma, flaws.lamp_error, 1.0
+        rng, self._rng = np.random.default_rng(seed).spawn(2)
+        wrong, upwards, hot, dead = rng.random((4, *scene.shape))
+        shift = (wrong < flaws.wrong_thresholds) * np.where((upwards < 0.5) | (thresholds == 1), 1, -1)
+        scattered = np.rint(thresholds * rng.normal(1, flaws.threshold_spread, scene.shape))
+        self.thresholds = np.maximum(scattered + shift, 1).astype(np.int64)
+        self.hot, self.dead = hot < flaws.hot_jots, dead < flaws.dead_jots
+        self.dark = flaws.dark_rate * rng.lognormal(0, 0.7, scene.shape)
+        self.dark[self.hot] = self.thresholds[self.hot] * np.exp(rng.uniform(*np.log(_HOT), self.hot.sum()))
+
+    def set_lamp(self, photons: float) -> None:
+        """Light the white target at about this many photons per jot and frame."""
+        self._lamp = photons * (1 + self._lamp_error * self._rng.uniform(-1, 1))
+
+    def frame(self) -> NDArray[np.bool_]:
+        return (self._rng.poisson(self._rates()) >= self.thresholds) & ~self.dead
+
+    def summed(self, frames: int) -> NDArray[np.int64]:
+        """The sum of many frames, drawn at once."""
+        return self._rng.binomial(frames, special.pdtrc(self.thresholds - 1, self._rates()) * ~self.dead)
+
+    @cached_property
+    def _focused(self) -> NDArray[np.float64]:
+        return ndimage.gaussian_filter(self.scene, self._psf_sigma, mode="reflect")
+
+    def _rates(self) -> NDArray[np.float64]:
+        return self.dark + (self._focused if self.target == "sample" else self._lamp if self.target == "white" else 0)
+
+
+class VirtualSensorSettings(Settings):
+    """The bench file's entry for the simulated sensor."""
+
+    driver: Literal["virtual-jots"] = "virtual-jots"
+    simulated: bool = False
+    jots: Size = (640, 640)
+
+
+def open_transport(settings: VirtualSensorSettings) -> NoReturn:
+    raise ConfigError(
+        "`virtual-jots` has no hardware; set `simulated: true`, or play recordings with `driver: replay`."
+    )
+
+
+class VirtualSensor(BinarySensor):
+    """The sensor on a `JotBench`."""
+
+    def __init__(self, bench: JotBench, settings: VirtualSensorSettings, *, clock: Clock | None = None) -> None:
+        with self._opening():
+            self._bench, self.shape, self.identity = bench, settings.jots, {"model": "virtual binary sensor"}
+
+    def _grab(self, count: int, first: int) -> Packed:
+        return np.stack([np.packbits(self._bench.frame(), axis=1) for _ in range(count)])
+
+    def _accumulate(self, count: int, first: int) -> NDArray[np.int64]:
+        return self._bench.summed(count)
+
+    def _closing_steps(self) -> list[Callable[[], object]]:
+        return []

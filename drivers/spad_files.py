@@ -1,0 +1,128 @@
+"""Reads the recordings of SPAD arrays, a few frames at a time, into one packed layout."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.lib.format import open_memmap
+
+from codedlight.drivers.binary_sensor import Packed, block_frames
+from codedlight.errors import InputError
+
+Format = Literal["photon-cube", "swissspad2-half", "swissspad2-full", "spad512"]
+_SHAPES = {"swissspad2-half": (256, 512), "swissspad2-full": (512, 512), "spad512": (512, 512)}
+_SPAD512_TRAILER = 4
+_REVERSED_BITS = np.packbits(np.arange(256)[:, None] >> np.arange(8) & 1).tobytes()
+
+
+class _File(NamedTuple):
+    path: Path
+    offset: int
+    frames: int
+    shape: tuple[int, int]
+    packed: bool = True
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.shape[0] * self.shape[1] // (8 if self.packed else 1)
+
+
+class Recording:
+    """A file, or the files in a folder and its subfolders in the order of their numbers. All are checked at once.
+
+    Attributes
+    ----------
+    shape : (rows, columns)
+    frames : int
+    """
+
+    def __init__(self, path: Path, format: str) -> None:
+        if format not in get_args(Format):
+            raise InputError(f"There is no format {format!r}; choose from {', '.join(get_args(Format))}.")
+        self.path, self.format, cube = path, format, format == "photon-cube"
+        self._files = [_cube(each) if cube else _raw(each, format) for each in _paths(path, ".npy" if cube else ".bin")]
+        self.shape, self.frames = self._files[0].shape, sum(file.frames for file in self._files)
+        for file in self._files:
+            if file.shape != self.shape:
+                raise InputError(
+                    f"{file.path} has {file.shape} jots and {self._files[0].path} has {self.shape}; "
+                    "keep one recording in each folder."
+                )
+
+    def read(self, first: int, count: int) -> Packed:
+        """Return frames that are known to exist."""
+        parts = []
+        for file in self._files:
+            if (taken := min(count, file.frames - first)) > 0:
+                parts.append(self._decoded(file, first, taken))
+                count -= taken
+            first = max(0, first - file.frames)
+        return np.concatenate(parts)
+
+    def blocks(self) -> Iterator[Packed]:
+        step = block_frames(self.shape)
+        return (self.read(first, min(step, self.frames - first)) for first in range(0, self.frames, step))
+
+    def _decoded(self, file: _File, first: int, count: int) -> Packed:
+        with file.path.open("rb") as opened:
+            opened.seek(file.offset + first * file.frame_bytes)
+            content = opened.read(count * file.frame_bytes)
+        if len(content) < count * file.frame_bytes:
+            raise InputError(f"{file.path} shrank while it was being read; wait until it is complete, and try again.")
+        if self.format.startswith("swissspad2"):  # the first jot is in the lowest bit
+            content = content.translate(_REVERSED_BITS)
+        frames = np.frombuffer(content, np.uint8).reshape(count, self.shape[0], -1)
+        if self.format == "swissspad2-full":  # record r alternates between rows r and 511 - r, 128 jots at a time
+            top, bottom = np.moveaxis(frames.reshape(count, 256, 4, 2, 16), 3, 0)
+            return np.concatenate([top, bottom[:, ::-1]], 1).reshape(frames.shape)
+        return frames if file.packed else np.packbits(frames, axis=2)
+
+
+def _paths(path: Path, suffix: str) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise InputError(f"There is no recording at {path}.")
+    paths = [each for each in path.rglob("[!.]*") if each.suffix.lower() == suffix and each.is_file()]
+    if not paths:
+        raise InputError(f"There are no {suffix} files in {path}; check the folder and the format.")
+    numbered_throughout = len({each.name for each in paths}) == len(paths)
+
+    def order(each: Path) -> list[str | int]:
+        parts = re.split(r"(\d+)", each.name if numbered_throughout else each.as_posix())
+        return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+    return sorted(paths, key=order)
+
+
+def _raw(path: Path, format: str) -> _File:
+    file, size = _File(path, 0, 0, _SHAPES[format]), path.stat().st_size
+    frames, rest = divmod(size, file.frame_bytes)
+    if not frames or rest not in (0, _SPAD512_TRAILER if format == "spad512" else 0):
+        raise InputError(
+            f"{path} is cut short or is no {format} file: its {size:,} bytes are {frames} frames of "
+            f"{file.frame_bytes:,} bytes and {rest:,} over. Copy it again, or check the format."
+        )
+    return file._replace(frames=frames)
+
+
+def _cube(path: Path) -> _File:
+    """The file is mapped only to learn its layout, because mapped pages would count as memory."""
+    try:
+        cube = open_memmap(path, "r")
+    except (ValueError, EOFError) as error:
+        raise InputError(
+            f"{path} is cut short or is no .npy file ({error}). Copy it again, or check the format."
+        ) from error
+    shaped = cube.ndim >= 3 and cube.shape[3:] in ((), (1,)) and cube.size > 0 and cube.flags.c_contiguous
+    if not shaped or cube.dtype not in (np.uint8, np.bool_):
+        raise InputError(
+            f"{path} holds {cube.dtype} of shape {cube.shape}. A photon cube is uint8 of (frames, rows, columns / 8) "
+            "in C order, or bool of (frames, rows, columns); save each colour as a cube of its own."
+        )
+    packed = cube.dtype == np.uint8
+    if packed and (start := cube.reshape(-1)[: 1 << 22]).max() == 1 and np.count_nonzero(start) > 16:
+        raise InputError(f"{path} holds only 0 and 1, so it is not packed; save `np.packbits(frames, axis=2)` instead.")
+    return _File(path, cube.offset, len(cube), (cube.shape[1], cube.shape[2] * (8 if packed else 1)), packed)

@@ -1,0 +1,80 @@
+"""The exposures that calibrate a binary sensor: one in the dark, and flat fields of several levels."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.calibration import jots
+from codedlight.drivers.binary_sensor import BinarySensor
+from codedlight.errors import CalibrationError
+from codedlight.patterns.thresholds import tiled
+from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.camera import Progress
+from codedlight.pipeline.journal import Arrays, Journal
+
+_LEAST_FRAMES = 10
+_HELD_OUT = 5  # one frame in so many
+
+
+def calibrate(
+    sensor: BinarySensor,
+    tile: NDArray[np.int32],
+    lights: Sequence[Callable[[], object]],
+    frames: int,
+    journal: Journal,
+    progress: Progress,
+) -> Calibration:
+    """Each of `lights` sets up one exposure, the first of them the dark."""
+    designed, steps = tiled(tile, sensor.shape), []
+    jots.distinct(tile)
+    for number, light in enumerate(lights):
+        progress(number, len(lights) + 1)
+        if (name := f"exposure-{number}") not in journal:
+            light()
+        steps.append(journal.step(name, lambda: _expose(sensor, frames)))
+    progress(len(lights), len(lights) + 1)
+    fitted, held_out = (
+        jots.Exposures(*(np.stack([step[column][part] for step in steps]) for column in ("ones", "frames")))
+        for part in (0, 1)
+    )
+    found = jots.estimate(designed, fitted)
+    quality = jots.held_out_errors(designed, found, held_out)
+    quality |= {
+        "share_of_thresholds_corrected": float((found.thresholds != designed)[found.usable].mean()),
+        "median_dark_rate": float(np.median(found.dark[found.usable])),
+        **{f"share_of_{name}_jots": float(getattr(found, name).mean()) for name in ("hot", "dead", "erratic")},
+    }
+    progress(len(lights) + 1, len(lights) + 1)
+    arrays = {"tile": tile, "usable": found.usable, **found._asdict()}
+    return Calibration("binary", arrays, quality, notes=_notes(found, quality))
+
+
+def as_designed(tile: NDArray[np.int32], shape: tuple[int, int]) -> Calibration:
+    """What is assumed of a recording that comes without a dark one."""
+    maps = {"thresholds": tiled(tile, shape), "dark": np.zeros(shape, np.float32), "usable": np.ones(shape, np.bool_)}
+    note = "Nothing was calibrated, so hot jots will show; give `detector.dark`, and if you can `detector.flats`."
+    return Calibration("binary", {"tile": tile, **maps}, notes=(note,))
+
+
+def _expose(sensor: BinarySensor, frames: int) -> Arrays:
+    frames = min(frames, sensor.available or frames)
+    if frames < _LEAST_FRAMES:
+        raise CalibrationError(f"A recording for calibration has {frames} frames; record {_LEAST_FRAMES} or more.")
+    held_out = frames // _HELD_OUT
+    ones = [sensor.accumulate(frames - held_out), sensor.accumulate(held_out, frames - held_out)]
+    return {"ones": np.array(ones, np.min_scalar_type(frames)), "frames": np.array([frames - held_out, held_out])}
+
+
+def _notes(found: jots.Estimate, quality: dict[str, float]) -> tuple[str, ...]:
+    notes = []
+    if len(found.levels) == 1:
+        notes.append("There were no flat fields, so thresholds and dead jots were not measured.")
+    if quality["held_out_error"] > 1.5 * quality["noise_floor"] + 0.002:
+        notes.append(
+            "The fit misses the held-out frames by more than their noise. Check that the flat fields are even and "
+            "steady, and that `sensor.thresholds` is the sensor's tile."
+        )
+    if (lost := 1 - found.usable.mean()) > 0.05:
+        notes.append(f"{lost:.0%} of the jots are hot, dead or erratic, and are ignored.")
+    return tuple(notes)

@@ -1,0 +1,96 @@
+"""The solver `learned` for jots: a few Fisher-scaled steps, each followed by the U-Net of the linear cameras.
+
+With ``d`` the step that the bits ask of ``v``, and ``s`` its noise in each pixel, a stage is::
+
+    z = a s unblur(d / s) + b z
+    v = denoiser(v + z, level = c s + e local_rms(z))
+
+The sensor enters only through ``d``, ``s`` and the blur, so one network serves any thresholds and frame count. A small
+controller sets ``a, b, c, e``, the damping of ``unblur`` and the network's gains for each stage.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, pad, silu
+
+from codedlight.reconstruction.jots.evidence import Evidence
+from codedlight.reconstruction.network import GAINS, Denoiser, fast_dtype
+from codedlight.reconstruction.stored import load_weights
+
+STAGES = 6
+_DAMPING = 2.0  # a pixel that the bits say nothing about is still known to about 0.7 in v
+_MARGIN = 4
+_SIGNS, _HIDDEN, _CONSTANTS = 5, 48, 5
+
+
+def _mean(images: Tensor) -> Tensor:
+    return images.mean((1, 2, 3), keepdim=True)
+
+
+def _rms(images: Tensor) -> Tensor:
+    return (_mean(images.square()) + 1e-10).sqrt()
+
+
+def _halved(images: Tensor) -> Tensor:
+    """Average to the size of the network's finest features."""
+    return avg_pool2d(pad(images, (0, -images.shape[3] % 8, 0, -images.shape[2] % 8), mode="replicate"), 2)
+
+
+def _filtered(images: Tensor, gains: Tensor) -> Tensor:
+    """Filter images that are continued by a margin of zeros, to whose spectrum `gains` belongs."""
+    height, width = images.shape[2:]
+    size = (height + 2 * _MARGIN, width + 2 * _MARGIN)
+    return torch.fft.irfft2(torch.fft.rfft2(images, size) * gains, size)[..., :height, :width]
+
+
+def _blur(evidence: Evidence) -> Tensor:
+    """The spectrum of the normalised ``H^T H``."""
+    (height, width), device = evidence.start.shape, evidence.start.device
+    down = evidence.optics.transfer(torch.fft.fftfreq(height + 2 * _MARGIN, device=device))
+    return down[:, None] * evidence.optics.transfer(torch.fft.rfftfreq(width + 2 * _MARGIN, device=device))
+
+
+class Stages(nn.Module):
+    """Reconstructs images of one size, each from a sensor of its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.denoiser = Denoiser()
+        self.stage = nn.Parameter(torch.linspace(-1, 1, STAGES)[:, None] * torch.randn(_HIDDEN) * 0.5)
+        self.encode = nn.Linear(_SIGNS, _HIDDEN)
+        self.steer = nn.Linear(_HIDDEN, _CONSTANTS + sum(GAINS), bias=False)
+        self.steer_base = nn.Parameter(torch.zeros(STAGES, _CONSTANTS + sum(GAINS)))
+        nn.init.zeros_(self.steer.weight)
+
+    def forward(self, batch: Sequence[Evidence]) -> Tensor:
+        """Return ``v`` as (batch, height, width)."""
+        v = torch.stack([evidence.start for evidence in batch])[:, None]
+        blur = torch.stack([_blur(evidence) for evidence in batch])[:, None]
+        kernels = self.denoiser.kernels(fast_dtype(v.device))
+        z, memory = torch.zeros_like(v), None
+        for stage in range(STAGES):
+            asked = [each.step(now, each.sharpness(stage), _DAMPING) for each, now in zip(batch, v[:, 0], strict=True)]
+            d = torch.stack(
+                [each.followed(step, now) for each, (step, _), now in zip(batch, asked, v[:, 0], strict=True)]
+            )
+            d, noise = d[:, None], torch.stack([information for _, information in asked])[:, None].rsqrt()
+            with torch.no_grad():
+                typical, detail = _mean(noise.log()).exp(), _rms(v - v.roll((1, 1), (2, 3))) + 1e-3
+                signs = [typical / detail, 10 * typical, _mean(blur), _rms(d / noise) + 0.01, _rms(noise) / typical]
+            state = self.encode(torch.cat(signs, 1).flatten(1).log().clamp(-5, 5)) + self.stage[stage]
+            steering = 3 * torch.tanh((self.steer_base[stage] + 0.3 * self.steer(silu(state))) / 3)
+            a, b, c, e, t = steering[:, :_CONSTANTS, None, None].exp().split(1, 1)
+            damping = t * (0.03 + typical / detail).clamp_max(3)
+            unblur = (1 + damping) / (blur + damping)
+            z = a * noise * _filtered(d / noise, unblur) + 0.1 * b * z
+            level = 0.5 * c * _halved(noise) * _mean(blur * unblur.square()).sqrt()
+            level = level + 0.5 * e * (avg_pool2d(_halved(z.square()), 5, 1, 2, count_include_pad=False) + 1e-10).sqrt()
+            v, memory = self.denoiser(kernels, v + z, level, 1 + steering[:, _CONSTANTS:], (z, d), memory)
+        return v[:, 0]
+
+
+def solve(evidence: Evidence, weights: Path | str | None = None) -> Tensor:
+    return load_weights(Stages, "jots", weights, evidence.start.device)([evidence])[0]

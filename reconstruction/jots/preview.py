@@ -1,0 +1,23 @@
+"""Brings any range of light within that of a screen."""
+
+import math
+
+import torch
+from torch import Tensor
+
+_MARK = (1.0, 0.0, 0.0)
+_GAINS = torch.logspace(-1, 6, 57)
+_MIDDLE_GREY = 0.45
+
+
+def tone_mapped(image: Tensor, saturated: Tensor) -> Tensor:
+    """Return (..., height, width, 3) in 0..1, with the saturated pixels red. A series shares one curve.
+
+    The curve is ``log(1 + gain x)``, from nearly straight to logarithmic as it takes to bring the median to mid-grey.
+    """
+    sample = image.flatten()[:: math.ceil(image.numel() / 100_003) | 1].float()
+    white = float(sample.quantile(0.999)) or 1.0
+    middles = (_GAINS * float(sample.median()) / white).log1p() / _GAINS.log1p()
+    gain = float(_GAINS[(middles - _MIDDLE_GREY).abs().argmin()])
+    grey = (image.float() * (gain / white)).log1p_().div_(math.log1p(gain)).clamp_(0, 1)
+    return torch.where(saturated[..., None], grey.new_tensor(_MARK), grey[..., None])

@@ -1,0 +1,91 @@
+"""The paper's sparse prior, ``x = rho(D z)`` on overlapping patches, by ISTA and FISTA.
+
+The paper fits each patch to its own jots and averages at the end. Here each patch fits the likelihood's quadratic
+expansion about the average of all patches. The jots are then visited once in a step, not once for each patch that
+covers them, and light that the blur carries across a patch's border is explained.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from codedlight.errors import InputError
+from codedlight.reconstruction.jots.evidence import Evidence
+from codedlight.reconstruction.jots.iterate import momentum, run
+from codedlight.reconstruction.jots.patches import Dictionary, Patches
+from codedlight.reconstruction.stored import load_weights
+
+MU = 0.6
+"""The weight of the l1 norm, in units of each patch's inverse noise."""
+DAMPING = 0.5
+SHARPEST_DOUBLINGS = 2
+
+
+class Code(NamedTuple):
+    """The coefficients (atoms, patches) and the means (1, patches)."""
+
+    z: Tensor
+    means: Tensor
+
+    def patches(self, atoms: Tensor) -> Tensor:
+        return torch.addmm(self.means, atoms, self.z)
+
+
+def encode(analysis: Tensor, columns: Tensor) -> Code:
+    means = columns.mean(0, keepdim=True)
+    return Code(analysis @ (columns - means), means)
+
+
+def pseudo_inverse(atoms: Tensor) -> Tensor:
+    """The analysis that gives a patch's code of least norm."""
+    return torch.linalg.pinv(atoms, rtol=1e-2)
+
+
+def step_size(atoms: Tensor) -> Tensor:
+    return torch.linalg.matrix_norm(atoms, 2) ** -2
+
+
+def descend(code: Code, misfit: Tensor, information: Tensor, back: Tensor, theta: Tensor) -> Code:
+    """Take one proximal gradient step, scaled in each patch by its largest information.
+
+    `misfit` is what the readings ask of each patch; `back` and `theta` are the paper's W and theta.
+    """
+    most = information.amax(0, keepdim=True)
+    pull = misfit * (information / most)
+    moved, limit = torch.addmm(code.z, back, pull), theta * (information.mean(0, keepdim=True).sqrt() / most)
+    return Code(moved.sign() * (moved.abs() - limit).relu(), code.means + pull.mean(0, keepdim=True))
+
+
+def iterates(
+    evidence: Evidence, accelerated: bool, mu: float = MU, weights: Path | str | None = None
+) -> Iterator[Tensor]:
+    """Yield the start, and then the estimate after each step."""
+    if not 0 <= mu < float("inf"):
+        raise InputError(f"`mu` is {mu}; give 0 or more. The default is {MU}.")
+    atoms = load_weights(Dictionary, "dictionary", weights, evidence.start.device).atoms
+    grid, eta = Patches(evidence.start.shape), step_size(atoms)
+    code = encode(pseudo_inverse(atoms), grid.cut(evidence.start))
+    ahead, columns = code, code.patches(atoms)
+    v = v_ahead = grid.average(columns)
+    for iteration in count():
+        yield v
+        step, information = evidence.step(v_ahead, evidence.sharpness(min(iteration / 3, SHARPEST_DOUBLINGS)), DAMPING)
+        misfit = grid.cut(v_ahead + step) - columns
+        before, code = code, descend(ahead, misfit, grid.cut(information), eta * atoms.T, eta * mu)
+        weight = momentum(iteration) if accelerated else 0.0
+        ahead = Code(*(old.lerp_(new, 1 + weight) for old, new in zip(before, code, strict=True))) if weight else code
+        columns = ahead.patches(atoms)
+        v_ahead = grid.average(columns)
+        v = v.lerp(v_ahead, 1 / (1 + weight))  # the average is linear, so this is the image of `code`
+
+
+def ista(evidence: Evidence, iterations: int = 400, mu: float = MU, weights: Path | str | None = None) -> Tensor:
+    return run(iterates(evidence, False, mu, weights), iterations)
+
+
+def fista(evidence: Evidence, iterations: int = 60, mu: float = MU, weights: Path | str | None = None) -> Tensor:
+    return run(iterates(evidence, True, mu, weights), iterations)

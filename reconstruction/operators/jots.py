@@ -1,0 +1,104 @@
+"""A dense binary sensor."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from codedlight.errors import InputError
+from codedlight.patterns.thresholds import checked_geometry, checked_thresholds, tiled
+from codedlight.reconstruction.arrays import Array, as_tensor, like
+from codedlight.reconstruction.jots.counts import Counts, counted
+from codedlight.reconstruction.jots.likelihood import Likelihood
+from codedlight.reconstruction.jots.optics import Optics
+
+
+class Jots:
+    """One-bit pixels that fire when their photon count reaches their threshold.
+
+    The count of jot ``j`` in each frame is Poisson with the rate ``(H x)[j] + dark[j]``. The image ``x`` is in photons
+    per jot and frame, and H spreads each pixel over its jots and blurs them. Readings are bits of shape
+    ``(frames, *reading_shape)``.
+
+    Parameters
+    ----------
+    shape : (height, width)
+        Of the image, in pixels.
+    oversampling : int
+        Jots along each side of a pixel.
+    thresholds : int, or array of any size
+        A tile that repeats from the top left corner.
+    psf_sigma : float
+        The standard deviation of the Gaussian blur, in jots.
+    dark : float, or array of `reading_shape`
+        Dark counts per jot and frame.
+    usable : array of bool of `reading_shape`, optional
+        False for hot and dead jots, whose bits are then ignored.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        oversampling: int = 1,
+        thresholds: ArrayLike = 1,
+        psf_sigma: float = 0.0,
+        *,
+        dark: Array = 0.0,
+        usable: Array | None = None,
+    ) -> None:
+        self.reading_shape = checked_geometry(shape, oversampling, psf_sigma)
+        self.shape, self.oversampling = (int(shape[0]), int(shape[1])), int(oversampling)
+        self.psf_sigma, self.optics = float(psf_sigma), Optics(self.oversampling, psf_sigma)
+        self.thresholds = torch.from_numpy(tiled(checked_thresholds(thresholds), self.reading_shape))
+        self.dark = self._per_jot(dark, "dark rates")
+        self.usable = self._per_jot(True if usable is None else usable, "usable jots") > 0
+        if not self.usable.any():
+            raise InputError("No jot is usable; check the calibration.")
+
+    def rates(self, image: Array) -> Any:
+        """Return the mean count of each jot in a frame."""
+        return like(self._rates(self._image(image)), image)
+
+    def forward(self, image: Array, frames: int = 1, seed: int = 0) -> Any:
+        """Draw the bits of `frames` frames."""
+        if frames < 1:
+            raise InputError(f"{frames} frames are too few; ask for 1 or more.")
+        rates, rng = self._rates(self._image(image)).numpy(force=True), np.random.default_rng(seed)
+        bits = np.stack([rng.poisson(rates) >= self.thresholds.numpy() for _ in range(frames)])
+        return like(torch.from_numpy(bits), image)
+
+    def negative_log_likelihood(self, image: Array, readings: Array | Counts) -> float:
+        """Return the paper's Eq. 1, without its constant."""
+        rates = self._rates(self._image(image).double())
+        return Likelihood(*self.tally(readings, rates)).cost(rates)
+
+    def gradient(self, image: Array, readings: Array | Counts) -> Any:
+        """Return the gradient of `negative_log_likelihood` by the image."""
+        rates = self._rates(self._image(image).double())
+        slopes, _ = Likelihood(*self.tally(readings, rates)).derivatives(rates)
+        return like(-self.optics.gather(slopes), image)
+
+    def tally(self, readings: Array | Counts, model: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each jot's ones, frames and threshold, on the device of `model` and in its precision."""
+        counts = counted(readings, self.reading_shape)
+        ones, usable = as_tensor(counts.ones, "counts").to(model), self.usable.to(model)
+        if ones.shape != self.reading_shape or counts.frames < 1 or ones.min() < 0 or ones.max() > counts.frames:
+            raise InputError(f"Counts must have shape {self.reading_shape} and lie from 0 to their number of frames.")
+        return ones * usable, counts.frames * usable, self.thresholds.to(model.device)
+
+    def _rates(self, image: Tensor) -> Tensor:
+        return self.optics.spread(image) + self.dark.to(image)
+
+    def _image(self, image: Array) -> Tensor:
+        values = as_tensor(image, "image").detach()
+        if values.shape != self.shape or values.min() < 0:
+            raise InputError(f"The image must have shape {self.shape} and hold photons per jot and frame, from 0 up.")
+        return values
+
+    def _per_jot(self, given: Array, name: str) -> Tensor:
+        values = as_tensor(given, name).float().cpu()
+        if (values.numel() != 1 and values.shape != self.reading_shape) or values.min() < 0:
+            raise InputError(f"The {name} must be one value or an array of {self.reading_shape}, with none negative.")
+        return values.expand(self.reading_shape)

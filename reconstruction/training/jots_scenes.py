@@ -1,0 +1,83 @@
+"""Draws a new random binary sensor, scene and exposure for each training image."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import special
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from codedlight.patterns.thresholds import MAX_THRESHOLD, threshold_tile
+from codedlight.reconstruction.jots.counts import Counts
+from codedlight.reconstruction.jots.evidence import Evidence
+from codedlight.reconstruction.operators.jots import Jots
+from codedlight.reconstruction.training.cameras import log_uniform
+from codedlight.reconstruction.training.images import Photographs, drawn
+
+_KINDS = {"low light": 0.4, "high range": 0.35, "single photon": 0.17, "bright": 0.08}
+_DRAWN, _FLAWED = 0.04, 0.15
+_DRAWN_FRAMES = 6  # more are summed by a binomial draw
+
+
+class Example(NamedTuple):
+    """A scene in photons, the evidence of it, and whether errors count relative to the light."""
+
+    scene: Tensor
+    evidence: Evidence
+    relative: bool
+
+    def loss(self, v: Tensor) -> Tensor:
+        """Return the error of an estimate in dB."""
+        image = self.evidence.knee * v.clamp_max(15).expm1()
+        if self.relative:
+            error, least = (image.clamp_min(0) + 0.3).log() - (self.scene + 0.3).log(), 1e-3
+        else:
+            error, least = (image - self.scene) / (self.scene.mean() + 1e-9), 3e-5
+        return 10 * (error.square().mean() + least).log10()
+
+
+def high_range(rng: np.random.Generator, picture: Tensor, low: float, high: float) -> Tensor:
+    """Undo a photograph's tone curve, light it unevenly, and let its highlights burn, within `low` to `high`."""
+    logs = rng.uniform(1.2, 2.6) * (picture + log_uniform(rng, 0.01, 0.1)).log()
+    coarse = torch.from_numpy(rng.normal(0, rng.uniform(0, 1), (1, 1, 3, 3))).float()
+    logs = logs + interpolate(coarse, picture.shape, mode="bicubic", align_corners=True)[0, 0]
+    if rng.random() < 0.4:
+        logs = logs + rng.uniform(0, 4) * ((picture - picture.quantile(rng.uniform(0.7, 0.99))) / 0.15).clamp(0, 1)
+    # Shrinking in linear light gives edges the form that a sensor sees.
+    light = torch.nn.functional.avg_pool2d(logs.exp()[None], 2)[0]
+    return (light * log_uniform(rng, 1.5 * low, 0.3 * high) / light.median()).clamp(low, high)
+
+
+def example(rng: np.random.Generator, photographs: Photographs, side: int, device: torch.device) -> Example:
+    kind = rng.choice(list(_KINDS), p=list(_KINDS.values()))
+    oversampling = int(rng.choice((1, 2, 3, 4)) if kind == "single photon" else rng.choice((2, 3, 4, 5, 5, 5, 5, 5, 6)))
+    blur = rng.choice((0, rng.uniform(0.1, 1), 0.5), p=(0.5, 0.3, 0.2) if kind == "single photon" else (0.1, 0.3, 0.6))
+    tile_side = oversampling if rng.random() < 0.85 else int(rng.integers(2, 9))
+    size = 2 * side if kind == "high range" else side
+    picture = (drawn if rng.random() < _DRAWN else photographs.crop)(rng, size, size).mean(0)
+    frames = round(log_uniform(rng, 1, 12 if rng.random() < 0.75 else 3000))
+    if kind == "single photon":
+        tile = np.ones((1, 1), np.int32)
+        scene, frames = log_uniform(rng, 0.02, 4) * picture ** rng.uniform(1, 2.2), round(log_uniform(rng, 1, 2000))
+    elif kind == "high range":
+        high = int(min(log_uniform(rng, 300, 3e6), MAX_THRESHOLD, 4.0 ** (tile_side**2)))
+        tile = threshold_tile(1, high, tile_side, "geometric")
+        scene, frames = high_range(rng, picture, rng.choice((0.3, 1)), high), 1 if rng.random() < 0.7 else frames
+    else:
+        high = round(log_uniform(rng, 4, 24) if kind == "low light" else log_uniform(rng, 24, 1000))
+        tile = threshold_tile(1, high, tile_side, "linear")
+        scene = picture * high * (rng.uniform(0.7, 1.2) if rng.random() < 0.85 else log_uniform(rng, 0.1, 2))
+    if rng.random() < 0.7:
+        tile = rng.permutation(tile.ravel()).reshape(tile.shape)
+    usable = rng.random((side * oversampling,) * 2) > 0.02 if rng.random() < _FLAWED else None
+    sensor = Jots((side, side), oversampling, tile, blur * oversampling, usable=usable)
+    ones = torch.from_numpy(_ones(rng, sensor, scene, frames)).to(device)
+    return Example(scene.to(device), Evidence(Counts(ones, frames), sensor), kind == "high range")
+
+
+def _ones(rng: np.random.Generator, sensor: Jots, scene: Tensor, frames: int) -> NDArray[np.integer]:
+    if frames <= _DRAWN_FRAMES:
+        return sensor.forward(scene.numpy(), frames, int(rng.integers(2**31))).sum(0)
+    return rng.binomial(frames, special.gammainc(sensor.thresholds.numpy(), sensor.rates(scene.numpy())))
