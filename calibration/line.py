@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import legendre
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 Values = NDArray[np.float64]
@@ -42,7 +42,7 @@ class LineOptics:
     spread: Values
     tilt: float
 
-    def shift(self, rows: Values | float) -> Values:
+    def shift(self, rows: ArrayLike) -> Values:
         return shift_of(rows, self.shape[0], self.tilt)
 
     def matrix(self, shift: float = 0.0, margin: int = 0) -> sparse.csr_array:
@@ -68,9 +68,9 @@ class LineOptics:
         return math.sqrt(max(-2 * math.log(max(passed, 1e-3)), 0)) / (np.pi / 2)
 
 
-def shift_of(rows: Values | float, height: int, tilt: float) -> Values:
+def shift_of(rows: ArrayLike, height: int, tilt: float) -> Values:
     """How many columns off the middle row's place these rows land."""
-    return tilt * (np.asarray(rows) - (height - 1) / 2)
+    return tilt * (np.asarray(rows, np.float64) - (height - 1) / 2)
 
 
 def field_terms(position: Values, width: int, count: int) -> Values:

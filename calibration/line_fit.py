@@ -5,6 +5,7 @@ the place to a small part of a column, the tilt, and the spread of one column's 
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +74,7 @@ def fit_optics(shape: tuple[int, int], white: Values, noise: float, gray: Values
     lit = white > max(0.1 * np.quantile(white, 0.99), 8 * noise)
     position = _rough_position(gray, lit, shape[1])
     rows = comb_bands(shape[0]).mean(1)
-    waves = np.exp(2j * np.pi * np.arange(REACH) / REACH) @ combs
+    waves: NDArray[Any] = np.exp(2j * np.pi * np.arange(REACH) / REACH) @ combs
     tilt = float(np.angle((waves[1:] * waves[:-1].conj())[:, lit].sum()) * -REACH / (2 * np.pi) / np.diff(rows).mean())
     for _ in range(2):
         places = position - shift_of(rows[:, None], shape[0], tilt)
@@ -100,7 +101,7 @@ def _rough_position(gray: Values, lit: NDArray[np.bool_], width: int) -> Values:
 
 
 def _refined(
-    position: Values, tilt: float, waves: NDArray[np.complex128], inside: NDArray[np.bool_], shape: tuple[int, int]
+    position: Values, tilt: float, waves: NDArray[Any], inside: NDArray[np.bool_], shape: tuple[int, int]
 ) -> tuple[Values, float]:
     """Correct the positions and the tilt by the phase that is left in the combs' waves (bands, pixels)."""
     band, pixel = np.nonzero(inside)
@@ -119,9 +120,9 @@ def _refined(
 def _spread(combs: Values, white: Values, places: Values, inside: NDArray[np.bool_], terms: Values) -> Values:
     """Fit the combs' teeth, all laid over one another, by a linear spline that changes slowly across the field."""
     heights = np.zeros_like(places)
-    for band, (total, use) in enumerate(zip(combs.sum(1), inside, strict=True)):
+    for height, total, use in zip(heights, combs.sum(1), inside, strict=True):
         smooth = terms[use] * white[use, None]  # a band's light follows that of all the rows, which is less noisy
-        heights[band, use] = smooth @ np.linalg.lstsq(smooth, total[use])[0]
+        height[use] = smooth @ np.linalg.lstsq(smooth, total[use])[0]
     band, pixel = np.nonzero(inside)
     count = len(KNOTS) - 1  # the two ends are one knot, midway between teeth
     knot, onward = np.divmod((places[inside][:, None] - np.arange(REACH) - KNOTS[0]).ravel() * count / REACH, 1)
@@ -164,7 +165,10 @@ def fit_response(optics: LineOptics, coefficients: Values) -> Values:
     levels = []
     for line, middle, size in zip(lines, middles, sizes, strict=True):
         matrix = optics.matrix(float(optics.shift(middle)))
-        levels.append(_local_ratio(line @ matrix, matrix.sum(1) @ matrix, max(1, width / 128)) / size)
+        level = np.zeros(width)
+        for _ in range(2):  # the second pass restores the slopes that smoothing flattens at the edges
+            level += _local_ratio((line - matrix @ level) @ matrix, matrix.sum(1) @ matrix, max(1.5, width / 100))
+        levels.append(level / size)
     return make_interp_spline(middles, levels, k=min(3, bands - 1))(np.arange(height))
 
 

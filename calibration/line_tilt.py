@@ -12,7 +12,7 @@ from scipy.ndimage import map_coordinates
 
 from codedlight.calibration.line import KNOTS, REACH, Values, shift_of
 
-_DAMPING = 0.5
+_DAMPING = 0.2
 
 
 def margin_for(height: int, tilts: Values) -> int:

@@ -26,6 +26,7 @@ __all__ = ["PylonLine", "PylonLineSettings", "open_transport"]
 
 MAX_COUNT, MAX_SAMPLES, MAX_SETTLE_S = 4096, 256, 1.0
 _BUFFER_S = 1e-3  # an allowance for closing one buffer and being ready for the next trigger
+_JITTER_S = 200e-6
 
 
 class PylonLineSettings(PylonAddress):
@@ -100,6 +101,10 @@ class PylonLine(Detector):
         require_triggers(len(grabs), count, self.settings.trigger_input, "`readout_s`")
         if (np.diff([grab.number for grab in grabs]) > 1).any():
             raise TriggerError("The line-scan camera's buffers have a gap; check its cable, or raise `dwell_s`.")
+        # A false trigger just before a true one takes its place, and shows only in the rhythm of the time stamps.
+        steps = np.diff([grab.ticks for grab in grabs])
+        if len(steps) > 1 and np.ptp(steps) > np.median(steps) * max(0.02, _JITTER_S / dwell_s):
+            raise TriggerError("The triggers came unevenly; the line picks up noise, so shorten or shield it.")
         return self._readings(grabs, dwell_s)
 
     def take(self, samples: int = 1) -> Readings:
@@ -134,7 +139,7 @@ class PylonLine(Detector):
             values=np.array([grab.pixels.mean(0) for grab in grabs]),
             clipped=np.array([grab.pixels.max(0) >= self.full_scale for grab in grabs]),
             floored=np.array([grab.pixels.min(0) == 0 for grab in grabs]),
-            times_s=np.arange(len(grabs)) * dwell_s,
+            times_s=np.arange(len(grabs), dtype=np.float64) * dwell_s,
         )
 
     def _closing_steps(self) -> list[Callable[[], object]]:

@@ -70,7 +70,8 @@ class Tcd1304(Detector):
             self.exposure_s, self.sample_s = (ticks / _CLOCK_HZ[settings.board] for ticks in self._periods)
             self.full_scale = float(settings.clip_level)
             self.identity = {"model": "TCD1304", "board": settings.board}
-            self._frame(1)  # the firmware cannot name itself; this also ends a stream that another program left running
+            self._request(1)  # ends a stream that another program left running
+            self._frame(1)  # the firmware cannot name itself, so a sound frame is the only proof that it is there
 
     def dwell_for(self, settle_s: float, samples: int) -> float:
         return settle_s + sum(self._waiting_s(count) + 20 * ELEMENTS / _BAUD for count in _shares(samples))
@@ -81,8 +82,8 @@ class Tcd1304(Detector):
         levels = _TOP - counts.astype(np.float64)
         return Readings(
             values=np.average(levels, axis=0, weights=shares),
-            clipped=(levels >= self.full_scale).any(0),
-            floored=(levels == 0).any(0),
+            clipped=levels.max(0) >= self.full_scale,
+            floored=levels.min(0) == 0,
             times_s=np.zeros(1),
         )
 
@@ -93,10 +94,12 @@ class Tcd1304(Detector):
         """A reply has no header or checksum, so its length and its 12-bit range are all that can be checked."""
         self._require_open()
         for _ in range(_TRIES):
-            self._receive(0.0)
-            self._transport.write(_START + struct.pack(">IIBB", *self._periods, 0, averages))
+            if self._asked:
+                self._drain(averages)
+            self._request(averages)
             reply = self._receive(self._waiting_s(averages) + self.settings.timeout_s)
             if len(reply) == 2 * ELEMENTS and (counts := np.frombuffer(reply, "<u2")).max() <= _TOP:
+                self._asked = False
                 return counts
         if not reply:
             raise DeviceError(
@@ -105,6 +108,16 @@ class Tcd1304(Detector):
             )
         found = "values past 12 bits" if len(reply) == 2 * ELEMENTS else f"{len(reply)} bytes for {2 * ELEMENTS}"
         raise DeviceError(f"The TCD1304's board sent {found}; check its cable, and that `port` is this board's.")
+
+    def _request(self, averages: int) -> None:
+        self._asked = True
+        self._transport.write(_START + struct.pack(">IIBB", *self._periods, 0, averages))
+
+    def _drain(self, averages: int) -> None:
+        """Wait out what earlier requests may yet send. It would pass for the next reply, and make all of them late."""
+        for _ in range(_TRIES):
+            if not self._receive(self._waiting_s(averages) + self.settings.timeout_s):
+                break
 
     def _receive(self, timeout_s: float) -> bytes:
         """Read until a frame's worth has come and the line is quiet. Another device may chatter for ever."""

@@ -37,6 +37,15 @@ def measure_latency(show: Callable[[bool], None], look: Callable[[], float], clo
     )
 
 
+def check_latency(show: Callable[[bool], None], look: Callable[[], float], clock: Clock, latency_s: float) -> None:
+    """Refuse a given latency after which a flash has yet to arrive."""
+    if not _Flashes(show, look, clock).fresh_after(latency_s, _FLASHES):
+        raise CaptureError(
+            f"Readings are still stale {latency_s:g} s after the screen changes; raise `latency_s`, or leave it out "
+            "to have it measured."
+        )
+
+
 class _Flashes:
     """Knows the settled readings of black and white, and tests quicker ones against them."""
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, Readings
 from codedlight.errors import CaptureError, TriggerError
-from codedlight.pipeline.latency import LONGEST_S, measure_latency
+from codedlight.pipeline.latency import LONGEST_S, check_latency, measure_latency
 
 COLOURS = ("red", "green", "blue")
 _SLACK_S = 5.0  # how much longer than a reading should take a pattern is held
@@ -21,9 +21,10 @@ def require_unclipped(readings: Readings, detector: Detector) -> Readings:
     if readings.clipped.any():
         count = len(readings.values)
         clipped = int(readings.clipped.reshape(count, -1).any(1).sum())
+        found = f"{clipped} of {count} readings clip" if count > 1 else "A reading clips"
+        lower = "`exposure_s`" if detector.exposure_s else "the gain"
         raise CaptureError(
-            f"{f'{clipped} of {count} readings clip' if count > 1 else 'A reading clips'} at the detector's full scale "
-            f"of {detector.full_scale:g}; dim the light or lower {'`exposure_s`' if detector.exposure_s else 'the gain'}."
+            f"{found} at the detector's full scale of {detector.full_scale:g}; dim the light or lower {lower}."
         )
     return readings
 
@@ -75,14 +76,16 @@ class Triggered(Pacing):
 
 
 class Stepped(Pacing):
-    """Each frame is shown, waited for and read in turn. An unknown latency is measured before the first."""
+    """Each frame is shown, waited for and read in turn. Before the first, a screen's latency is measured or checked."""
+
+    _latency_tested = False
 
     def prepare(self, frames: NDArray[np.bool_]) -> object:
         return frames
 
     def play(self) -> Readings:
-        if not self.modulator.latency_known:
-            self._measure_latency()
+        if self.modulator.refresh_hz and not self._latency_tested:
+            self._test_latency()
         times_s, steps = zip(*map(self._step, self._block), strict=True)
         self.modulator.stop()
         values, clipped, floored = (
@@ -110,7 +113,7 @@ class Stepped(Pacing):
         """A slow block is not worth finishing once a reading has clipped."""
         return require_unclipped(self.detector.take(self._timing.samples), self.detector)
 
-    def _measure_latency(self) -> None:
+    def _test_latency(self) -> None:
         """Where colours take turns, flash in the brightest: the sample may be black in one, and white might clip."""
 
         def show(led: str | None, white: bool) -> None:
@@ -125,5 +128,8 @@ class Stepped(Pacing):
             return look()
 
         led = self._led and max(COLOURS, key=brightness)
-        self.modulator.latency_s = measure_latency(partial(show, led), look, self.clock)
-        self.modulator.latency_known = True
+        if self.modulator.latency_known:
+            check_latency(partial(show, led), look, self.clock, self.modulator.latency_s)
+        else:
+            self.modulator.latency_s = measure_latency(partial(show, led), look, self.clock)
+        self.modulator.latency_known = self._latency_tested = True

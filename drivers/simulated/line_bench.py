@@ -15,7 +15,7 @@ from codedlight.drivers.simulated.optics import resample
 Values = NDArray[np.float64]
 METERED_S = 0.01
 """The exposure at which the flaws' levels hold."""
-_STRIPS = 64  # groups of mirror rows, within each of which the tilt is taken as one shift
+_STRIPS = 64  # groups of the region's mirror rows, within each of which the tilt is taken as one shift
 _CELLS = 8  # at least this many for each column of the image, on the way from mirrors to pixels
 _HALO_WIDTH = 3.0
 
@@ -34,7 +34,7 @@ class LineBench(VirtualBench):
     def mount(self, pixels: int, full_scale: int) -> None:
         """Put a sensor behind the optics. `full_scale` is the span of its counts from dark to saturated."""
         self.full_scale = full_scale
-        flaws, rng, (_, columns) = self.actual, self.sensor_rng, self._region
+        flaws, rng, (rows, columns) = self.actual, self.sensor_rng, self._region
         self.flipped = bool(rng.integers(2)) if flaws.flip is None else flaws.flip
         self.tilt_degrees = flaws.tilt_degrees * rng.uniform(0.5, 1) * rng.choice([-1, 1])
         fill, offset = flaws.fill * rng.uniform(0.9, 1.1), flaws.decentre * rng.uniform(-1, 1)
@@ -46,9 +46,10 @@ class LineBench(VirtualBench):
         slope = math.tan(math.radians(self.tilt_degrees))
         beyond = math.ceil(width * (max(0.5 + abs(offset), fill / 2) / fill - 0.5)) + 4 * pitch
         self._view = np.arange(max(columns.start - beyond, 0), min(columns.stop + beyond, self.array_shape[1]))
-        self._strip_edges = np.unique(np.linspace(0, self.array_shape[0], _STRIPS + 1).astype(np.intp))
+        strip_edges = np.linspace(rows.start, rows.stop, _STRIPS + 1).astype(np.intp)
+        self._strip_edges = np.union1d(strip_edges, [0, self.array_shape[0]])
         self._split = math.ceil(_CELLS / pitch)
-        middle_row = (self._region[0].start + self._region[0].stop) / 2
+        middle_row = (rows.start + rows.stop) / 2
         shifts = ((self._strip_edges[1:] + self._strip_edges[:-1]) / 2 - middle_row) * slope * self._split
         margin = math.ceil(np.abs(shifts).max()) + 1
         self._landing = margin + shifts[:, None] + np.arange(len(self._view) * self._split)

@@ -31,7 +31,7 @@ class PhotodiodeEmulator:
     real ones do, so patterns that come too quickly are overrun or missed.
     """
 
-    def __init__(self, bench: VirtualBench, channels: int = 1, *, baud: int = 115_200) -> None:
+    def __init__(self, bench: VirtualBench, channels: int = 1, baud: int = 115_200) -> None:
         self.baud, self.closed = baud, False
         self._bench, self._clock, self._channels = bench, bench.clock, channels
         self._booted_at_s = self._clock.now() + _BOOT_S

@@ -65,7 +65,7 @@ class PylonLineEmulator:
 
     def retrieve(self, timeout_s: float) -> Grab | None:
         features, exposure_s = self._features, self._features["ExposureTime"] / 1e6
-        sources = {"Software": self._software_s, "Line1": self._bench.triggers_after(self._free_at_s)}
+        sources: dict[str, Any] = {"Software": self._software_s, "Line1": self._bench.triggers_after(self._free_at_s)}
         listening = self.grabbing and self._modes == {"FrameStart": "On", "LineStart": "Off"}
         waiting = [time_s for time_s in sources.get(features["TriggerSource"], []) if time_s > self._free_at_s]
         trigger_s = waiting[0] if waiting and listening else np.inf
@@ -81,7 +81,8 @@ class PylonLineEmulator:
         if self._buffers - 1 in self.incomplete:
             raise CaptureError("A frame arrived incomplete; use a shorter cable.")
         signal = np.clip(self._bench.expose(starts_s, exposure_s), 0, 1) ** features["Gamma"]
-        return Grab(np.rint(signal * (2 ** int(features["PixelFormat"][4:]) - 1)).astype(np.uint16), self._buffers)
+        counts = np.rint(signal * (2 ** int(features["PixelFormat"][4:]) - 1)).astype(np.uint16)
+        return Grab(counts, self._buffers, round(trigger_s * 125e6))
 
     def stop(self) -> None:
         self.grabbing, self._software_s = False, []

@@ -31,7 +31,7 @@ class Tcd1304Emulator:
         self._ring = b""
         self._output: deque[tuple[float, bytes]] = deque()
         self._repeated: tuple[int, int, int] | None = None
-        self._replies = 0
+        self.replies = 0
         bench.mount(_PIXELS, _DARK - _FLOOR)
 
     def write(self, data: bytes) -> None:
@@ -68,9 +68,9 @@ class Tcd1304Emulator:
             signal[:, _FIRST_PIXEL : _FIRST_PIXEL + _PIXELS] = self._bench.expose(ends_s - exposure_s, exposure_s)
         counts = np.rint(np.clip(_DARK - (_DARK - _FLOOR) * signal, _FLOOR, 4095))
         reply = (counts.sum(0) // averages).astype("<u2").tobytes()
-        if self._replies in self.lost_bytes:
+        if self.replies in self.lost_bytes:
             reply = reply[1:]
-        self._replies += 1
+        self.replies += 1
         sent_s = max(ends_s[-1], self._output[-1][0] if self._output else 0.0)
         for start in range(0, len(reply), _CHUNK):
             self._output.append((sent_s + start * 10 / self.baud, reply[start : start + _CHUNK]))

@@ -133,8 +133,14 @@ def _notes(rig: Rig, arrays: Arrays, quality: dict[str, float]) -> tuple[str, ..
             f"A column is blurred by {quality['blur_in_columns']:.2g} columns and has "
             f"{abs(quality['pixels_per_column']):.2g} pixels, so fine detail is lost; focus, or use fewer columns."
         )
-    if (dim := flat_field.unlit_fraction(arrays["response"])) > 0.01:
-        notes.append(f"{dim:.0%} of the region is unlit or falls off the sensor, and cannot be trusted in the image.")
+    columns = np.arange(rig.shape[1])
+    if missed := np.count_nonzero((columns < arrays["position"].min()) | (columns > arrays["position"].max())):
+        notes.append(
+            f"{missed} of {len(columns)} columns fall off the sensor, so the image there is a guess; move the sensor "
+            "or the region."
+        )
+    elif (dim := flat_field.unlit_fraction(arrays["response"])) > 0.01:
+        notes.append(f"{dim:.0%} of the region gets too little light to be corrected, and stays dark in the image.")
     if quality["held_out_error"] > 3 * quality["noise_floor"]:
         notes.append(
             "The held-out error is over three times the noise floor; look for glare in the optics, a flickering lamp "

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from codedlight.config.lisens import Config
 from codedlight.config.load import validated
+from codedlight.patterns import StoredPatterns, pattern_count, walsh
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.devices import MODULATORS, Driver, emulator
@@ -46,6 +47,17 @@ class Camera(PatternedCamera[Config]):
             return np.broadcast_to(patterns.frames(numbers, channel), (len(numbers), *self.config.region.size))
 
         return frames
+
+    def _patterns(self) -> Shown:
+        """Stretch coarse-to-fine codes over the rows. Cut short, as at 768 rows of 1024, one in four would be idle."""
+        asked, rows = self.config.patterns, self.config.region.size[0]
+        cells = walsh.padded(rows)
+        if asked.file or asked.order in ("natural", "scrambled") or rows == cells:
+            return super()._patterns()
+        codes = walsh.by_sequency(cells)[: pattern_count(asked.ratio or 1, rows, rows), None]
+        return StoredPatterns.from_masks(
+            walsh.positive(codes, (2 * np.arange(rows) + 1) * cells // (2 * rows))[..., None]
+        )
 
     def make_virtual(self) -> Any:
         simulation, size = self.config.simulation, self.config.region.size
