@@ -1,6 +1,7 @@
 """From a raw Bayer frame to the four centred planes on which a FlatCam is separable."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,6 +14,8 @@ Planes = NDArray[np.float32]
 PLANES = ("r", "gb", "gr", "b")
 """Red, the green in blue's rows, the green in red's rows, and blue."""
 COLOUR_OF_PLANE = [0, 1, 1, 2]
+MOST_CLIPPED = 0.002
+"""The share of pixels at full scale that can be put down to hot ones."""
 _PAD = 12
 _HOT_SIGMAS = 7
 
@@ -62,7 +65,7 @@ def _shear(rows: int, columns: int, slope: float) -> NDArray[np.complex64]:
     return np.cos(phases) + 1j * np.sin(phases)
 
 
-def whole_crop(shape: tuple[int, ...], angle_deg: float) -> tuple[int, int]:
+def whole_crop(shape: Sequence[int], angle_deg: float) -> tuple[int, int]:
     """The middle of a plane that a rotation leaves filled."""
     slope = abs(math.sin(math.radians(angle_deg)))
     rows, columns = (side - 2 * math.ceil(2 + slope * other / 2) for side, other in (shape, shape[::-1]))

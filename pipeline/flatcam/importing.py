@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
+from codedlight.calibration.mosaic import MOST_CLIPPED
 from codedlight.config.schema import View
 from codedlight.errors import CalibrationError, InputError
 from codedlight.pipeline.calibrations import Calibration
@@ -16,8 +17,6 @@ from codedlight.pipeline.images import read_image
 from codedlight.pipeline.journal import Journal
 from codedlight.pipeline.runs import Header, Run, write_run
 
-MOST_CLIPPED = 0.002
-"""The share of pixels at full scale that can be put down to hot ones."""
 _FULL_SCALE = 65_535
 _DEFAULT_SIDE, _LONGEST_SIDE, _SHORTEST_SIDE = 200, 2048, 8
 

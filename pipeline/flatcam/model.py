@@ -52,6 +52,16 @@ class Model:
             )
         return cls(**{name: each for name, each in calibration.arrays.items() if name in cls.__dataclass_fields__})
 
+    @classmethod
+    def fitted(cls, terms: list[Terms], alignment: mosaic.Alignment, white: NDArray[Any], black: NDArray[Any]) -> Self:
+        """Complete each plane's terms with the fixed pattern that makes them exact for a white scene."""
+        terms = [each.compressed(len(each.left)) for each in terms]
+        planes, levels = alignment.planes(white - black)
+        planes -= [each.left.sum(2).T @ each.right.sum(2) for each in terms]
+        left, right = (np.array(side, np.float32) for side in zip(*terms, strict=True))
+        sensor = np.array(alignment.angle_deg), np.array(white.shape), alignment.hot, alignment.planes(black)[1]
+        return cls(left, right, *sensor, planes / levels[:, None, None])
+
     def arrays(self) -> Arrays:
         return {name: np.asarray(each) for name, each in vars(self).items() if each is not None}
 

@@ -1,0 +1,87 @@
+"""Refines a FlatCam's matrices on pictures, and adds separable terms for what one term misses.
+
+Stripes give a first term that is exact but for noise, even where the camera has several: what remains is the Schur
+complement, which has one term fewer. So the stripes' result, with its known variance, is the first term's prior, and
+further terms start from nothing. All are fitted by alternating least squares.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import solve
+
+from codedlight.calibration.separable_terms import Terms
+from codedlight.calibration.stripes import Estimate
+
+_SWEEPS = 4
+_SPARED = 8  # one picture in so many is kept to judge the fits
+_WORTHWHILE = 0.9995  # of their squared error, which is mostly noise, that a further step must get below
+_FURTHER_TERM = 0.05  # the prior's strength for a further term, against the first
+
+
+def refined(stripes: Estimate, scenes: NDArray[Any], readings: NDArray[Any], most_terms: int) -> list[Terms]:
+    """Return the model of each plane that best predicts pictures which it was not fitted to, stripes included.
+
+    Parameters
+    ----------
+    scenes : ndarray, shape (planes, count, height, width)
+    readings : ndarray, shape (planes, count, rows, columns)
+    """
+    spared = max(2, scenes.shape[1] // _SPARED)
+
+    def error(models: Sequence[Terms]) -> float:
+        pairs = zip(models, scenes[:, :spared], readings[:, :spared], strict=True)
+        return sum(float(np.sum((terms.predict(x) - y) ** 2, dtype=np.float64)) for terms, x, y in pairs)
+
+    rng, best, least = np.random.default_rng(0), stripes.terms, error(stripes.terms)
+    models = best
+    for count in range(1, most_terms + 1):
+        models = [
+            _fitted(terms if count == 1 else _grown(terms, rng), first, variances, x[spared:], y[spared:])
+            for terms, first, variances, x, y in zip(models, *stripes[:2], scenes, readings, strict=True)
+        ]
+        if (found := error(models)) < _WORTHWHILE * least:
+            best, least = models, found
+        elif count > 1:
+            break
+    return best
+
+
+def _grown(terms: Terms, rng: np.random.Generator) -> Terms:
+    """Add a term that is zero, with a random right matrix from which the fit can start."""
+    start = np.sqrt(_FURTHER_TERM) * terms.right[0].std() * rng.standard_normal(terms.right[:1].shape, np.float32)
+    return Terms(np.concatenate([terms.left, 0 * terms.left[:1]]), np.concatenate([terms.right, start]))
+
+
+def _fitted(terms: Terms, first: Terms, variances: NDArray[Any], scenes: NDArray[Any], readings: NDArray[Any]) -> Terms:
+    noise = float(np.mean((terms.predict(scenes[:4]) - readings[:4]) ** 2))
+    left, right = terms
+    for _ in range(1 if len(left) == 1 else _SWEEPS):
+        left = _best_left(right, scenes, readings, first.left[0], variances[0], noise)
+        right = _best_left(left, scenes.mT, readings.mT, first.right[0], variances[1], noise)
+    return Terms(left, right)
+
+
+def _best_left(
+    right: NDArray[Any],
+    scenes: NDArray[Any],
+    readings: NDArray[Any],
+    first: NDArray[Any],
+    variance: float,
+    noise: float,
+) -> NDArray[np.float32]:
+    """The most probable left matrices of all terms, given the right ones."""
+    count, height = len(right), scenes.shape[1]
+    wide = np.concatenate(scenes, axis=1)  # the pictures side by side turn each sum over them into one product
+    gram = np.zeros((count, height, count, height))
+    for s in range(count):
+        for t in range(s + 1):
+            gram[s, :, t] = np.concatenate(scenes @ (right[s].T @ right[t]), axis=1) @ wide.T
+            gram[t, :, s] = gram[s, :, t].T
+    target = np.concatenate([wide @ np.concatenate(readings @ each, axis=1).T for each in right], dtype=np.float64)
+    damping = np.repeat(noise / np.array([variance] + [_FURTHER_TERM * first.var()] * (count - 1)), height)
+    target[:height] += damping[0] * first.T
+    found = solve(gram.reshape(len(target), -1) + np.diag(damping), target, assume_a="sym")
+    return np.ascontiguousarray(found.reshape(count, height, -1).mT, np.float32)

@@ -1,0 +1,40 @@
+"""The bench file of a FlatCam."""
+
+from pydantic import Field, field_validator
+
+from codedlight.config.base import Settings
+from codedlight.config.schema import BenchConfig, DeviceEntry, Region
+
+SMALLEST_SIDE, LARGEST_SIDE = 8, 512
+
+
+class CalibrationSettings(Settings):
+    """`frames` are averaged for each stripe pattern. `pictures` refine the stripes' result, up to `terms` terms."""
+
+    frames: int = Field(2, ge=1, le=256)
+    pictures: int = Field(32, ge=0, le=128)
+    picture_folder: str | None = None
+    terms: int = Field(3, ge=1, le=4)
+
+    @field_validator("pictures")
+    @classmethod
+    def _enough(cls, count: int) -> int:
+        if 0 < count < 8:
+            raise ValueError("a refinement needs at least 8; give 0 for stripes alone")
+        return count
+
+
+class Config(BenchConfig):
+    """Only calibration needs the `modulator`, which is a screen. A capture averages `frames`."""
+
+    modulator: DeviceEntry | None = None
+    region: Region = Region()
+    frames: int = Field(8, ge=1, le=4096)
+    calibration: CalibrationSettings = CalibrationSettings()
+
+    @field_validator("region")
+    @classmethod
+    def _supported(cls, region: Region) -> Region:
+        if min(region.size) < SMALLEST_SIDE or max(region.size) > LARGEST_SIDE:
+            raise ValueError(f"a FlatCam's `size` is {SMALLEST_SIDE} to {LARGEST_SIDE} pixels on each side")
+        return region

@@ -1,0 +1,93 @@
+"""A Basler colour camera as a source of raw Bayer frames."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, field_validator
+
+from codedlight.config.schema import Size
+from codedlight.drivers.camera import AreaCamera
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
+from codedlight.drivers.pylon_device import PylonAddress, PylonTransport, make_linear, open_transport, set_exposure
+from codedlight.errors import CaptureError, DeviceError
+
+__all__ = ["PylonCamera", "PylonSettings", "open_transport"]
+
+_FILTERS = {"RG": "RGGB", "GR": "GRBG", "GB": "GBRG", "BG": "BGGR"}
+_FORMAT = re.compile(r"Bayer(RG|GR|GB|BG)(10|12|16)(p|Packed)?")
+_TRIES = 3
+
+
+class PylonSettings(PylonAddress):
+    """The bench file's entry for a Basler area camera."""
+
+    driver: Literal["pylon"] = "pylon"
+    simulated: bool = False
+    pixel_format: str = Field("BayerBG10", description="The camera's own name for a raw format of 10 bits or more.")
+    exposure_s: float = Field(0.05, gt=0, le=60, description="Best a whole number of the screen's frames.")
+    gain_db: float | None = Field(None, description="By default the camera's own setting is left.")
+    size: Size | None = Field(None, description="Rows and columns from the sensor's corner; by default all.")
+    timeout_s: float = Field(2.0, gt=0, description="How long to wait for a frame beyond its exposure.")
+
+    @field_validator("pixel_format")
+    @classmethod
+    def _raw(cls, name: str) -> str:
+        if not _FORMAT.fullmatch(name):
+            raise ValueError("8-bit and demosaiced frames will not do; choose a raw format such as BayerRG12")
+        return name
+
+
+class PylonCamera(AreaCamera):
+    """Exposes each frame on a software trigger, so that none waits in a queue while the scene changes."""
+
+    def __init__(self, transport: PylonTransport, settings: PylonSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
+        self.settings, self._transport = settings, transport
+        with self._opening():
+            self.identity = transport.identity
+            for name, value in (("OffsetX", 0), ("OffsetY", 0), ("ReverseX", False), ("ReverseY", False)):
+                if transport.writable(name):  # each of them can change which colour comes first
+                    transport.set(name, value)
+            transport.set("PixelFormat", settings.pixel_format)
+            self.shape = settings.size or (transport.get("HeightMax"), transport.get("WidthMax"))
+            transport.set("Height", self.shape[0])
+            transport.set("Width", self.shape[1])
+            make_linear(transport)
+            self.exposure_s = set_exposure(transport, settings.exposure_s)
+            if settings.gain_db is not None:
+                transport.set("Gain", settings.gain_db)
+            transport.set("TriggerSelector", "FrameStart")
+            transport.set("TriggerMode", "On")
+            transport.set("TriggerSource", "Software")
+            transport.start()
+        ((first_row, bits, _),) = _FORMAT.findall(settings.pixel_format)
+        self.bayer, self.full_scale = _FILTERS[first_row], 2 ** int(bits) - 1
+        self._awaited = False
+
+    def grab(self) -> NDArray[np.uint16]:
+        """Return a fresh frame. One that arrives incomplete is taken again."""
+        self._require_open()
+        for _ in range(_TRIES - 1):
+            with suppress(CaptureError):
+                return self._grab()
+        return self._grab()
+
+    def _grab(self) -> NDArray[np.uint16]:
+        if self._awaited:  # after a time-out or an interrupt, the frame may yet come and pass for the next
+            self._transport.stop()
+            self._transport.start()
+        self._awaited = True
+        self._transport.trigger(self.settings.timeout_s)
+        grabbed = self._transport.retrieve(self.exposure_s + self.settings.timeout_s)
+        if grabbed is None:
+            raise DeviceError("The camera sent no frame in time; check its cable, or raise `timeout_s`.")
+        self._awaited = False
+        if grabbed.pixels.shape != self.shape:
+            raise DeviceError(f"The camera sent a frame of {grabbed.pixels.shape}, not {self.shape}; set `size` to it.")
+        return grabbed.pixels
+
+    def _closing_steps(self) -> list[Callable[[], object]]:
+        return [self._transport.stop, lambda: self._transport.set("TriggerMode", "Off"), self._transport.close]

@@ -1,0 +1,137 @@
+"""A virtual FlatCam bench: a screen or a sample in front of a mask, and the sensor behind it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.drivers.contracts import Placement
+from codedlight.drivers.simulated.clock import VirtualClock
+from codedlight.drivers.simulated.flatcam_flaws import FlatCamFlaws
+from codedlight.drivers.simulated.flatcam_optics import Light, MaskOptics
+from codedlight.errors import ConfigError
+
+SCREEN_SHAPE = (1080, 1920)
+_NOMINAL_EXPOSURE_S = 0.05
+_SENSOR_SIDES = range(32, 2049)
+
+
+@dataclass(eq=False)
+class _Picture:
+    from_s: float
+    radiance: Light
+    frame: Light | None = None
+
+
+class VirtualFlatCam:
+    """The physics between a screen's pixels and a sensor's ADC.
+
+    Parameters
+    ----------
+    scene : array, shape (height, width, 3)
+        The sample's radiance as the three filters see it, where 1 is the screen's white above its black.
+    flaws
+        The nominal flaws. The seed draws the `actual` ones around them, the mask, and then the noise.
+    placement
+        The part of the screen that lies where the sample will be.
+
+    Attributes
+    ----------
+    target : str
+        'sample', or 'white' for the screen and the stray light around it.
+    hot : ndarray, shape (count, 2)
+    """
+
+    def __init__(self, scene: NDArray[np.floating], flaws: FlatCamFlaws, seed: int, placement: Placement) -> None:
+        self.scene, self.placement, self.target, self.clock = scene, placement, "sample", VirtualClock()
+        height, width = scene.shape[:2]
+        self.sensor_shape = flaws.sensor or (min(6 * height, 1024), min(7 * width, 1280))
+        if any(side not in _SENSOR_SIDES for side in self.sensor_shape):
+            raise ConfigError("`simulation.flaws.sensor` must have 32 to 2048 pixels on each side.")
+        rng, self._room_rng, self._noise_rng, self.screen_rng = np.random.default_rng(seed).spawn(4)
+        self.actual = flaws.drawn(rng)
+        """The true flaws, for tests and benchmarks."""
+        self.optics = MaskOptics((height, width), self.sensor_shape, self.actual, rng)
+
+        self.hot = np.argwhere(rng.random(self.sensor_shape) < flaws.hot_pixels)
+        self._dark = np.full(self.sensor_shape, self.actual.offset, np.float32)
+        self._dark[tuple(self.hot.T)] += 10 ** rng.uniform(-1.3, 0.2, len(self.hot))
+        self.curves = np.linspace(0, 1, 256) ** (self.actual.gamma * rng.uniform(0.95, 1.05, (3, 1)))
+        leaks = flaws.cross_talk * rng.uniform(0.5, 1, (3, 3)) * [[0, 1, 0.3], [1, 0, 1], [0.3, 1, 0]]
+        self.mixing = leaks + np.diag(1 - leaks.sum(1))
+        self._flicker_hz = rng.uniform(203, 237)
+        self._pictures = [_Picture(-math.inf, np.zeros((3, height, width), np.float32))]
+
+    def display(self, radiance: Light, from_s: float) -> None:
+        """Have the screen show this radiance above its black, (3, height, width), from a time to come."""
+        while len(self._pictures) > 1 and self._pictures[1].from_s <= self.clock.now():
+            del self._pictures[0]
+        self._pictures = [picture for picture in self._pictures if picture.from_s < from_s]
+        self._pictures.append(_Picture(from_s, radiance))
+
+    def expose(self, exposure_s: float, gain: float, bits: int) -> NDArray[np.uint16]:
+        """Gather light from now on, and return the counts."""
+        flaws, start_s = self.actual, self.clock.now()
+        self.clock.sleep(exposure_s)
+        light = self._sample * exposure_s if self.target == "sample" else self._screen(start_s, self.clock.now())
+        light *= gain * flaws.light_level / _NOMINAL_EXPOSURE_S
+        sigma = np.sqrt(flaws.read_noise**2 + gain * flaws.shot_noise**2 * np.abs(light))
+        light += self._dark + sigma * self._noise_rng.standard_normal(light.shape, np.float32)
+        return np.rint(light.clip(0, 1) * (2**bits - 1)).astype(np.uint16)
+
+    @cached_property
+    def _sample(self) -> Light:
+        return self.optics.frame(np.moveaxis(self.scene, 2, 0).astype(np.float32))
+
+    @cached_property
+    def _stray(self) -> Light:
+        return self.actual.stray_light * self.optics.surroundings(self._room_rng)
+
+    def _screen(self, start_s: float, end_s: float) -> Light:
+        """The light of every picture that is up between these times, and of the room."""
+        edges_s = np.clip([*(picture.from_s for picture in self._pictures), end_s], start_s, end_s)
+        turn = 2 * np.pi * self._flicker_hz
+        lit_s = np.diff(edges_s + self.actual.flicker * np.sin(turn * edges_s) / turn)
+        light = self._stray * (end_s - start_s)
+        for picture, seconds in zip(self._pictures, lit_s.tolist(), strict=True):
+            if seconds:
+                if picture.frame is None:
+                    picture.frame = self.optics.frame(picture.radiance + self.actual.black_level)
+                light += seconds * picture.frame
+        return light
+
+
+class MonitorEmulator:
+    """The transport of the bench's screen. A picture appears late, at a refresh, and at times a frame later still."""
+
+    shape, refresh_hz = SCREEN_SHAPE, 60.0
+
+    def __init__(self, bench: VirtualFlatCam) -> None:
+        self._bench, self._count = bench, 0
+
+    def present(self, rgb: NDArray[np.uint8], placement: Placement) -> None:
+        bench = self._bench
+        emitted = np.array([curve[rgb[..., primary]] for primary, curve in enumerate(bench.curves)])
+        down, across = (
+            _overlaps(_edges(bench.placement, axis, bench.scene.shape), _edges(placement, axis, rgb.shape))
+            for axis in (0, 1)
+        )
+        radiance = np.tensordot(bench.mixing, down @ emitted @ across.T, 1).astype(np.float32)
+        ready_s = bench.clock.now() + bench.actual.latency_s + (self._count in bench.actual.late_pictures)
+        refresh = math.ceil(ready_s * self.refresh_hz) + (bench.screen_rng.random() < 0.1)
+        bench.display(radiance, refresh / self.refresh_hz)
+        self._count += 1
+
+    def close(self) -> None:
+        self._bench.display(np.zeros((3, *self._bench.scene.shape[:2]), np.float32), self._bench.clock.now())
+
+
+def _edges(placement: Placement, axis: int, shape: tuple[int, ...]) -> NDArray[np.integer]:
+    return (placement.top, placement.left)[axis] + placement.pitch[axis] * np.arange(shape[axis] + 1)
+
+
+def _overlaps(cells: NDArray[np.integer], pixels: NDArray[np.integer]) -> NDArray[np.float64]:
+    """The share of each cell that each pixel covers, given the edges of both."""
+    return np.diff(np.clip(pixels, cells[:-1, None], cells[1:, None])) / np.diff(cells)[:, None]

@@ -1,0 +1,186 @@
+"""The measurements that calibrate a FlatCam on a screen."""
+
+import zlib
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.calibration import mosaic, refinement, screen_response, stripes
+from codedlight.calibration.separable_terms import Terms
+from codedlight.config.flatcam import CalibrationSettings
+from codedlight.errors import CalibrationError
+from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.camera import Progress
+from codedlight.pipeline.flatcam.model import Model
+from codedlight.pipeline.flatcam.pictures import held_out_picture
+from codedlight.pipeline.flatcam.stage import Frame, Stage
+from codedlight.pipeline.journal import Arrays, Journal
+
+_STRIPES_PER_BLOCK, _PICTURES_PER_BLOCK = 16, 8
+# Frames averaged, in units of those for a stripe pattern:
+_STILL, _HELD_OUT, _PICTURE = 32, 16, 4
+_USELESS, _POOR = 0.7, 0.2  # errors on the held-out picture
+
+
+class Calibrator:
+    """Takes each step unless the journal has it, and keeps of the stripes only their profiles."""
+
+    def __init__(
+        self, stage: Stage, settings: CalibrationSettings, pictures: NDArray[np.uint8], journal: Journal
+    ) -> None:
+        self._stage, self._settings, self._pictures, self._journal = stage, settings, pictures, journal
+        self._codes = [stripes.codes(side) for side in stage.shape]
+        self._stripe_blocks = [range(1, len(codes), _STRIPES_PER_BLOCK) for codes in self._codes]
+        self._picture_blocks = range(0, len(pictures), _PICTURES_PER_BLOCK)
+
+    def run(self, progress: Progress) -> Calibration:
+        steps, done = 5 + sum(map(len, self._stripe_blocks)) + len(self._picture_blocks), count(1)
+
+        def step(name: str, measure: Callable[[], Any]) -> Arrays:
+            arrays = self._journal.step(name, measure)
+            progress(next(done), steps)
+            return arrays
+
+        progress(0, steps)
+        self._stage.measure_latency()
+        still = step("still", self._still)
+        self._white, self._black, self._hot = still["white"], still["black"], mosaic.hot_pixels(still["black"])
+        probes = step("probes", self._probes)
+        self._alignment = self._aligned(float(probes["angle_deg"]))
+        self._white_planes, self._white_levels = self._alignment.planes(self._white - self._black)
+        vectors, kinds = [probes["across"], probes["down"]], []
+        for axis, firsts in enumerate(self._stripe_blocks):
+            taken = [step(f"stripes-{axis}-{k}", partial(self._stripes, axis, k, vectors[axis])) for k in firsts]
+            kinds.append(stripes.Projected(**_joined(taken)))
+        estimate = stripes.estimate(kinds, vectors, self._white_planes, self._white_levels, self._stage.shape)
+
+        response = screen_response.estimate(step("response", self._response)["levels"])
+        held_out = held_out_picture(self._stage.shape)
+        frame = step("held-out", lambda: {"frame": self._frame_of(held_out, _HELD_OUT)})["frame"]
+        terms = estimate.terms
+        if self._picture_blocks:
+            name = f"pictures-{zlib.crc32(self._pictures.tobytes()):08x}"  # other pictures need other frames
+            taken = [step(f"{name}-{k}", partial(self._picture_block, k)) for k in self._picture_blocks]
+            shown = _joined(taken)
+            taken.clear()
+            scenes = response.radiance(self._pictures) - shown["shares"].T[..., None, None]
+            terms = refinement.refined(estimate, scenes, shown["planes"].swapaxes(0, 1), self._settings.terms)
+        progress(steps, steps)
+
+        model, scene = self._model(terms), response.radiance(held_out)
+        quality = self._errors(model, scene, frame) | {
+            "stripes_error": self._errors(self._model(estimate.terms), scene, frame)["held_out_error"],
+            "rank_one_share": estimate.rank_one_share,
+            "terms": float(len(terms[0].left)),
+            "angle_deg": self._alignment.angle_deg,
+            "hot_pixels": float(len(self._hot)),
+            "screen_gamma": response.gamma,
+            "screen_latency_s": self._stage.screen.latency_s,
+        }
+        arrays = model.arrays() | {"screen_curves": response.curves, "screen_mixing": response.mixing}
+        return Calibration("flatcam", arrays, quality, notes=self._notes(quality))
+
+    # Measuring
+
+    def _frame_of(self, picture: NDArray[np.uint8], frames: int) -> Frame:
+        """Only stripes reveal a stale frame, so everything else is given twice the time."""
+        return self._stage.frame_of(picture, frames * self._settings.frames, patience=2)
+
+    def _still(self) -> Arrays:
+        white, black = (self._frame_of(self._stage.uniform(value), _STILL) for value in (255, 0))
+        if np.any(mosaic.split(white - black, self._stage.camera.bayer).mean((1, 2)) < 0.01):
+            raise CalibrationError(
+                f"A white screen reads {white.mean():.1%} of full scale and a black one {black.mean():.1%}, so the "
+                "camera hardly sees some colour of it; check `modulator.display`, or raise `detector.exposure_s`."
+            )
+        return {"white": white, "black": black}
+
+    def _difference(self, axis: int, code: int) -> Frame:
+        lit = np.broadcast_to(np.expand_dims(self._codes[axis][code] > 0, 1 - axis), self._stage.shape)
+        return self._stage.difference(lit, self._settings.frames, self._white, self._black)
+
+    def _probes(self) -> Arrays:
+        """Find the rotation, and the vector that each kind of stripe shares, from stripes of a few widths."""
+        widths = [[max(1, len(codes) // parts) for parts in (8, 16, 32)] for codes in self._codes]
+        kinds = [[self._difference(axis, width) for width in widths[axis]] for axis in (0, 1)]
+        greens = [np.array([self._stage.green(mosaic.repaired(each, self._hot)) for each in kind]) for kind in kinds]
+        if min(mosaic.centred(green).var() / np.mean(mosaic.fine_noise(green) ** 2) for green in greens) < 1.03:
+            raise CalibrationError(
+                "Stripes on the screen cast no shadow above the noise; check that the mask is on the sensor, brighten "
+                "the screen, or raise `calibration.frames`."
+            )
+        alignment = self._aligned(stripes.rotation(*greens))
+        level, upright = (np.array([alignment.planes(frame)[0] for frame in frames]) for frames in kinds)
+        vectors = {"across": stripes.shared_vectors(level), "down": stripes.shared_vectors(upright.mT)}
+        return vectors | {"angle_deg": np.array(alignment.angle_deg)}
+
+    def _stripes(self, axis: int, first: int, vectors: NDArray[Any]) -> Arrays:
+        codes = range(first, min(first + _STRIPES_PER_BLOCK, len(self._codes[axis])))
+        frames = (self._alignment.planes(self._difference(axis, code)) for code in codes)
+        return stripes.projected(((each.mT if axis else each, levels) for each, levels in frames), vectors)._asdict()
+
+    def _response(self) -> Arrays:
+        colours = np.eye(3, dtype=np.uint8)[:, None] * screen_response.VALUES[:, None]
+        frames = (self._frame_of(self._stage.uniform(colour), 2) - self._black for colour in colours.reshape(-1, 3))
+        levels = [mosaic.split(frame, self._stage.camera.bayer).mean((1, 2)) for frame in frames]
+        return {"levels": np.reshape(levels, (3, -1, 4))}
+
+    def _picture_block(self, first: int) -> Arrays:
+        """Subtract from each frame as much white as leaves it no level, and so no fixed pattern."""
+        pictures = self._pictures[first : first + _PICTURES_PER_BLOCK]
+        seen = [self._alignment.planes(self._frame_of(picture, _PICTURE) - self._black) for picture in pictures]
+        planes, levels = map(np.array, zip(*seen, strict=True))
+        shares = levels / self._white_levels
+        return {"planes": planes - shares[..., None, None] * self._white_planes, "shares": shares}
+
+    # Estimating
+
+    def _aligned(self, angle_deg: float) -> mosaic.Alignment:
+        camera = self._stage.camera
+        crop = mosaic.whole_crop([side // 2 for side in camera.shape], angle_deg)
+        return mosaic.Alignment(camera.bayer, self._hot, angle_deg, crop)
+
+    def _model(self, terms: list[Terms]) -> Model:
+        return Model.fitted(terms, self._alignment, self._white, self._black)
+
+    def _errors(self, model: Model, scene: NDArray[Any], frame: Frame) -> dict[str, float]:
+        """Errors over the RMS of the held-out picture's planes. Without matrices, one can only scale the white frame.
+
+        `model_error` is the part that reaches the image, without the noise, over the signal that reaches it.
+        """
+        raw, levels = self._alignment.planes(frame - self._black)
+        assert model.fixed_pattern is not None
+        planes = raw - levels[:, None, None] * model.fixed_pattern
+        missed = planes - [terms.predict(radiance) for terms, radiance in zip(model.terms, scene, strict=True)]
+        guessed = raw - (levels / self._white_levels)[:, None, None] * self._white_planes
+        noise = mosaic.fine_noise(planes) ** 2
+        seen, lost = (model.reduced(each.astype(np.float32)) for each in (planes, missed))
+        beyond_noise = sum(np.sum(fit.readings**2) - fit.rank * floor for fit, floor in zip(lost, noise, strict=True))
+        return {
+            "held_out_error": float(missed.std() / planes.std()),
+            "uncalibrated_error": float(guessed.std() / planes.std()),
+            "noise_floor": float(np.sqrt(noise.mean()) / planes.std()),
+            "model_error": float(np.sqrt(max(beyond_noise, 0) / sum(np.sum(fit.readings**2) for fit in seen))),
+        }
+
+    def _notes(self, quality: dict[str, float]) -> tuple[str, ...]:
+        error, notes = quality["model_error"], []
+        if error > _POOR:
+            notes.append(
+                f"The matrices miss {error:.0%} of the held-out picture's signal, so images will be "
+                f"{'useless' if error > _USELESS else 'poor'}. Set the screen square to the mask, darken the room, "
+                "and raise `calibration.frames` or `calibration.pictures`."
+            )
+        if (level := float(np.percentile(self._white, 99))) < 0.4:
+            notes.append(
+                f"White fills only {level:.0%} of full scale; a longer `detector.exposure_s` gives less noise."
+            )
+        return tuple(notes)
+
+
+def _joined(blocks: list[Arrays]) -> Arrays:
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

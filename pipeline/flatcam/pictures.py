@@ -1,0 +1,52 @@
+"""The natural pictures that a calibration shows on its screen."""
+
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from codedlight.errors import ConfigError
+
+_BUILT_IN = ("chelsea", "immunohistochemistry", "coins", "rocket", "gravel", "hubble_deep_field", "brick", "grass")
+_HELD_OUT = "coffee"
+_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+
+
+def held_out_picture(shape: tuple[int, int]) -> NDArray[np.uint8]:
+    """A picture that no fit sees."""
+    return np.asarray(ImageOps.fit(Image.fromarray(getattr(skimage.data, _HELD_OUT)()), shape[::-1]))
+
+
+def fitting_pictures(shape: tuple[int, int], count: int, folder: Path | None = None) -> NDArray[np.uint8]:
+    """Seeded crops, (count, height, width, 3), of the pictures in a folder or of those inside scikit-image.
+
+    Each is flipped, turned and given the screen's whole range, and its colours change places, so that every plane sees
+    varied scenes of high contrast.
+    """
+    if folder is None:
+        sources = [Image.fromarray(getattr(skimage.data, name)()).convert("RGB") for name in _BUILT_IN[:count]]
+    else:
+        files = sorted(path for path in folder.glob("*") if path.suffix.lower() in _SUFFIXES)
+        if not files:
+            raise ConfigError(f"`calibration.picture_folder`: {folder} holds no pictures ({', '.join(_SUFFIXES)}).")
+        sources = [_opened(path, 4 * max(shape)) for path in files[:count]]
+    rng = np.random.default_rng(0)
+    return np.array([_crop(sources[place % len(sources)], shape, rng) for place in range(count)], np.uint8)
+
+
+def _opened(path: Path, longest: int) -> Image.Image:
+    try:
+        with Image.open(path) as picture:
+            return ImageOps.contain(picture.convert("RGB"), (longest, longest))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise ConfigError(f"`calibration.picture_folder`: {path} cannot be read ({error}); remove it.") from error
+
+
+def _crop(source: Image.Image, shape: tuple[int, int], rng: np.random.Generator) -> NDArray[np.uint8]:
+    source = source.transpose(Image.Transpose(rng.integers(len(Image.Transpose))))
+    size = np.array(shape[::-1]) * min(np.divide(source.size, shape[::-1])) * rng.uniform(0.4, 0.99)
+    corner = (source.size - size) * rng.random(2)
+    crop = source.resize(shape[::-1], box=(*corner, *(corner + size)))
+    return np.asarray(ImageOps.equalize(crop))[..., rng.permutation(3)]

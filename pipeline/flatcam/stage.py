@@ -1,0 +1,82 @@
+"""A screen and a camera working together: the one place where pictures become frames."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.calibration import mosaic
+from codedlight.config.schema import Region
+from codedlight.drivers.camera import AreaCamera
+from codedlight.drivers.contracts import Clock
+from codedlight.drivers.screen import Screen
+from codedlight.errors import CaptureError
+from codedlight.pipeline.latency import measure_latency
+from codedlight.pipeline.rig import placement_of
+
+Frame = NDArray[np.float32]
+_TRIES = 3
+_STALE = 0.1  # of the energy of a pair's difference and of its noise
+
+
+def unclipped_frame(camera: AreaCamera) -> NDArray[np.uint16]:
+    """Grab a frame in which no more pixels are at full scale than can be put down to hot ones."""
+    frame = camera.grab()
+    if (share := np.count_nonzero(frame >= camera.full_scale) / frame.size) > mosaic.MOST_CLIPPED:
+        raise CaptureError(
+            f"{share:.1%} of the pixels clip at the camera's full scale of {camera.full_scale}, which spoils the whole "
+            "of a lensless image; dim the light, or lower `detector.exposure_s` and calibrate with that."
+        )
+    return frame
+
+
+class Stage:
+    """Shows pictures of the region's size, and averages frames in fractions of full scale once they are fresh."""
+
+    def __init__(self, screen: Screen, camera: AreaCamera, region: Region, clock: Clock) -> None:
+        self.screen, self.camera, self.shape, self._clock = screen, camera, region.size, clock
+        self._placement = placement_of(region, screen.shape)
+
+    def measure_latency(self) -> None:
+        """Replace the screen's guess at its latency, unless the bench file gives it."""
+        if not self.screen.latency_known:
+            self.screen.latency_s = measure_latency(
+                lambda white: self.screen.display(self.uniform(255 * white), self._placement),
+                lambda: float(unclipped_frame(self.camera).mean()),
+                self._clock,
+            )
+            self.screen.latency_known = True
+
+    def uniform(self, colour: Any) -> NDArray[np.uint8]:
+        return np.full((*self.shape, 3), colour, np.uint8)
+
+    def frame_of(self, picture: NDArray[np.uint8], frames: int, patience: int = 1) -> Frame:
+        self.screen.display(picture, self._placement)
+        self._clock.sleep(patience * self.screen.latency_s)
+        total = np.zeros(self.camera.shape, np.float32)
+        for _ in range(frames):
+            total += unclipped_frame(self.camera)
+        return total / np.float32(frames * self.camera.full_scale)
+
+    def difference(self, lit: NDArray[np.bool_], frames: int, white: Frame, black: Frame) -> Frame:
+        """The frame of a pattern less that of its complement, scaled to the light at which `white` was taken.
+
+        Together the two must look like white and black. If not, one was stale, and both are taken again more slowly.
+        """
+        for attempt in range(_TRIES):
+            on, off = (self.frame_of(np.uint8(255) * part, frames, 4**attempt) for part in (lit, ~lit))
+            light = float((on.mean() + off.mean() - 2 * black.mean()) / (white.mean() - black.mean()))
+            greens = [self.green(frame) for frame in (on, off, white, black)]
+            surplus = mosaic.centred(greens[0] + greens[1] - light * greens[2] - (2 - light) * greens[3])
+            noise = mosaic.fine_noise(surplus) ** 2
+            tolerance = _STALE * (mosaic.centred(greens[0] - greens[1]).var() + noise) + 8 * noise / surplus.size**0.5
+            if abs(light - 1) < 0.25 and surplus.var() - noise < tolerance:
+                return (on - off) / np.float32(light)
+        raise CaptureError(
+            "A pattern and its complement no longer add up to the white screen. If the camera or the screen has moved, "
+            "or the light has changed, start again with --overwrite; else raise `modulator.latency_s` and --resume."
+        )
+
+    def green(self, frame: Frame) -> Frame:
+        row, column = mosaic.plane_offsets(self.camera.bayer)[1]
+        return frame[row::2, column::2]
