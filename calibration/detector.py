@@ -47,15 +47,33 @@ def noise_model(readings: Values, samples: int) -> NoiseModel:
     return NoiseModel(means[0], variances.mean(0) - slope * signal.mean(0), slope, rounding)
 
 
-def carry_over(readings: Values) -> Values:
-    """Return the fraction of a reading that is left from the one before, or zero if it is lost in the noise.
+class Memory(NamedTuple):
+    """What a slow detector keeps of earlier patterns. Each field has one value for each channel.
 
-    `readings` has shape (cycles, dark or lit, place in the run, channels).
+    After a step, the readings fall short by `carry_over` of it, then by ``carry_over * carry_decay``, and so on.
     """
+
+    carry_over: Values
+    carry_decay: Values
+
+    def undone(self, readings: Values) -> Values:
+        """Return what a fast detector would have read, for readings (count,) or (count, channels)."""
+        from scipy.signal import lfilter  # slow to import, and seldom needed
+
+        columns = (readings - readings[0]).reshape(len(readings), -1).T
+        fast = [lfilter([1, -b], [1 - a, a - b], y) for y, a, b in zip(columns, *self, strict=True)]
+        return np.transpose(fast).reshape(readings.shape) + readings[0]
+
+
+def memory(readings: Values) -> Memory:
+    """Fit runs of dark and lit patterns (cycles, dark or lit, place in the run, channels). What noise hides is zero."""
     steps = readings[:, 1] - readings[:, 0]
-    left = (steps[:, -1] - steps[:, 0]) / (2 * steps[:, -1].mean(0))
-    significant = left.mean(0) > 3 * left.std(0, ddof=1) / np.sqrt(len(left))
-    return np.where(significant, np.minimum(left.mean(0), 0.9), 0.0)
+    settled = steps[:, -3:].mean(1, keepdims=True)
+    short, size = (settled - steps[:, :2]) / 2, settled.mean((0, 1))
+    scatter = np.sqrt(short.var(0, ddof=1).mean(0) / len(short))
+    clear = (short.mean(0) > 4 * scatter) & (size > 20 * scatter) & (size > 0)
+    first, second = np.where(clear, short.mean(0), 0) / np.maximum(size, 1e-300)
+    return Memory(first, np.minimum(second / np.maximum(first, 1e-300), first))
 
 
 def has_settled(steps: Values) -> bool:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from codedlight.pipeline.bench import Bench as Bench
     from codedlight.pipeline.calibrations import Calibration as Calibration
     from codedlight.pipeline.images import save_image as save_image
+    from codedlight.pipeline.importing.files import import_file as import_file
+    from codedlight.pipeline.inpainting import inpaint as inpaint
     from codedlight.pipeline.reconstruct import pose as pose
     from codedlight.pipeline.reconstruct import reconstruct as reconstruct
     from codedlight.pipeline.runs import Run as Run
@@ -26,6 +28,8 @@ _HOMES = {
     "Result": "reconstruction.solve:Result",
     "Run": "pipeline.runs:Run",
     "errors": "errors:",
+    "import_file": "pipeline.importing.files:import_file",
+    "inpaint": "pipeline.inpainting:inpaint",
     "operators": "reconstruction.operators:",
     "patterns": "patterns:",
     "pose": "pipeline.reconstruct:pose",

@@ -47,7 +47,7 @@ def _reconstruct_file(path: Path, image: Path, overwrite: bool, options: dict[st
         from codedlight.pipeline.reconstruct import reconstruct  # torch loads only for a run that opens
 
         result = reconstruct(run, **options)
-        save_image(image, result.image, overwrite)
+        image = save_image(image, result, overwrite)[0]
     except (CodedlightError, OSError) as error:
         return Done(path, image, str(error))
     return Done(path, image, "", result.solver, result.seconds, result.notes)

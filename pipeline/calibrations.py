@@ -1,5 +1,6 @@
 """A calibration and its file."""
 
+import importlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -11,6 +12,10 @@ from codedlight.errors import CalibrationError
 from codedlight.files import refuse_overwrite, replacing
 from codedlight.pipeline import hdf5
 from codedlight.pipeline.journal import Arrays
+
+
+def _rice() -> Any:
+    return importlib.import_module("codedlight.pipeline.flatcam.rice")
 
 
 def timestamp() -> str:
@@ -56,10 +61,17 @@ class Calibration:
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
+        """Read a calibration file, or a FlatCam's .mat in the Rice layout."""
+        if Path(path).suffix.lower() == ".mat":
+            return _rice().read_rice(Path(path))
         with hdf5.opened(Path(path), "calibration") as file:
             return cls.from_tree(hdf5.read_tree(file))
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write a calibration file, or for a name that ends in .mat a FlatCam's matrices in the Rice layout."""
+        if Path(path).suffix.lower() == ".mat":
+            _rice().write_rice(self, Path(path), overwrite)
+            return
         refuse_overwrite(Path(path), overwrite)
         with replacing(Path(path)) as temporary, hdf5.creating(temporary, "calibration") as file:
             hdf5.write_tree(file, self.tree())

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.stats import median_abs_deviation
+from numpy.typing import NDArray
 
+from codedlight.calibration.detector import Memory
 from codedlight.errors import InputError
 from codedlight.patterns import pattern_count
 from codedlight.pipeline.journal import Arrays
@@ -43,21 +43,21 @@ class Coefficients:
     referenced: bool
 
 
-def coefficients(columns: Arrays, count: int, passes: int, meaning: Meaning, carry_over: ArrayLike = 0) -> Coefficients:
+def coefficients(
+    columns: Arrays, count: int, passes: int, meaning: Meaning, memory: Memory | None = None
+) -> Coefficients:
     """Remove the detector's memory, the offset and the drift, and join pairs and repeats.
 
     Parameters
     ----------
     columns
         `readings`, `pattern`, `sign`, `channel` and, if there are reference patterns, `block`.
-    carry_over : float or array
-        The fraction of each reading that is left from the one before.
     """
     pattern, channel = columns["pattern"], columns["channel"].astype(np.intp)
     readings = columns["readings"].astype(np.float64)
     trailing = (slice(None), *(None,) * (readings.ndim - 1))
-    if np.any(carry_over):
-        readings[1:] += (readings[1:] - readings[:-1]) * (np.asarray(carry_over) / (1 - np.asarray(carry_over)))
+    if memory is not None and memory.carry_over.any():
+        readings = memory.undone(readings)
     shown, referenced = pattern >= 0, bool((pattern < 0).any())
     signal = readings * (2 if meaning == "masks" else 1)
     scatter = _remove_offset_and_drift(signal, readings, columns, meaning) if referenced else {}
@@ -83,7 +83,7 @@ def coefficients(columns: Arrays, count: int, passes: int, meaning: Meaning, car
 
 def _spread(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """A standard deviation that a few dropouts do not sway, and that whole ADC steps do not round to zero."""
-    limit = np.maximum(5 * median_abs_deviation(values, scale="normal"), np.quantile(np.abs(values), 0.95, axis=0))
+    limit = np.maximum(7.5 * np.median(np.abs(values), axis=0), np.quantile(np.abs(values), 0.95, axis=0))
     return np.sqrt(np.mean(np.clip(values, -limit, limit) ** 2, axis=0))
 
 

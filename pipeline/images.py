@@ -1,7 +1,7 @@
 """Reads, orients and saves images."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tifffile
@@ -11,6 +11,9 @@ from PIL import Image
 from codedlight.config.schema import View
 from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, replacing
+
+if TYPE_CHECKING:
+    from codedlight.reconstruction.solve import Result
 
 SUFFIXES = (".npy", ".tif", ".tiff", ".png")
 
@@ -54,16 +57,40 @@ def check_image_path(path: Path, overwrite: bool) -> None:
     refuse_overwrite(path, overwrite)
 
 
-def save_image(path: str | Path, image: NDArray[Any], overwrite: bool = False) -> None:
-    """Save by the name's ending: .npy and .tif keep the values, and .png is scaled for viewing."""
+def save_image(path: str | Path, image: "NDArray[Any] | Result", overwrite: bool = False) -> list[Path]:
+    """Save an image or a result by the name's ending, and return the files written.
+
+    .npy and .tif keep the values, and hold a time series as a stack. .png is scaled for viewing, and a series gives
+    numbered files on one scale.
+    """
     path = Path(path)
     check_image_path(path, overwrite)
+    values, series = np.asarray(getattr(image, "image", image)), getattr(image, "series", False)
+    if path.suffix.lower() == ".png":
+        pictures = viewable(image) if series else viewable(image)[None]
+        paths = [path.with_stem(f"{path.stem}-{k:04d}") for k in range(len(pictures))] if series else [path]
+        for each in paths:
+            refuse_overwrite(each, overwrite)
+        for each, picture in zip(paths, pictures, strict=True):
+            with replacing(each) as temporary:
+                Image.fromarray(np.round(255 * picture).astype(np.uint8)).save(temporary, "PNG")
+        return paths
     with replacing(path) as temporary, temporary.open("wb") as file:
         if path.suffix.lower() == ".npy":
-            np.save(file, image)
-        elif path.suffix.lower() == ".png":
-            Image.fromarray(np.round(255 * for_viewing(image)).astype(np.uint8)).save(file, "PNG")
+            np.save(file, values)
         else:
-            layout: Any = {"planarconfig": "contig"} if image.ndim == 3 and image.shape[2] > 1 else {}
-            colour = "rgb" if image.shape[2:] == (3,) else "minisblack"
-            tifffile.imwrite(file, image.astype(np.float32), photometric=colour, **layout)
+            channels = values.shape[2 + series :]
+            layout: Any = {"planarconfig": "contig"} if channels > (1,) else {}
+            colour = "rgb" if channels == (3,) else "minisblack"
+            tifffile.imwrite(file, values.astype(np.float32), photometric=colour, **layout)
+    return [path]
+
+
+def viewable(image: "NDArray[Any] | Result") -> NDArray[np.float64]:
+    """Return a result's own preview, or else the image stretched to 0..1."""
+    if (preview := getattr(image, "preview", None)) is not None:
+        return np.clip(np.asarray(preview), 0, 1)
+    values = np.asarray(getattr(image, "image", image))
+    if getattr(image, "series", False):
+        return np.stack(np.split(for_viewing(np.concatenate(values)), len(values)))
+    return for_viewing(values)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.config.schema import View
 from codedlight.errors import CaptureError
 from codedlight.files import refuse_overwrite
 from codedlight.pipeline.bench import Bench, quietly
@@ -77,15 +76,15 @@ def make_pictures(run: Run, folder: Path, solver: str = "auto") -> Outcome:
 
     result = reconstruct(run, solver=solver)
     for name in _PICTURES[:2]:
-        save_image(folder / name, result.image, overwrite=True)
+        save_image(folder / name, result, overwrite=True)
     if run.header.scene is None:
         return Outcome(run, result, None)
-    scene = viewed(run.header.scene, View.model_validate(run.header.settings["view"]))
+    scene = viewed(run.header.scene, run.header.view)
     peak = run.header.settings.get("peak", 1.0)
     score = psnr(result.image, scene, peak)
-    panels = [
-        ("Simulated scene", scene / peak),
-        (f"Result ({result.solver}): PSNR {score:.2f} dB", result.image / peak),
-    ]
+    caption = f"Result ({result.solver}): PSNR {score:.2f} dB"
+    panels = [("Simulated scene", scene / peak), (caption, result.image / peak)]
+    if result.preview is not None:
+        panels.append(("Tone-mapped preview", result.preview))
     save_figure(picture_grid([panels], inches=4), folder / _PICTURES[2])
     return Outcome(run, result, score)

@@ -57,10 +57,13 @@ class PatternedCamera(Camera[Config]):
         assert isinstance(header.patterns, Shown)
         blocks = self._blocks(header.patterns)
         first = blocks[wanted[0]].channel
-        # A coloured sample may be black under one LED, so the test is that some colour shows.
-        self.rig.quick_test(range(3) if self.config.colour == "leds" else [first])
+        self.quick_test(header, first)
         earlier = [number for number in range(wanted[0]) if blocks[number].channel == first]
         yield from self.rig.stream([blocks[number] for number in wanted], taken(earlier[-1]) if earlier else None)
+
+    def quick_test(self, header: Header, channel: int) -> None:
+        """Prove the bench before the first block. A coloured sample may be black under one LED, so any may show."""
+        self.rig.quick_test(range(3) if self.config.colour == "leds" else [channel])
 
     def _patterns(self) -> Shown:
         asked = self.config.patterns

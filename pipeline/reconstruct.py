@@ -1,16 +1,22 @@
 """From a run, or from readings and an operator, to an image."""
 
 import importlib
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from codedlight.config.schema import View
+import numpy as np
+
 from codedlight.errors import InputError
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.images import viewed
 from codedlight.pipeline.runs import Run
-from codedlight.reconstruction.solve import Result, solve
+from codedlight.reconstruction import solve as linear_solvers
+from codedlight.reconstruction.jots import solve as jot_solvers
+from codedlight.reconstruction.operators import Jots
+from codedlight.reconstruction.solve import Result
 
 
 def pose(run: Run | str | Path, ratio: float | None = None) -> Posed:
@@ -18,10 +24,9 @@ def pose(run: Run | str | Path, ratio: float | None = None) -> Posed:
     run = run if isinstance(run, Run) else Run.open(run)
     posed: Posed = importlib.import_module(f"codedlight.pipeline.{run.header.camera}.problem").pose(run, ratio)
     unfinished = f"The run is unfinished: {run.blocks_taken} of {run.header.blocks} blocks were taken."
-    view = View.model_validate(run.header.settings.get("view", {}))
     return replace(
         posed,
-        finish=lambda image: viewed(posed.finish(image), view),
+        finish=lambda image: viewed(posed.finish(image), run.header.view),
         notes=posed.notes if run.complete else (unfinished, *posed.notes),
     )
 
@@ -55,9 +60,31 @@ def reconstruct(
     if not isinstance(source, Run | str | Path):
         if not hasattr(operator, "reading_shape") or ratio is not None:
             raise InputError("An array of readings needs its operator from `codedlight.operators`, and takes no ratio.")
-        return solve(source, operator, solver, noise, **options)
+        return _solve(source, operator, solver, noise, **options)
     if operator is not None:
         raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")
-    posed = pose(source, ratio)
-    result = solve(posed.readings, posed.operator, solver, posed.noise if noise is None else noise, **options)
-    return replace(result, image=posed.finish(result.image), notes=posed.notes + result.notes)
+    run = source if isinstance(source, Run) else Run.open(source)
+    posed = pose(run, ratio)
+    result = _solve(posed.readings, posed.operator, solver, posed.noise if noise is None else noise, **options)
+
+    def shown(images: Any, finish: Callable[[Any], Any]) -> Any:
+        if images is None:
+            return None
+        return np.stack([finish(image) for image in images]) if result.series else finish(images)
+
+    orient = partial(viewed, view=run.header.view.model_copy(update={"white_balance": None}))
+    return replace(
+        result,
+        image=shown(result.image, posed.finish),
+        saturated=shown(result.saturated, orient),
+        preview=shown(result.preview, orient),
+        notes=posed.notes + result.notes,
+    )
+
+
+def _solve(readings: Any, operator: Any, solver: str, noise: Any, **options: Any) -> Result:
+    if not isinstance(operator, Jots):
+        return linear_solvers.solve(readings, operator, solver, noise, **options)
+    if noise is not None:
+        raise InputError("The noise of a binary sensor follows from its light, so it cannot be given.")
+    return jot_solvers.solve(readings, operator, solver, **options)

@@ -11,6 +11,7 @@ from typing import Any, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight.config.schema import View
 from codedlight.errors import InputError
 from codedlight.files import replacing
 from codedlight.patterns import Patterns
@@ -57,6 +58,11 @@ class Header:
     blocks: int = 1
     created: str = field(default_factory=timestamp)
     identifier: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def view(self) -> View:
+        """How the image is presented."""
+        return View.model_validate(self.settings.get("view", {}))
 
     def tree(self) -> dict[str, Any]:
         tree = {**vars(self), "settings": json.dumps(self.settings), "simulated": int(self.simulated)}

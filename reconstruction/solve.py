@@ -39,6 +39,12 @@ class Result:
     seconds : float
     notes : tuple of str
         What the user should know about this image.
+    saturated : array of bool, optional
+        Pixels that were too bright for a binary sensor; their values are lower bounds.
+    preview : array, optional
+        A tone-mapped picture in 0..1, where a linear stretch of `image` would not do.
+    series : bool
+        Whether the first axis of the images is time.
     """
 
     image: Any
@@ -46,6 +52,9 @@ class Result:
     noise: float
     seconds: float
     notes: tuple[str, ...] = ()
+    saturated: Any = None
+    preview: Any = None
+    series: bool = False
 
 
 def choose(solvers: Mapping[str, str], name: str, options: Mapping[str, object]) -> tuple[str, Solver]:

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration import detector, flat_field
-from codedlight.config.schema import Timing
 from codedlight.config.spc import CalibrationSettings
 from codedlight.patterns import HadamardPatterns, walsh
 from codedlight.pipeline.calibrations import Calibration
@@ -17,27 +15,27 @@ from codedlight.pipeline.coefficients import coefficients
 from codedlight.pipeline.hands import Hands
 from codedlight.pipeline.journal import Arrays, Journal
 from codedlight.pipeline.rig import Rig
-from codedlight.pipeline.schedule import Masks, blocks_of
+from codedlight.pipeline.schedule import Block, Masks, blocks_of
+from codedlight.pipeline.spc import settling
 
 _LEVELS, _READINGS_PER_LEVEL = 5, 48
 _HELD_OUT = 64
-_LONGEST_SETTLING_S = 0.5
 
 
 def calibrate(
     rig: Rig, hands: Hands, settings: CalibrationSettings, journal: Journal, progress: Progress
 ) -> Calibration:
     """Measure settling once, then offset, noise and the response across the field for each colour."""
-    steps, arrays = 1 + 3 * rig.passes, {}
+    steps = 1 + 3 * rig.passes
     progress(0, steps)
     hands.place("white")
     if settings.cap and "cap" not in journal:
         hands.place("cap")
-        journal.commit("cap", {"readings": rig.take(_uniform(rig, np.zeros(32, np.bool_))).values})
+        journal.commit("cap", {"readings": rig.take(settling.uniform(rig, np.zeros(32, np.bool_))).values})
         hands.place("white")
     rig.quick_test()
-    settling_s = detector.settling_time(**journal.step("settling", partial(_settling, rig)))
-    carry_over = detector.carry_over(journal.step("edges", partial(_edges, rig))["readings"])
+    memory = detector.Memory(**journal.step("memory", partial(settling.memory, rig, settling.CORRECTABLE)))
+    settling_s = detector.settling_time(**journal.step("settling", partial(settling.sweep, rig)))
     progress(1, steps)
 
     colours = []
@@ -47,7 +45,7 @@ def calibrate(
         levels = journal.step(f"levels-{channel}", partial(_levels, rig, channel))["readings"]
         model = detector.noise_model(levels.reshape(*levels.shape[:2], -1), rig.timing.samples)
         progress(3 * channel + 2, steps)
-        field = _Field(rig, journal, channel, settings.repeats, carry_over, model)
+        field = _Field(rig, journal, channel, settings.repeats, memory, model)
         response = field.response()
         progress(3 * channel + 3, steps)
         colours.append({**model._asdict(), "response": response, **field.held_out(response)})
@@ -55,7 +53,7 @@ def calibrate(
 
     arrays = {name: np.concatenate([colour[name] for colour in colours], axis=-1) for name in colours[0]}
     quality = {name: float(np.sqrt(np.mean(arrays.pop(name) ** 2))) for name in flat_field.ERRORS}
-    arrays |= {"carry_over": carry_over, "gain": arrays["response"].sum((0, 1))}
+    arrays |= {**memory._asdict(), "gain": arrays["response"].sum((0, 1))}
     if settings.cap:
         arrays["electronic_offset"] = np.atleast_1d(journal.read("cap")["readings"].mean(0))
     quality |= {name: float(arrays[name].mean()) for name in ("offset", "gain", "carry_over")}
@@ -72,29 +70,6 @@ def _notes(rig: Rig, arrays: Arrays, settling_s: float) -> tuple[str, ...]:
     if (dim := flat_field.unlit_fraction(arrays["response"])) > 0.01:
         notes.append(f"{dim:.0%} of the region gets too little light to be corrected, and stays dark in the image.")
     return tuple(notes)
-
-
-def _uniform(rig: Rig, lit: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.broadcast_to(lit[:, None, None], (len(lit), *rig.shape))
-
-
-def _settling(rig: Rig) -> Arrays:
-    """Sample ever later after steps between dark and light, until the step stops growing."""
-    lit, delays = np.arange(34) % 2 == 1, []
-    steps: list[NDArray[np.float64]] = []
-    delay = min(20e-6, rig.timing.settle_s)
-    while delay < _LONGEST_SETTLING_S and not (delay > rig.timing.settle_s and detector.has_settled(np.array(steps))):
-        levels = rig.take(_uniform(rig, lit), timing=Timing(settle_s=delay, samples=1)).values.reshape(len(lit), -1)
-        delays.append(delay)
-        steps.append((levels[3::2] - levels[2::2]).mean(1))
-        delay = max(1.6 * delay, 20e-6)
-    return {"delays_s": np.array(delays), "steps": np.array(steps)}
-
-
-def _edges(rig: Rig) -> Arrays:
-    """Runs of four dark and four lit patterns, at the working speed."""
-    readings = rig.take(_uniform(rig, np.arange(136) % 8 >= 4)).values[8:]
-    return {"readings": readings.reshape(16, 2, 4, -1)}
 
 
 def _levels(rig: Rig, channel: int) -> Arrays:
@@ -114,11 +89,11 @@ class _Field:
         journal: Journal,
         channel: int,
         repeats: int,
-        carry_over: NDArray[Any],
+        memory: detector.Memory,
         model: detector.NoiseModel,
     ) -> None:
         self._rig, self._journal, self._channel, self._repeats = rig, journal, channel, repeats
-        self._carry_over, self._model = carry_over.reshape(rig.detector.reading_shape), model
+        self._memory, self._model = memory, model
 
     def response(self) -> NDArray[np.float64]:
         """Measure Walsh patterns on ever finer cells, until the finest detail is lost in the noise."""
@@ -157,13 +132,13 @@ class _Field:
             for place, block in enumerate(blocks)
         ]
 
-    def _play(self, blocks: list[Any]) -> Arrays:
+    def _play(self, blocks: list[Block]) -> Arrays:
         return _joined(self._rig.stream(blocks, repeats=self._repeats))
 
     def _coefficients(self, taken: list[Arrays], count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         columns = _joined(taken)
         columns["channel"][:] = 0
-        found = coefficients(columns, count, 1, "pairs", self._carry_over)
+        found = coefficients(columns, count, 1, "pairs", self._memory)
         noise = self._model.mean_noise(found.level.ravel(), self._repeats) * found.noise_gain
         return found.values.reshape(count, -1), noise
 

@@ -13,6 +13,8 @@ from codedlight.pipeline.hands import Ask
 from codedlight.pipeline.journal import Journal
 from codedlight.pipeline.patterned import PatternedCamera
 from codedlight.pipeline.rig import placement_of
+from codedlight.pipeline.runs import Header
+from codedlight.pipeline.spc import settling
 from codedlight.pipeline.spc.calibrate import calibrate
 
 DETECTORS = {
@@ -43,6 +45,11 @@ class Camera(PatternedCamera[Config]):
         scene = emulator("scenes:load_scene")(self.scene_source(), size, 1 if self.config.colour == "grey" else 3)
         placement = placement_of(self.config.region, emulator("bench:ARRAY_SHAPE"))
         return emulator("bench:VirtualBench")(scene, flaws, simulation.seed, placement, size)
+
+    def quick_test(self, header: Header, channel: int) -> None:
+        super().quick_test(header, channel)
+        if header.calibration is None:
+            settling.memory(self.rig, settling.HARMLESS, channel)
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
         return calibrate(self.rig, self.hands, self.config.calibration, journal, progress)

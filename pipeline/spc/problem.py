@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration import flat_field
-from codedlight.calibration.detector import NoiseModel
+from codedlight.calibration.detector import Memory, NoiseModel
 from codedlight.patterns import BlockPatterns, HadamardPatterns, Patterns
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.coefficients import coefficients, kept_patterns
@@ -18,11 +18,17 @@ def pose(run: Run, ratio: float | None) -> Posed:
     header, patterns = run.header, run.header.patterns
     assert patterns is not None
     meaning, arrays = header.settings["meaning"], header.calibration.arrays if header.calibration else {}
-    found = coefficients(run.columns(), len(patterns), header.settings["passes"], meaning, arrays.get("carry_over", 0))
+    memory = Memory(*(arrays[name] for name in Memory._fields)) if arrays else None
+    found = coefficients(run.columns(), len(patterns), header.settings["passes"], meaning, memory)
     kept = kept_patterns(found, patterns.pixels, ratio)
     patterns, values = patterns.take(kept), found.values[kept]
 
-    noise = found.noise
+    # Pair sums show the noise only if every pair adds up to the same light.
+    noise = (
+        found.noise
+        if isinstance(patterns, HadamardPatterns) or not np.ptp(np.abs(patterns.weights)) or found.referenced
+        else None
+    )
     if arrays:
         model = NoiseModel(*(arrays[name] for name in NoiseModel._fields))
         calibrated = model.mean_noise(found.level.ravel()).reshape(found.level.shape)

@@ -1,10 +1,23 @@
 """Forward models. A new linear camera gets every solver by adding one operator here."""
 
 from codedlight.reconstruction.operators.base import LinearOperator
+from codedlight.reconstruction.operators.convolution import Convolution
 from codedlight.reconstruction.operators.hadamard import Hadamard
 from codedlight.reconstruction.operators.illuminated import Illuminated
+from codedlight.reconstruction.operators.jots import Jots
 from codedlight.reconstruction.operators.mask import Mask
 from codedlight.reconstruction.operators.matrix import Blocks, Matrix
 from codedlight.reconstruction.operators.separable import Line, Separable
 
-__all__ = ["Blocks", "Hadamard", "Illuminated", "Line", "LinearOperator", "Mask", "Matrix", "Separable"]
+__all__ = [
+    "Blocks",
+    "Convolution",
+    "Hadamard",
+    "Illuminated",
+    "Jots",
+    "Line",
+    "LinearOperator",
+    "Mask",
+    "Matrix",
+    "Separable",
+]

@@ -13,7 +13,14 @@ from codedlight.reconstruction.training.images import Photographs
 from codedlight.reconstruction.training.loop import Progress, fit
 
 # Each module has `build()`, which makes the model, and `phases(model, photographs, seconds)`, which plans its training.
-RECIPES = {"learned": "learned", "pixelcnn": "pixelcnn", "pixelcnn-paper": "pixelcnn_paper"}
+RECIPES = {
+    "learned": "learned",
+    "pixelcnn": "pixelcnn",
+    "pixelcnn-paper": "pixelcnn_paper",
+    "jots": "jots",
+    "mlnet": "mlnet",
+    "dictionary": "dictionary",
+}
 
 
 def train(

@@ -1,0 +1,81 @@
+"""`learned` beside deepinv: quality and time on the first paper's five tasks, in one run.
+
+python -m benchmarks.solvers [--photographs FOLDER]
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+import torch
+from PIL import Image
+
+import codedlight as cl
+from benchmarks import peer
+from benchmarks.common import Picture, camera, pictures, psnr, shrunk, table
+from codedlight.reconstruction.network import fast_dtype
+
+TASKS = {
+    "Single-pixel 10 %": ("spc", 0.1),
+    "Single-pixel 25 %": ("spc", 0.25),
+    "LiSens 25 %": ("lisens", 0.25),
+    "LiSens 40 %": ("lisens", 0.4),
+    "20 % of pixels": ("inpainting", 0.2),
+}
+BUNDLED = ("astronaut", "chelsea", "coffee", "rocket")
+
+
+def scored(
+    solve: Callable[[Picture], Picture], cases: list[tuple[Picture, Picture]]
+) -> tuple[list[float], list[float]]:
+    """Return the PSNR and the seconds of each case."""
+    scores, times = [], []
+    for readings, scene in cases:
+        started = time.perf_counter()
+        image = solve(readings)
+        times.append(time.perf_counter() - started)
+        scores.append(psnr(image, scene))
+    return scores, times
+
+
+def compare(task: str, sets: dict[str, list[Picture]]) -> list[object]:
+    kind, ratio = TASKS[task]
+    operator = camera(kind, (128, 128, 3), ratio)
+    solvers = (lambda y: cl.reconstruct(y, operator).image, lambda y: peer.solve(y, operator))
+    row: list[object] = [task]
+    times: list[list[float]] = [[], []]
+    for scenes in sets.values():
+        cases = [(operator.forward(scene), scene) for scene in scenes]
+        results = [scored(solve, cases) for solve in solvers]
+        row.append(" / ".join(f"{np.mean(scores):.2f}" for scores, _ in results))
+        for kept, (_, seconds) in zip(times, results, strict=True):
+            kept += seconds
+    ours, theirs = (np.median(seconds) for seconds in times)
+    return [*row, f"{theirs / ours:.0f} x ({1000 * ours:.0f} ms / {theirs:.2f} s)"]
+
+
+def other_photographs(folder: Path | None) -> Iterator[Image.Image]:
+    if folder:
+        return (Image.open(path) for path in sorted(folder.iterdir()))
+    return (Image.fromarray(getattr(skimage.data, name)()) for name in BUNDLED)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--photographs", type=Path, help="other photographs; by default scikit-image's")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    arguments = parser.parse_args()
+    sets = {
+        "Parrot": list(pictures("parrot.jpg").values()),
+        "Kodak": list(pictures("kodak/*").values()),
+        "Other photographs": [shrunk(picture, 128) for picture in other_photographs(arguments.photographs)],
+    }
+    print(f"PSNR in dB, learned / deepinv. {torch.get_num_threads()} threads, {fast_dtype(torch.device('cpu'))}.")
+    table(["Task", *sets, "Speed"], (compare(task, sets) for task in arguments.tasks))
+
+
+if __name__ == "__main__":
+    main()
