@@ -5,7 +5,7 @@ weighs every candidate pair of threshold and dark rate, under a prior that is le
 jot keeps its designed threshold unless its own counts say otherwise.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -143,8 +143,8 @@ def estimate(designed: NDArray[np.int32], exposures: Exposures) -> Estimate:
     dark[counted] = special.gammaincinv(thresholds[counted], ones[0, counted] / frames[0])
     expected = _chances(values, levels[:, None])[:, np.searchsorted(values, designed.ravel())]
     dead = ~ones.any(0) & (frames @ expected > _COUNTED)
-    maps = (thresholds, dark, hot, dead, (misfit > _MISFIT) & ~hot & ~dead)
-    return Estimate(*(each.reshape(designed.shape) for each in maps), levels)  # type: ignore[call-arg]
+    maps: list[Any] = [thresholds, dark, hot, dead, (misfit > _MISFIT) & ~hot & ~dead]
+    return Estimate._make([*(each.reshape(designed.shape) for each in maps), levels])
 
 
 def _check(typical: Floats) -> None:

@@ -5,7 +5,8 @@ sample: ""                # free text, kept in the run file
 detector:
   driver: virtual-jots
   simulated: true
-  jots: 640x640           # rows x columns
+  rows: 640               # of jots
+  columns: 640
 # To play recordings instead:
 #   driver: replay
 #   format: spad512       # photon-cube, swissspad2-half, swissspad2-full or spad512

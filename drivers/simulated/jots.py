@@ -10,13 +10,12 @@ from pydantic import Field
 from scipy import ndimage, special
 
 from codedlight.config.base import Settings
-from codedlight.config.schema import Size
 from codedlight.drivers.binary_sensor import BinarySensor, Packed
 from codedlight.drivers.contracts import Clock
 from codedlight.drivers.simulated.clock import VirtualClock
 from codedlight.errors import ConfigError
 
-_HOT = (0.3, 30.0)  # the range of a hot jot's dark rate, over its threshold
+_HOT_DECADES = (-0.5, 1.5)  # of a hot jot's dark rate over its threshold
 
 
 class JotFlaws(Settings):
@@ -52,21 +51,22 @@ class JotBench:
     ) -> None:
         self.scene, self.clock, self.target = scene, VirtualClock(), "sample"
         self._psf_sigma, self._lamp_error, self._lamp = psf_sigma, flaws.lamp_error, 1.0
-        rng, self._rng = np.random.default_rng(seed).spawn(2)
+        # The sample's photons are the same whether or not a calibration comes first.
+        rng, self._photon_rng, self._rng = np.random.default_rng(seed).spawn(3)
         wrong, upwards, hot, dead = rng.random((4, *scene.shape))
         shift = (wrong < flaws.wrong_thresholds) * np.where((upwards < 0.5) | (thresholds == 1), 1, -1)
         scattered = np.rint(thresholds * rng.normal(1, flaws.threshold_spread, scene.shape))
         self.thresholds = np.maximum(scattered + shift, 1).astype(np.int64)
         self.hot, self.dead = hot < flaws.hot_jots, dead < flaws.dead_jots
         self.dark = flaws.dark_rate * rng.lognormal(0, 0.7, scene.shape)
-        self.dark[self.hot] = self.thresholds[self.hot] * np.exp(rng.uniform(*np.log(_HOT), self.hot.sum()))
+        self.dark[self.hot] = self.thresholds[self.hot] * 10 ** rng.uniform(*_HOT_DECADES, int(self.hot.sum()))
 
     def set_lamp(self, photons: float) -> None:
         """Light the white target at about this many photons per jot and frame."""
         self._lamp = photons * (1 + self._lamp_error * self._rng.uniform(-1, 1))
 
     def frame(self) -> NDArray[np.bool_]:
-        return (self._rng.poisson(self._rates()) >= self.thresholds) & ~self.dead
+        return (self._photon_rng.poisson(self._rates()) >= self.thresholds) & ~self.dead
 
     def summed(self, frames: int) -> NDArray[np.int64]:
         """The sum of many frames, drawn at once."""
@@ -85,7 +85,8 @@ class VirtualSensorSettings(Settings):
 
     driver: Literal["virtual-jots"] = "virtual-jots"
     simulated: bool = False
-    jots: Size = (640, 640)
+    rows: int = Field(640, ge=1, description="Of jots.")
+    columns: int = Field(640, ge=1)
 
 
 def open_transport(settings: VirtualSensorSettings) -> NoReturn:
@@ -99,7 +100,8 @@ class VirtualSensor(BinarySensor):
 
     def __init__(self, bench: JotBench, settings: VirtualSensorSettings, *, clock: Clock | None = None) -> None:
         with self._opening():
-            self._bench, self.shape, self.identity = bench, settings.jots, {"model": "virtual binary sensor"}
+            self._bench, self.shape = bench, (settings.rows, settings.columns)
+            self.identity = {"model": "virtual binary sensor"}
 
     def _grab(self, count: int, first: int) -> Packed:
         return np.stack([np.packbits(self._bench.frame(), axis=1) for _ in range(count)])

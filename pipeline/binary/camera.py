@@ -45,7 +45,8 @@ class Camera(camera.Camera[Config]):
             self.hands = Hands(None, self.sensor)
 
     def make_virtual(self) -> Any:
-        simulation, layout = self.config.simulation, self._layout(self.settings["detector"].jots)
+        simulation, detector = self.config.simulation, self.settings["detector"]
+        layout = self._layout((detector.rows, detector.columns))
         flaws = validated(emulator("jots:JotFlaws"), simulation.flaws, "The bench file", "simulation.flaws")
         grey, (black, white) = emulator("scenes:load_scene")(self.scene_source(), layout.jots), simulation.photons
         scene = black * (white / black) ** grey if black else white * grey

@@ -51,12 +51,13 @@ class Layout:
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
         stored = {name: settings[name] for name in cls.__dataclass_fields__}
-        return cls(**stored | {"jots": tuple(stored["jots"]), "thresholds": checked_thresholds(stored["thresholds"])})
+        stored.update(jots=tuple(stored["jots"]), thresholds=checked_thresholds(stored["thresholds"]))
+        return cls(**stored)
 
 
 def read_thresholds(path: Path) -> NDArray[np.int32]:
     """Read a tile from a text, NPY, MAT, TIFF or PNG file."""
-    values = read_image(path) if path.suffix.lower() in SUFFIXES else read_named(path, "--thresholds", ".").values
+    values = read_image(path) if path.suffix.lower() in SUFFIXES else read_named(path, "--thresholds", "point").values
     try:
         return checked_thresholds(values)
     except InputError as error:

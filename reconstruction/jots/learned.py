@@ -53,6 +53,16 @@ def _blur(evidence: Evidence) -> Tensor:
     return down[:, None] * evidence.optics.transfer(torch.fft.rfftfreq(width + 2 * _MARGIN, device=device))
 
 
+def _asked(batch: Sequence[Evidence], v: Tensor, stage: int) -> tuple[Tensor, Tensor]:
+    """The step that the bits ask of each image, and its noise."""
+    steps, noises = [], []
+    for evidence, now in zip(batch, v[:, 0], strict=True):
+        step, information = evidence.step(now, evidence.sharpness(stage), _DAMPING)
+        steps.append(evidence.followed(step, now))
+        noises.append(information.rsqrt())
+    return torch.stack(steps)[:, None], torch.stack(noises)[:, None]
+
+
 class Stages(nn.Module):
     """Reconstructs images of one size, each from a sensor of its own."""
 
@@ -72,11 +82,7 @@ class Stages(nn.Module):
         kernels = self.denoiser.kernels(fast_dtype(v.device))
         z, memory = torch.zeros_like(v), None
         for stage in range(STAGES):
-            asked = [each.step(now, each.sharpness(stage), _DAMPING) for each, now in zip(batch, v[:, 0], strict=True)]
-            d = torch.stack(
-                [each.followed(step, now) for each, (step, _), now in zip(batch, asked, v[:, 0], strict=True)]
-            )
-            d, noise = d[:, None], torch.stack([information for _, information in asked])[:, None].rsqrt()
+            d, noise = _asked(batch, v, stage)
             with torch.no_grad():
                 typical, detail = _mean(noise.log()).exp(), _rms(v - v.roll((1, 1), (2, 3))) + 1e-3
                 signs = [typical / detail, 10 * typical, _mean(blur), _rms(d / noise) + 0.01, _rms(noise) / typical]

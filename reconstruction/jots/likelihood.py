@@ -6,7 +6,6 @@ tail ``T`` on the far side of the threshold: ``P`` where ``r < a``, else ``1 - P
 ``T`` does. ``m`` is ``|r - a|`` plus a small, smooth excess, which one table holds for every threshold and rate.
 """
 
-import math
 from functools import cache
 from typing import NamedTuple
 

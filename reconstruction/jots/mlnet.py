@@ -48,7 +48,9 @@ class MLNet(nn.Module):
                 # The step holds rho' at A z. The layer wants it at Q z, and rho' is an exponential.
                 slope = grid.average((self.q[layer] - a) @ code.z).clamp(-1, 1).exp()
                 misfit = grid.cut(v + slope * evidence.followed(step, v)) - columns
-                code = sparse.descend(code, misfit, grid.cut(information), self.w[layer], self.log_theta[layer].exp())
+                code = sparse.descend(
+                    evidence, code, misfit, grid.cut(information), self.w[layer], self.log_theta[layer].exp()
+                )
 
 
 def solve(evidence: Evidence, weights: Path | str | None = None) -> Tensor:

@@ -35,7 +35,7 @@ class Optics:
         return self._gather_rows(self._gather_rows(jots).T).T.contiguous()
 
     def blur(self, image: Tensor) -> Tensor:
-        """Return ``gather(spread(image))`` relative to a flat field, without visiting the jots. Edges are approximate."""
+        """Return ``gather(spread(image))`` over its gain, without visiting the jots. The edges are approximate."""
         taps, reach = self.taps.to(image), 2 * self.margin
         kernel = torch.stack([(taps.T @ taps).diagonal(k).sum() for k in range(-reach, reach + 1)]) / self.oversampling
         for _ in range(2):

@@ -20,7 +20,8 @@ from codedlight.reconstruction.jots.patches import Dictionary, Patches
 from codedlight.reconstruction.stored import load_weights
 
 MU = 0.6
-"""The weight of the l1 norm, in units of each patch's inverse noise."""
+"""The weight of the l1 norm, in the units of `penalty_unit`."""
+_DETAIL = 3.0
 DAMPING = 0.5
 SHARPEST_DOUBLINGS = 2
 
@@ -49,14 +50,20 @@ def step_size(atoms: Tensor) -> Tensor:
     return torch.linalg.matrix_norm(atoms, 2) ** -2
 
 
-def descend(code: Code, misfit: Tensor, information: Tensor, back: Tensor, theta: Tensor) -> Code:
+def penalty_unit(evidence: Evidence, information: Tensor) -> Tensor:
+    """Each patch's inverse noise, but no more than a Laplace prior with the scene's amount of detail would ask."""
+    detail = (evidence.start - evidence.start.roll((1, 1), (0, 1))).square().mean().sqrt()
+    return information.mean(0, keepdim=True).sqrt().minimum(_DETAIL / detail)
+
+
+def descend(evidence: Evidence, code: Code, misfit: Tensor, information: Tensor, back: Tensor, theta: Tensor) -> Code:
     """Take one proximal gradient step, scaled in each patch by its largest information.
 
     `misfit` is what the readings ask of each patch; `back` and `theta` are the paper's W and theta.
     """
     most = information.amax(0, keepdim=True)
     pull = misfit * (information / most)
-    moved, limit = torch.addmm(code.z, back, pull), theta * (information.mean(0, keepdim=True).sqrt() / most)
+    moved, limit = torch.addmm(code.z, back, pull), theta * (penalty_unit(evidence, information) / most)
     return Code(moved.sign() * (moved.abs() - limit).relu(), code.means + pull.mean(0, keepdim=True))
 
 
@@ -75,7 +82,7 @@ def iterates(
         yield v
         step, information = evidence.step(v_ahead, evidence.sharpness(min(iteration / 3, SHARPEST_DOUBLINGS)), DAMPING)
         misfit = grid.cut(v_ahead + step) - columns
-        before, code = code, descend(ahead, misfit, grid.cut(information), eta * atoms.T, eta * mu)
+        before, code = code, descend(evidence, ahead, misfit, grid.cut(information), eta * atoms.T, eta * mu)
         weight = momentum(iteration) if accelerated else 0.0
         ahead = Code(*(old.lerp_(new, 1 + weight) for old, new in zip(before, code, strict=True))) if weight else code
         columns = ahead.patches(atoms)

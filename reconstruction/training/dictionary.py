@@ -10,7 +10,7 @@ from codedlight.reconstruction.training.images import Photographs
 from codedlight.reconstruction.training.loop import Phase
 
 _CROPS, _CROP_SIDE = 400, 48
-_SPARSITY = 5
+_SPARSITY = 12
 
 
 def matching_pursuit(atoms: Tensor, patches: Tensor, sparsity: int) -> Tensor:

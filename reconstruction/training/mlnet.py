@@ -31,7 +31,8 @@ def phases(model: MLNet, photographs: Photographs, seconds: float) -> list[Phase
         return last + _EARLY * sum(early)
 
     def optimisers() -> list[torch.optim.Optimizer]:
-        groups = [{"params": [model.analysis, model.a, model.q, model.w]}, {"params": [model.log_theta], "lr": 0.02}]
-        return [torch.optim.Adam(groups, lr=_RATE, betas=(0.9, 0.99), fused=True)]
+        rates = {_RATE: [model.analysis, model.a, model.q, model.w], 20 * _RATE: [model.log_theta]}
+        groups = [{"params": values, "lr": rate} for rate, values in rates.items()]
+        return [torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)]
 
     return [Phase("layers", seconds, loss, optimisers)]
