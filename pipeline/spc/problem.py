@@ -39,6 +39,7 @@ def pose(run: Run, ratio: float | None) -> Posed:
         values = values.reshape(len(kept), -1)
     if noise is not None:
         noise = noise.ravel() * found.noise_gain / np.sqrt(found.repeats[kept].mean())
+        noise = np.minimum(noise, _quietest(found.values.reshape(len(found.values), -1)[kept_patterns(found, 1, None)]))
 
     channels = values.shape[-1]
     shape = patterns.shape if channels == 1 else (*patterns.shape, channels)
@@ -49,6 +50,15 @@ def pose(run: Run, ratio: float | None) -> Posed:
     if arrays:
         operator = operators.Illuminated(operator, flat_field.floored(arrays["response"]).reshape(shape))
     return Posed(readings, operator, noise if np.any(noise) else None)
+
+
+def _quietest(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """An upper bound on the noise: the RMS of the weakest stretch of coefficients, with a margin for chance.
+
+    Pair sums also hold the flicker of the lamp, which the differences do not.
+    """
+    stretches = np.array_split(values, max(1, min(8, len(values) // 256)))
+    return np.min([np.sqrt(np.mean(each**2, 0)) * (1 + 2 / np.sqrt(len(each))) for each in stretches], axis=0)
 
 
 def _operator(patterns: Patterns, shape: tuple[int, ...]) -> operators.LinearOperator:

@@ -11,13 +11,13 @@ from codedlight.patterns import HadamardPatterns, walsh
 from codedlight.reconstruction.operators import Blocks, Hadamard, Line, LinearOperator, Mask, Separable
 
 _CHANCES = {
-    "scrambled": 0.38,
-    "ordered": 0.13,
-    "line": 0.2,
+    "scrambled": 0.35,
+    "ordered": 0.19,
+    "line": 0.19,
     "mask": 0.09,
-    "lensless": 0.12,
+    "lensless": 0.11,
     "blocks": 0.04,
-    "full": 0.04,
+    "full": 0.03,
 }
 
 
@@ -25,9 +25,12 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def random_camera(rng: np.random.Generator, height: int, width: int, channels: int) -> tuple[LinearOperator, str]:
-    """Return an operator for images whose sides are powers of two, and its kind."""
-    kind = str(rng.choice(list(_CHANCES), p=list(_CHANCES.values())))
+def random_kind(rng: np.random.Generator) -> str:
+    return str(rng.choice(list(_CHANCES), p=list(_CHANCES.values())))
+
+
+def random_camera(rng: np.random.Generator, kind: str, height: int, width: int, channels: int) -> LinearOperator:
+    """Return an operator of this kind, for images whose sides are powers of two."""
     shape = (height, width, channels)
     ratio = log_uniform(rng, 0.01, 1) if rng.random() < 0.25 else log_uniform(rng, 0.08, 0.45)
     shared = rng.random() < 0.15
@@ -57,7 +60,7 @@ def random_camera(rng: np.random.Generator, height: int, width: int, channels: i
         operator = Blocks(_orthonormal(rng, max(2, round(min(ratio, 0.5) * side**2)), side**2), shape, (side, side))
     else:
         operator = Mask(np.ones(shape[:2]), shape)
-    return operator, kind
+    return operator
 
 
 def _orthonormal(rng: np.random.Generator, rows: int, columns: int) -> Tensor:

@@ -2,10 +2,11 @@
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
 from codedlight.reconstruction.network import fast_dtype
-from codedlight.reconstruction.training.cameras import log_uniform, random_camera
+from codedlight.reconstruction.training.cameras import log_uniform, random_camera, random_kind
 from codedlight.reconstruction.training.images import Photographs, drawn
 from codedlight.reconstruction.training.loop import Phase
 from codedlight.reconstruction.unrolled import Unrolled
@@ -43,13 +44,17 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
 
     def unrolled(rng: np.random.Generator) -> Tensor:
         count, height, width = ((2, 64, 64), (1, 128, 64), (1, 64, 128))[rng.choice(3, p=(0.7, 0.2, 0.1))]
-        images, floors = scenes(rng, count, height, width, rng.random() < _GREY)
-        operator, kind = random_camera(rng, height, width, images.shape[1])
-        system = operator.system(device)
+        kind = random_kind(rng)
+        bench = kind == "ordered"  # what real benches mostly give: grey, noisy and a little out of focus
+        images, floors = scenes(rng, count, height, width, rng.random() < (0.65 if bench else 0.18))
+        if rng.random() < (0.4 if bench else 0.02):
+            blur = rng.uniform(0.4, 1.1)
+            images = torch.from_numpy(gaussian_filter(images.cpu().numpy(), (0, 0, blur, blur))).to(device)
+        system = random_camera(rng, kind, height, width, images.shape[1]).system(device)
         noise = torch.zeros(*images.shape[:2], 1, device=device)
         if kind == "lensless":
             noise += log_uniform(rng, 0.002, 0.15) * system.gains.square().mean().sqrt()
-        elif kind == "full" or rng.random() < 0.36:
+        elif kind == "full" or rng.random() < (0.7 if bench else 0.3):
             noise += log_uniform(rng, 0.004, 0.25 if kind in ("full", "ordered") else 0.12)
         coefficients = system.apply(images)
         coefficients = coefficients + noise * torch.randn_like(coefficients) * (system.gains > 0)

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import codedlight as cl
+from codedlight.reconstruction.training import loop
+from codedlight.reconstruction.training.cameras import random_camera, random_kind
+from codedlight.reconstruction.training.images import Photographs, drawn
+
+
+@pytest.fixture
+def folder(tmp_path):
+    rng = np.random.default_rng(0)
+    (tmp_path / "pictures").mkdir()
+    Image.fromarray(rng.integers(0, 255, (90, 150, 3), np.uint8)).save(tmp_path / "pictures" / "a.JPG")
+    Image.fromarray(rng.integers(0, 60000, (30, 20), np.uint16)).save(tmp_path / "pictures" / "b.png")
+    return tmp_path / "pictures"
+
+
+def test_trained_weights_can_be_used(cli, folder, tmp_path):
+    cli("train", folder, "-o", "mine.safetensors", "--minutes", 0.02)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.safetensors", "pictures"]
+    op = cl.operators.Hadamard((16, 16), 0.5)
+    readings = op.forward(np.eye(16))
+    mine = cl.reconstruct(readings, op, weights="mine.safetensors", noise=0).image
+    assert np.allclose(op.forward(mine), readings, atol=1e-2)
+    assert not np.allclose(mine, cl.reconstruct(readings, op, noise=0).image, atol=1e-2)
+    assert "exists already" in cli.fails("train", folder, "-o", "mine.safetensors")
+
+
+def test_a_folder_without_images_is_refused(cli, tmp_path):
+    assert "no images" in cli.fails("train", tmp_path)
+
+
+def test_training_learns_and_carries_on_from_its_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_CHECKPOINT_S", 0)
+
+    def steps(model, count):
+        def loss(rng):
+            return (model.weight - 3).square().sum()
+
+        phase = loop.Phase("fit", 1e6, loss, lambda: [torch.optim.SGD(model.parameters(), 0.5)])
+        return [step for _, step in zip(range(count), loop.fit(model, [phase], tmp_path / "checkpoint"), strict=False)]
+
+    steps(torch.nn.Linear(1, 1), 50)
+    fresh = torch.nn.Linear(1, 1)
+    assert steps(fresh, 1)[0].steps == 51
+    assert fresh.weight.item() == pytest.approx(3, abs=0.01)
+
+
+def test_every_training_camera_and_picture_is_usable(folder):
+    rng, photographs, kinds = np.random.default_rng(0), Photographs(folder), set()
+    for turn in range(120):
+        kind = random_kind(rng)
+        operator = random_camera(rng, kind, 32, 64, 3)
+        picture = (drawn if turn % 2 else photographs.crop)(rng, 32, 64)
+        assert 0 <= picture.min() <= picture.max() <= 1
+        assert operator.system(torch.device("cpu")).apply(picture[None]).isfinite().all()
+        kinds.add(kind)
+    assert len(kinds) == 7
