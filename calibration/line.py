@@ -70,7 +70,7 @@ class LineOptics:
 
 def shift_of(rows: ArrayLike, height: int, tilt: float) -> Values:
     """How many columns off the middle row's place these rows land."""
-    return tilt * (np.asarray(rows, np.float64) - (height - 1) / 2)
+    return np.asarray(tilt * np.subtract(rows, (height - 1) / 2), np.float64)
 
 
 def field_terms(position: Values, width: int, count: int) -> Values:

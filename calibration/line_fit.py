@@ -27,11 +27,14 @@ _REMEDY = (
 
 
 def gray_frames(shape: tuple[int, int]) -> Frames:
-    """Each bit of the columns' Gray code, the highest first, and then its complement."""
+    """Each bit of the columns' Gray code, the highest first, and then its complement.
+
+    It is shown on the middle quarter of the rows, so that the tilt does not smear it.
+    """
     columns = np.arange(shape[1])
     bits = (columns ^ columns >> 1) >> np.arange((shape[1] - 1).bit_length())[::-1, None] & 1
     codes = np.stack([bits == 1, bits == 0], axis=1).reshape(-1, 1, shape[1])
-    return np.broadcast_to(codes, (len(codes), *shape))
+    return codes & (np.abs(shift_of(np.arange(shape[0]), shape[0], 1.0)) <= shape[0] / 8)[:, None]
 
 
 def comb_bands(height: int) -> NDArray[np.intp]:
@@ -88,6 +91,8 @@ def fit_optics(shape: tuple[int, int], white: Values, noise: float, gray: Values
 
 def _rough_position(gray: Values, lit: NDArray[np.bool_], width: int) -> Values:
     """Decode each pixel's column, and fit a cubic through those that agree. It runs on straight past the lit ones."""
+    contrast = np.abs(gray[0::2] - gray[1::2]).max(0)
+    lit = lit & (contrast > 0.1 * np.quantile(contrast, 0.99))  # the tilt lights pixels that the middle rows do not
     bits = np.logical_xor.accumulate(gray[0::2] > gray[1::2])
     decoded, pixels = 2 ** np.arange(len(bits))[::-1] @ bits, np.arange(len(lit))
     agree = lit & (decoded > 0) & (decoded < width - 1)  # light spills past the ends

@@ -65,6 +65,7 @@ class Tcd1304(Detector):
 
     def __init__(self, transport: SerialTransport, settings: Tcd1304Settings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         self.settings, self._transport, self._clock = settings, transport, clock
+        self._asked = False  # whether a reply may still be on its way
         with self._opening():
             self._periods = periods(settings)
             self.exposure_s, self.sample_s = (ticks / _CLOCK_HZ[settings.board] for ticks in self._periods)

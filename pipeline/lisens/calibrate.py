@@ -49,6 +49,12 @@ def calibrate(rig: Rig, settings: CalibrationSettings, journal: Journal, progres
     each = [_arrays(colour, margin) for colour in colours]
     arrays = {name: np.stack([colour[name] for colour in each], axis=-1) for name in each[0]}
     quality = _quality(rig, colours)
+    if quality["held_out_error"] > max(0.5 * quality["uncalibrated_error"], 3 * quality["noise_floor"]):
+        raise CalibrationError(
+            f"The calibration predicts new patterns to {quality['held_out_error']:.3g} counts, hardly better than the "
+            f"{quality['uncalibrated_error']:.3g} of none; straighten and focus the sensor, keep the target still, "
+            "and use --overwrite."
+        )
     return Calibration("lisens", arrays, quality, notes=_notes(rig, arrays, quality))
 
 

@@ -33,31 +33,24 @@ def pose(run: Run, ratio: float | None) -> Posed:
     meaning = header.settings["meaning"]
     found = coefficients(columns, len(patterns), header.settings["passes"], meaning)
     kept = kept_patterns(found, patterns.pixels, ratio)
-    lines = _colours_first(found.values[kept], 1)
+    lines = found.values[kept].swapaxes(0, 1)  # colours, patterns, pixels
     phi = [_codes(patterns.take(kept), k) for k in range(len(lines))]
     scale = found.noise_gain / np.sqrt(found.repeats[kept].mean())
     # The references' scatter is that of the whole line's mean, so only pairs show the noise of a pixel.
-    scatter = _colours_first(found.noise, 0) if meaning == "pairs" and found.noise is not None else None
+    scatter = found.noise if meaning == "pairs" else None
 
     if header.calibration:
         arrays = header.calibration.arrays
         _require_fit(arrays, lines, phi[0])
-        noise = NoiseModel(*(arrays[name].T for name in NoiseModel._fields)).mean_noise(found.level)
-        return _calibrated(arrays, lines, phi, [scale * each for each in (noise, scatter) if each is not None])
-    if not found.referenced:  # an import, whose pixels are the columns
-        return _plain(lines, phi, None if scatter is None else scale * scatter)
+        modelled = NoiseModel(*(arrays[name].T for name in NoiseModel._fields)).mean_noise(found.level)
+        return _calibrated(arrays, lines, phi, [scale * each for each in (modelled, scatter) if each is not None])
     light = np.subtract(*(columns["readings"][columns["pattern"] == kind].mean(0) for kind in (ON, OFF)))
     share = even_columns(light, header.settings["bench"]["region"]["size"][1]).astype(np.float64)
     share /= share.sum(0)
-    return _plain(
-        lines @ share, phi, None if scatter is None else scale * np.sqrt(scatter**2 @ share**2), _UNCALIBRATED
-    )
-
-
-def _colours_first(values: Values, axis: int) -> Values:
-    """Join the colours that took turns, on `axis`, and those read together, after the pixels, into a first axis."""
-    split = np.moveaxis(values.reshape(*values.shape[: axis + 2], -1), (axis, -1), (0, 1))
-    return split.reshape(-1, *split.shape[2:])
+    readings = _for_solvers(lines @ share)
+    operator = operators.Line(phi, (patterns.shape[0], *readings.shape[1:]))
+    noise = None if scatter is None else scale * np.sqrt(np.mean(scatter**2 @ share**2, axis=1))
+    return Posed(readings, operator, noise if np.any(noise) else None, notes=(_UNCALIBRATED,))
 
 
 def _codes(patterns: Patterns, channel: int) -> Values:
@@ -70,17 +63,6 @@ def _codes(patterns: Patterns, channel: int) -> Values:
 def _for_solvers(planes: Any) -> Values:
     """Put the colours last, or drop the axis of a single one."""
     return planes[0] if len(planes) == 1 else np.stack(planes, axis=-1)
-
-
-def _plain(lines: Values, phi: list[Values], noise: Values | None, *notes: str) -> Posed:
-    readings = _for_solvers(lines)
-    operator = operators.Line(phi, (phi[0].shape[1], *readings.shape[1:]))
-    return Posed(
-        readings,
-        operator,
-        np.sqrt(np.mean(noise**2, axis=1)) if noise is not None and noise.any() else None,
-        notes=notes,
-    )
 
 
 def _require_fit(arrays: Arrays, lines: Values, phi: Values) -> None:

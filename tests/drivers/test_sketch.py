@@ -63,6 +63,8 @@ def test_sketch_and_emulator_have_one_identity(diode, make_rig):
 
 def test_sketch_reads_with_and_without_triggers(port, diode):
     assert diode.read(5).tolist() == [1023, 300, 0]
+    taken = diode.take(5)
+    assert (taken.clipped.tolist(), taken.floored.tolist()) == ([[True, False, False]], [[False, False, True]])
     dwell_s = diode.dwell_for(200e-6, 8)
     diode.arm(30, 200e-6, 8)
     port.trigger(30, dwell_s)

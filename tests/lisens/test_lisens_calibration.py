@@ -28,6 +28,15 @@ def test_calibration_finds_what_the_bench_hid(small_bench, tmp_path, score, seed
     assert score(run) > 38
 
 
+def test_a_tilt_of_many_columns_is_followed_up_to_the_limit_and_then_refused(small_bench):
+    sections = {"region": {"size": "256x96", "pitch": 2}, "detector": LINE_SCAN}
+    with small_bench({"tilt_degrees": 3}, **sections) as bench:  # 12 columns from the first row to the last
+        quality = bench.calibrate().quality
+    assert quality["held_out_error"] < 0.05 * quality["uncalibrated_error"]
+    with small_bench({"tilt_degrees": 5}, **sections) as bench, pytest.raises(CalibrationError, match="straighten"):
+        bench.calibrate()
+
+
 def test_an_interrupted_calibration_takes_only_the_steps_that_it_lacks(small_bench, tmp_path):
     def interrupt(done, total):
         if done == 7:
