@@ -75,7 +75,7 @@ def shift_of(rows: ArrayLike, height: int, tilt: float) -> Values:
 
 def field_terms(position: Values, width: int, count: int) -> Values:
     """Legendre polynomials (pixels, count) over the region, held constant beyond it."""
-    return legendre.legvander(np.clip((2 * position + 1) / width - 1, -1, 1), count - 1)
+    return legendre.legvander(np.clip((2 * position + 1) / width - 1, -1, 1), count - 1).astype(np.float64)
 
 
 def lit_span(light: Values) -> slice:
