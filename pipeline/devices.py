@@ -69,3 +69,12 @@ MODULATORS = {
         lambda bench, settings: emulator("projector:ProjectorEmulator")(bench),
     ),
 }
+
+PHOTODIODES = {
+    "serial-photodiode": Driver(
+        "codedlight.drivers.photodiode",
+        "SerialPhotodiode",
+        "PhotodiodeSettings",
+        lambda bench, settings: emulator("photodiode:PhotodiodeEmulator")(bench, settings.channels, settings.baud),
+    ),
+}

@@ -8,20 +8,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from codedlight.config.load import BenchFile
+from codedlight.config.load import BenchFile, validated
 from codedlight.config.schema import PatternedConfig
-from codedlight.errors import ConfigError
-from codedlight.patterns import HadamardPatterns, StoredPatterns, pattern_count
+from codedlight.patterns import StoredPatterns
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Camera, Plan
+from codedlight.pipeline.devices import emulator
 from codedlight.pipeline.hands import Ask
 from codedlight.pipeline.journal import Arrays
-from codedlight.pipeline.rig import Rig
+from codedlight.pipeline.pattern_choice import Shown, chosen_patterns
+from codedlight.pipeline.rig import Rig, placement_of
 from codedlight.pipeline.runs import Header
 from codedlight.pipeline.schedule import Block, Masks, blocks_of
 
 Config = TypeVar("Config", bound=PatternedConfig)
-Shown = HadamardPatterns | StoredPatterns
 
 
 class PatternedCamera(Camera[Config]):
@@ -40,6 +40,14 @@ class PatternedCamera(Camera[Config]):
     def masks(self, patterns: Shown) -> Masks:
         """How the patterns become frames."""
         return patterns.frames
+
+    def virtual_bench(self, bench: str, flaws: str) -> Any:
+        """Build a simulator's bench from the names of its class and of its flaws."""
+        simulation, size = self.config.simulation, self.config.region.size
+        checked = validated(emulator(flaws), simulation.flaws, "The bench file", "simulation.flaws")
+        scene = emulator("scenes:load_scene")(self.scene_source(), size, 1 if self.config.colour == "grey" else 3)
+        placement = placement_of(self.config.region, emulator("bench:ARRAY_SHAPE"))
+        return emulator(bench)(scene, checked, simulation.seed, placement, size)
 
     def binding(self) -> dict[str, Any]:
         return super().binding() | self.rig.binding()
@@ -66,22 +74,11 @@ class PatternedCamera(Camera[Config]):
         self.rig.quick_test(range(3) if self.config.colour == "leds" else [channel])
 
     def _patterns(self) -> Shown:
-        asked = self.config.patterns
-        if asked.file is None:
-            return HadamardPatterns.make((*self.pattern_shape, self.rig.passes), asked.ratio, asked.order, asked.seed)
-        path = self.file.folder / asked.file
-        try:
-            masks = np.asarray(np.load(path, allow_pickle=False))
-        except (OSError, ValueError, EOFError) as error:
-            raise ConfigError(f"`patterns.file`: {path} cannot be read as a .npy array ({error}).") from error
-        if masks.shape[1:] not in (self.pattern_shape, (np.prod(self.pattern_shape),)):
-            raise ConfigError(f"{path} has shape {masks.shape}; `region.size` needs masks of {self.pattern_shape}.")
-        stored = StoredPatterns.from_masks(masks.reshape(-1, *self.pattern_shape))
-        return stored.take(slice(asked.ratio and pattern_count(asked.ratio, stored.pixels, len(stored))))
+        return chosen_patterns(self.config.patterns, self.pattern_shape, self.rig.passes, self.file.folder)
 
     def _blocks(self, patterns: Shown) -> list[Block]:
         """LEDs take turns block by block, so that an unfinished run has every colour. Filters change only twice."""
-        numbers, capacity = np.arange(len(patterns)), self.rig.modulator.capacity
+        numbers, capacity = np.arange(len(patterns)), self.rig.capacity
         pairs, flip = self.config.patterns.pairs, patterns.kind == "hadamard"
         passes = [blocks_of(self.masks(patterns), numbers, capacity, k, pairs, flip) for k in range(self.rig.passes)]
         return list(chain.from_iterable(passes if self.config.colour == "filters" else zip(*passes, strict=True)))

@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.config.lisens import Config
-from codedlight.config.load import validated
 from codedlight.patterns import StoredPatterns, pattern_count, walsh
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.devices import MODULATORS, Driver, emulator
 from codedlight.pipeline.journal import Journal
 from codedlight.pipeline.lisens.calibrate import calibrate
-from codedlight.pipeline.patterned import PatternedCamera, Shown
-from codedlight.pipeline.rig import placement_of
+from codedlight.pipeline.pattern_choice import Shown
+from codedlight.pipeline.patterned import PatternedCamera
 from codedlight.pipeline.schedule import Masks
 
 DETECTORS = {
@@ -60,11 +59,7 @@ class Camera(PatternedCamera[Config]):
         )
 
     def make_virtual(self) -> Any:
-        simulation, size = self.config.simulation, self.config.region.size
-        flaws = validated(emulator("flaws:LineFlaws"), simulation.flaws, "The bench file", "simulation.flaws")
-        scene = emulator("scenes:load_scene")(self.scene_source(), size, 1 if self.config.colour == "grey" else 3)
-        placement = placement_of(self.config.region, emulator("bench:ARRAY_SHAPE"))
-        return emulator("line_bench:LineBench")(scene, flaws, simulation.seed, placement, size)
+        return self.virtual_bench("line_bench:LineBench", "flaws:LineFlaws")
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
         self.hands.place("white")

@@ -126,7 +126,7 @@ class _Field:
         return flat_field.held_out_errors(response, frames, *self._coefficients(taken, _HELD_OUT))
 
     def _measure(self, name: str, masks: Masks, numbers: NDArray[np.integer]) -> list[Arrays]:
-        blocks = blocks_of(masks, numbers, self._rig.modulator.capacity, self._channel)
+        blocks = blocks_of(masks, numbers, self._rig.capacity, self._channel)
         return [
             self._journal.step(f"{name}-{self._channel}-{place}", partial(self._play, [block]))
             for place, block in enumerate(blocks)

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import flat_field
 from codedlight.calibration.detector import Memory, NoiseModel
-from codedlight.patterns import BlockPatterns, HadamardPatterns, Patterns
+from codedlight.patterns import BlockPatterns, HadamardPatterns
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.coefficients import coefficients, kept_patterns
 from codedlight.pipeline.runs import Run
+from codedlight.pipeline.spc.operator import operator_of
 from codedlight.reconstruction import operators
 
 
@@ -43,7 +44,7 @@ def pose(run: Run, ratio: float | None) -> Posed:
 
     channels = values.shape[-1]
     shape = patterns.shape if channels == 1 else (*patterns.shape, channels)
-    operator = _operator(patterns, shape)
+    operator = operator_of(patterns, shape)
     readings = values.reshape(operator.reading_shape)
     if meaning == "masks" and not found.referenced:
         readings = _without_offset(readings, operator)
@@ -59,15 +60,6 @@ def _quietest(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """
     stretches = np.array_split(values, max(1, min(8, len(values) // 256)))
     return np.min([np.sqrt(np.mean(each**2, 0)) * (1 + 2 / np.sqrt(len(each))) for each in stretches], axis=0)
-
-
-def _operator(patterns: Patterns, shape: tuple[int, ...]) -> operators.LinearOperator:
-    if isinstance(patterns, HadamardPatterns):
-        return operators.Hadamard.from_patterns(patterns, *shape[2:])
-    phi = patterns.weights.reshape(len(patterns), -1).astype(np.result_type(patterns.weights, np.float32))
-    if isinstance(patterns, BlockPatterns):
-        return operators.Blocks(phi, shape, patterns.weights.shape[1:], patterns.positions)
-    return operators.Matrix(phi, shape)
 
 
 def _without_offset(readings: NDArray[np.float64], operator: operators.LinearOperator) -> NDArray[Any]:

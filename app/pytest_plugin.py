@@ -1,0 +1,1 @@
+"""Fixtures for testing bench scripts on simulated hardware."""

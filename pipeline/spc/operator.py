@@ -1,0 +1,15 @@
+"""The operator of each kind of pattern set."""
+
+import numpy as np
+
+from codedlight.patterns import BlockPatterns, HadamardPatterns, Patterns
+from codedlight.reconstruction import operators
+
+
+def operator_of(patterns: Patterns, shape: tuple[int, ...]) -> operators.LinearOperator:
+    if isinstance(patterns, HadamardPatterns):
+        return operators.Hadamard.from_patterns(patterns, *shape[2:])
+    phi = patterns.weights.reshape(len(patterns), -1).astype(np.result_type(patterns.weights, np.float32))
+    if isinstance(patterns, BlockPatterns):
+        return operators.Blocks(phi, shape, patterns.weights.shape[1:], patterns.positions)
+    return operators.Matrix(phi, shape)
