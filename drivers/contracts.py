@@ -185,6 +185,8 @@ class Modulator(Device):
     """From the return of `show` until a reading is fresh."""
     latency_known = True
     """False while `latency_s` is only a guess, which the pipeline then replaces by a measurement."""
+    parking_s = 0.0
+    """How long `park` takes."""
 
     def prepare(self, frames: ArrayLike, placement: Placement | None = None) -> object:
         """Turn frames into what `load` sends. Touches no device, so a worker thread may call it.
@@ -228,6 +230,10 @@ class Modulator(Device):
         self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
     ) -> None:
         """Hold one frame for `duration_s`, without a trigger, and return at once. It replaces the loaded block."""
+
+    def park(self) -> None:
+        """Close the device, and return once its power may be switched off."""
+        self.close()
 
     def play(
         self, frames: ArrayLike, dwell_s: float, placement: Placement | None = None, led: str | None = None

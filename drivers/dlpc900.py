@@ -89,13 +89,14 @@ class Dlpc900(Modulator):
     capacity = 400
     min_dwell_s = _MIN_US / 1e6
     leds = tuple(_LEDS)
+    parking_s = 120.0
 
     def __init__(self, transport: ReportTransport, settings: Dlpc900Settings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         self.settings = settings
         self._transport, self._link, self._clock = transport, Link(transport), clock
         self._duration_s: float | None = None  # of the loaded block
         self._ends_at_s: float | None = None  # while a block may be playing
-        self._uploading = False
+        self._uploading = self._standby = False
         with self._opening():
             self._link.resynchronise()
             self._wake()
@@ -216,7 +217,17 @@ class Dlpc900(Modulator):
         self._link.write(Command.RUN, protocol.STOP)
         self._ends_at_s, self._uploading = None, False
 
+    def park(self) -> None:
+        self.stop()
+        self._link.write(Command.LED_ENABLE, protocol.OFF)
+        self._link.write(Command.POWER, protocol.STANDBY)
+        self._standby = True
+        self.close()
+        self._clock.sleep(self.parking_s)
+
     def _closing_steps(self) -> list[Callable[[], object]]:
+        if self._standby:  # the board now takes no command but the one that wakes it
+            return [self._transport.close]
         return [
             self._link.resynchronise,
             partial(self._link.write, Command.LED_ENABLE, protocol.OFF),

@@ -15,7 +15,7 @@ _STALE_REPLIES = 8
 STOP, START = b"\x00", b"\x02"
 ON_THE_FLY = b"\x03"
 OFF, ON = b"\x00", b"\x01"
-POWER_NORMAL = b"\x00"
+POWER_NORMAL, STANDBY = b"\x00", b"\x01"
 LEDS_BY_SEQUENCER = b"\x08"
 
 _ERRORS = {
