@@ -101,7 +101,7 @@ def projected(frames: Iterable[tuple[mosaic.Planes, NDArray[Any]]], vectors: NDA
     rows = []
     for planes, levels in frames:
         profiles = (planes @ vectors[..., None]).mT
-        noise = mosaic.fine_noise(mosaic.middle(planes, np.minimum(planes.shape[1:], 64))) ** 2
+        noise = mosaic.fine_noise(mosaic.middle(planes, tuple(np.minimum(planes.shape[1:], 64)))) ** 2
         rows.append((profiles[:, 0], levels, (profiles @ planes)[:, 0], np.mean(planes**2, (1, 2)), noise))
     return Projected(*map(np.array, zip(*rows, strict=True)))
 
@@ -129,8 +129,8 @@ def estimate(
     ideal = np.einsum("pr,prc,pc->p", down, white, across)[:, None, None] * down[:, :, None] * across[:, None]
     pattern = (white - ideal) / white_levels[:, None, None]
     sides, variances = [], []
-    for kind, vector, side, turn in zip(kinds, vectors, shape, (np.asarray, np.matrix_transpose), strict=True):
-        first, leak = (np.einsum("prc,pc->pr", turn(planes), vector) for planes in (ideal, pattern))
+    for kind, vector, side, product in zip(kinds, vectors, shape, ("prc,pc->pr", "prc,pr->pc"), strict=True):
+        first, leak = (np.einsum(product, planes, vector) for planes in (ideal, pattern))
         profiles = np.concatenate([first[None], kind.profiles - kind.levels[..., None] * leak])
         sides.append(np.moveaxis(profiles, 0, 2) @ codes(side).astype(np.float32) / len(profiles))
         variances.append(kind.noise.mean(0) / len(profiles))

@@ -11,10 +11,10 @@ SMALLEST_SIDE, LARGEST_SIDE = 8, 512
 class CalibrationSettings(Settings):
     """`frames` are averaged for each stripe pattern. `pictures` refine the stripes' result, up to `terms` terms."""
 
-    frames: int = Field(2, ge=1, le=256)
-    pictures: int = Field(32, ge=0, le=128)
+    frames: int = Field(default=2, ge=1, le=256)
+    pictures: int = Field(default=32, ge=0, le=128)
     picture_folder: str | None = None
-    terms: int = Field(3, ge=1, le=4)
+    terms: int = Field(default=3, ge=1, le=4)
 
     @field_validator("pictures")
     @classmethod

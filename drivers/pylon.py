@@ -7,9 +7,8 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
-from codedlight.config.schema import Size
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.drivers.pylon_device import PylonAddress, PylonTransport, make_linear, open_transport, set_exposure
@@ -30,7 +29,9 @@ class PylonSettings(PylonAddress):
     pixel_format: str = Field("BayerBG10", description="The camera's own name for a raw format of 10 bits or more.")
     exposure_s: float = Field(0.05, gt=0, le=60, description="Best a whole number of the screen's frames.")
     gain_db: float | None = Field(None, description="By default the camera's own setting is left.")
-    size: Size | None = Field(None, description="Rows and columns from the sensor's corner; by default all.")
+    size: tuple[PositiveInt, PositiveInt] | None = Field(
+        None, description="Rows and columns from the sensor's corner; by default all."
+    )
     timeout_s: float = Field(2.0, gt=0, description="How long to wait for a frame beyond its exposure.")
 
     @field_validator("pixel_format")

@@ -14,9 +14,14 @@ from codedlight.errors import CaptureError, DeviceError
 
 EMULATOR_SERIAL = "0815-0000"
 """The serial number of the camera emulator that comes with pypylon."""
-_FOR_LINEAR_DATA = {"ExposureAuto": "Off", "GainAuto": "Off", "BalanceWhiteAuto": "Off", "Gamma": 1.0}
 
 Feature = bool | int | float | str
+_FOR_LINEAR_DATA: dict[str, Feature] = {
+    "ExposureAuto": "Off",
+    "GainAuto": "Off",
+    "BalanceWhiteAuto": "Off",
+    "Gamma": 1.0,
+}
 
 
 class PylonAddress(Settings):

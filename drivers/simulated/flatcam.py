@@ -11,11 +11,9 @@ from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.clock import VirtualClock
 from codedlight.drivers.simulated.flatcam_flaws import FlatCamFlaws
 from codedlight.drivers.simulated.flatcam_optics import Light, MaskOptics
-from codedlight.errors import ConfigError
 
 SCREEN_SHAPE = (1080, 1920)
 _NOMINAL_EXPOSURE_S = 0.05
-_SENSOR_SIDES = range(32, 2049)
 
 
 @dataclass(eq=False)
@@ -48,8 +46,6 @@ class VirtualFlatCam:
         self.scene, self.placement, self.target, self.clock = scene, placement, "sample", VirtualClock()
         height, width = scene.shape[:2]
         self.sensor_shape = flaws.sensor or (min(6 * height, 1024), min(7 * width, 1280))
-        if any(side not in _SENSOR_SIDES for side in self.sensor_shape):
-            raise ConfigError("`simulation.flaws.sensor` must have 32 to 2048 pixels on each side.")
         rng, self._room_rng, self._noise_rng, self.screen_rng = np.random.default_rng(seed).spawn(4)
         self.actual = flaws.drawn(rng)
         """The true flaws, for tests and benchmarks."""

@@ -1,13 +1,13 @@
 """What is wrong with a virtual FlatCam and its screen."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
 
 from codedlight.config.base import Settings
-from codedlight.config.schema import Size
 
+_Side = Annotated[int, Field(ge=32, le=2048)]
 _SPREADS = {
     "rotation_deg": 0.4,
     "fall_off": 0.2,
@@ -27,7 +27,9 @@ _SPREADS = {
 class FlatCamFlaws(Settings):
     """The nominal flaws; the defaults are those of an ordinary bench. Levels are fractions of full scale."""
 
-    sensor: Size | None = Field(None, description="By default 6 x 7 pixels for each of the scene's, up to 1024 x 1280.")
+    sensor: tuple[_Side, _Side] | None = Field(
+        None, description="By default 6 x 7 pixels for each of the scene's, up to 1024 x 1280."
+    )
     rotation_deg: float = Field(0.6, ge=0, le=10, description="Between mask and sensor, either way.")
     fall_off: float = Field(0.3, ge=0, le=0.8, description="The light lost from the scene's corners, as cos^4.")
     shading: float = Field(0.1, ge=0, le=0.8, description="The light lost at the sensor's corners.")

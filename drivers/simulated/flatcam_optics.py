@@ -125,6 +125,6 @@ class MaskOptics:
         weights = (taps[0] * gains[:, None].astype(np.float32))[:, :, None] * taps[1][:, None]
         corners = ((colours * self._grid[0] + cells[0] - 1) * self._grid[1] + cells[1] - 1).astype(np.int32)
         around = (np.arange(4)[:, None] * self._grid[1] + np.arange(4)).astype(np.int32).ravel()
-        starts = np.arange(0, weights.size + 1, 16, np.int32)
+        starts = np.arange(0, weights.size + 1, 16, dtype=np.int32)
         entries = weights.ravel(), (corners[:, None] + around).ravel(), starts
         return sparse.csr_array(entries, shape=(len(gains), 3 * self._grid.prod()))

@@ -17,7 +17,7 @@ from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.flatcam.model import Model
 from codedlight.pipeline.flatcam.pictures import held_out_picture
-from codedlight.pipeline.flatcam.stage import Frame, Stage
+from codedlight.pipeline.flatcam.stage import Frame, Stage, Still
 from codedlight.pipeline.journal import Arrays, Journal
 
 _STRIPES_PER_BLOCK, _PICTURES_PER_BLOCK = 16, 8
@@ -47,8 +47,7 @@ class Calibrator:
 
         progress(0, steps)
         self._stage.measure_latency()
-        still = step("still", self._still)
-        self._white, self._black, self._hot = still["white"], still["black"], mosaic.hot_pixels(still["black"])
+        self._white, self._black, self._hot = self._still = Still(**step("still", self._white_and_black))
         probes = step("probes", self._probes)
         self._alignment = self._aligned(float(probes["angle_deg"]))
         self._white_planes, self._white_levels = self._alignment.planes(self._white - self._black)
@@ -90,24 +89,24 @@ class Calibrator:
         """Only stripes reveal a stale frame, so everything else is given twice the time."""
         return self._stage.frame_of(picture, frames * self._settings.frames, patience=2)
 
-    def _still(self) -> Arrays:
+    def _white_and_black(self) -> Arrays:
         white, black = (self._frame_of(self._stage.uniform(value), _STILL) for value in (255, 0))
         if np.any(mosaic.split(white - black, self._stage.camera.bayer).mean((1, 2)) < 0.01):
             raise CalibrationError(
                 f"A white screen reads {white.mean():.1%} of full scale and a black one {black.mean():.1%}, so the "
                 "camera hardly sees some colour of it; check `modulator.display`, or raise `detector.exposure_s`."
             )
-        return {"white": white, "black": black}
+        return {"white": white, "black": black, "hot": mosaic.hot_pixels(black)}
 
     def _difference(self, axis: int, code: int) -> Frame:
         lit = np.broadcast_to(np.expand_dims(self._codes[axis][code] > 0, 1 - axis), self._stage.shape)
-        return self._stage.difference(lit, self._settings.frames, self._white, self._black)
+        return self._stage.difference(lit, self._settings.frames, self._still)
 
     def _probes(self) -> Arrays:
         """Find the rotation, and the vector that each kind of stripe shares, from stripes of a few widths."""
         widths = [[max(1, len(codes) // parts) for parts in (8, 16, 32)] for codes in self._codes]
         kinds = [[self._difference(axis, width) for width in widths[axis]] for axis in (0, 1)]
-        greens = [np.array([self._stage.green(mosaic.repaired(each, self._hot)) for each in kind]) for kind in kinds]
+        greens = [np.array([self._stage.green(each, self._hot) for each in kind]) for kind in kinds]
         if min(mosaic.centred(green).var() / np.mean(mosaic.fine_noise(green) ** 2) for green in greens) < 1.03:
             raise CalibrationError(
                 "Stripes on the screen cast no shadow above the noise; check that the mask is on the sensor, brighten "

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter
 
 from codedlight.calibration.mosaic import MOST_CLIPPED
 from codedlight.config.schema import View
 from codedlight.errors import CalibrationError, InputError
 from codedlight.pipeline.calibrations import Calibration
-from codedlight.pipeline.flatcam.model import MISMATCH, Model, mismatch, missed_share
+from codedlight.pipeline.flatcam.model import Model, mismatch
 from codedlight.pipeline.images import read_image
 from codedlight.pipeline.journal import Journal
 from codedlight.pipeline.runs import Header, Run, write_run
@@ -43,8 +42,8 @@ def import_capture(
     if frame.max() > full_scale:  # saved left-aligned, not as the camera sent it
         full_scale = full_scale * (_FULL_SCALE + 1) // (full_scale + 1)
     planes = model.planes(frame / full_scale, bayer)
-    if (share := missed_share(planes, model.reduced(planes))) > MISMATCH:
-        raise CalibrationError(mismatch(share))
+    if problem := mismatch(planes, model.reduced(planes), calibration):
+        raise CalibrationError(problem)
     settings = {"model": "separable", "bayer": bayer, "full_scale": full_scale}
     return _store(frame, path, calibration, settings, output, view, sample, overwrite)
 
@@ -65,7 +64,7 @@ def import_lensless(
     Parameters
     ----------
     dark : float, optional
-        The count of an unlit pixel. By default that of the darkest patch in the point-spread function.
+        The count of an unlit pixel. By default the 5th percentile of the point-spread function.
     binning : int, optional
         Sensor pixels along each side of an image pixel. By default the image is at most 200 pixels long.
     """
@@ -78,9 +77,10 @@ def import_lensless(
             "take both with the same camera and settings."
         )
     _require_unclipped(frame, path)
-    _require_unclipped(spread, psf)
+    if spread.dtype.kind != "f":  # a computed one may well be flat at its top
+        _require_unclipped(spread, psf)
     if dark is None:
-        dark = float(uniform_filter(spread.astype(np.float32), max(3, min(spread.shape[:2]) // 30), axes=(0, 1)).min())
+        dark = float(np.percentile(spread, 5))
     if not math.isfinite(dark) or min(frame.mean(), spread.mean()) <= dark:
         raise InputError(f"A dark level of {dark:g} leaves no light in {path} or {psf}; give a lower --dark.")
     finest, coarsest = math.ceil(max(frame.shape) / _LONGEST_SIDE), min(frame.shape[:2]) // _SHORTEST_SIDE

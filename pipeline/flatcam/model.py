@@ -13,8 +13,8 @@ from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.journal import Arrays
 
 _WIDEST_MARGIN = 1.15  # a plane's side over the crop's, where a calibration does not name its sensor
-MISMATCH = 0.3
-"""The share of a shadow's energy outside the model above which the calibration is another camera's."""
+_LEEWAY = 0.1  # of a shadow's energy; the matrices of another mask miss 0.15 to 0.8 of it
+_PRESUMED_ERROR = 0.3  # of a calibration that does not give its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class Model:
         self.require_sensor(frame.shape)
         hot = mosaic.hot_pixels(frame) if self.hot_pixels is None else self.hot_pixels
         planes, levels = mosaic.Alignment(bayer, hot, float(self.angle_deg), self.crop).planes(frame)
-        if self.fixed_pattern is not None:
+        if self.fixed_pattern is not None and self.black_level is not None:
             planes -= (levels - self.black_level)[:, None, None] * self.fixed_pattern
         return planes
 
@@ -99,16 +99,14 @@ class Model:
         return [reduced(plane, terms) for plane, terms in zip(planes, self.terms, strict=True)]
 
 
-def missed_share(planes: mosaic.Planes, fitted: list[Reduced]) -> float:
-    """The share of the shadow's energy, noise aside, that no scene could give through these matrices."""
+def mismatch(planes: mosaic.Planes, fitted: list[Reduced], calibration: Calibration) -> str:
+    """Say so if too much of the shadow, noise aside, is one that no scene could cast through these matrices."""
     noise = mosaic.fine_noise(planes) ** 2
-    missed = [
-        (fit.unexplained**2 - floor) * (1 - fit.rank / planes[0].size) for fit, floor in zip(fitted, noise, strict=True)
-    ]
-    return float(np.sum(missed) / (np.sum(np.maximum(planes.var((1, 2)) - noise, 0.2 * noise)) + 1e-30))
-
-
-def mismatch(share: float) -> str:
+    outside = 1 - np.array([fit.rank for fit in fitted]) / planes[0].size
+    missed = outside * (np.square([fit.unexplained for fit in fitted]) - noise)
+    share = missed.sum() / (np.maximum(planes.var((1, 2)) - noise, 0.2 * noise).sum() + 1e-30)
+    if share <= _LEEWAY + 2 * calibration.quality.get("model_error", _PRESUMED_ERROR) ** 2:
+        return ""
     return (
         f"{share:.0%} of the shadow in this capture is not one that the calibration can cast. It belongs to another "
         "camera, the mask has moved, or much light comes from outside the calibrated field; calibrate again."

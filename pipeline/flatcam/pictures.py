@@ -45,7 +45,7 @@ def _opened(path: Path, longest: int) -> Image.Image:
 
 
 def _crop(source: Image.Image, shape: tuple[int, int], rng: np.random.Generator) -> NDArray[np.uint8]:
-    source = source.transpose(Image.Transpose(rng.integers(len(Image.Transpose))))
+    source = source.transpose(list(Image.Transpose)[rng.integers(len(Image.Transpose))])
     size = np.array(shape[::-1]) * min(np.divide(source.size, shape[::-1])) * rng.uniform(0.4, 0.99)
     corner = (source.size - size) * rng.random(2)
     crop = source.resize(shape[::-1], box=(*corner, *(corner + size)))

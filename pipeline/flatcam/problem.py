@@ -10,7 +10,7 @@ from codedlight.calibration.separable_terms import merged
 from codedlight.errors import CalibrationError, InputError
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Posed
-from codedlight.pipeline.flatcam.model import MISMATCH, Model, mismatch, missed_share
+from codedlight.pipeline.flatcam.model import Model, mismatch
 from codedlight.pipeline.runs import Run
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.operators.separable_sum import SeparableSum
@@ -39,18 +39,17 @@ def pose_frame(frame: NDArray[Any], bayer: str, calibration: Calibration) -> Pos
     planes = model.planes(frame, bayer)
     fitted = model.reduced(planes)
     readings, terms = zip(*(merged(fitted[colour]) for colour in _PLANES_OF_COLOUR), strict=True)
-    if "model_error" in calibration.quality:
-        sensor = mosaic.fine_noise(planes)
-        shared = [calibration.quality["model_error"] ** 2 * np.sum(fit.readings**2) / fit.rank for fit in fitted]
-    else:
-        sensor, shared = np.array([fit.unexplained for fit in fitted]), [0.0] * 4
+    # Without a held-out figure, what lies outside the model's range stands for the noise and the model's error alike.
+    error = calibration.quality.get("model_error")
+    sensor = np.array([fit.unexplained for fit in fitted]) if error is None else mosaic.fine_noise(planes)
+    shared = [(error or 0) ** 2 * np.sum(fit.readings**2) / fit.rank for fit in fitted]
     noise = [np.sqrt(np.mean(sensor[k] ** 2) / len(sensor[k]) + np.mean(shared[k])) for k in _PLANES_OF_COLOUR]
 
     left, right = (np.stack(side, axis=1) for side in zip(*terms, strict=True))
     shape = (left.shape[-1], right.shape[-1], 3)
     operator = SeparableSum(left, right, shape) if len(left) > 1 else operators.Separable(left[0], right[0], shape)
-    share = missed_share(planes, fitted)
-    return Posed(np.stack(readings, -1), operator, np.array(noise), notes=(mismatch(share),) * (share > MISMATCH))
+    note = mismatch(planes, fitted, calibration)
+    return Posed(np.stack(readings, -1), operator, np.array(noise), notes=(note,) if note else ())
 
 
 def _convolution(frame: NDArray[Any], psf: NDArray[Any], dark: float, binning: int) -> Posed:

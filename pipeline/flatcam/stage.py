@@ -1,6 +1,6 @@
 """A screen and a camera working together: the one place where pictures become frames."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,15 @@ from codedlight.pipeline.rig import placement_of
 Frame = NDArray[np.float32]
 _TRIES = 3
 _STALE = 0.1  # of the energy of a pair's difference and of its noise
+_MOST_DRIFT = 0.25
+
+
+class Still(NamedTuple):
+    """The frames of a white and of a black screen, and the hot pixels that the black one shows."""
+
+    white: Frame
+    black: Frame
+    hot: NDArray[np.integer]
 
 
 def unclipped_frame(camera: AreaCamera) -> NDArray[np.uint16]:
@@ -58,25 +67,27 @@ class Stage:
             total += unclipped_frame(self.camera)
         return total / np.float32(frames * self.camera.full_scale)
 
-    def difference(self, lit: NDArray[np.bool_], frames: int, white: Frame, black: Frame) -> Frame:
-        """The frame of a pattern less that of its complement, scaled to the light at which `white` was taken.
+    def difference(self, lit: NDArray[np.bool_], frames: int, still: Still) -> Frame:
+        """The frame of a pattern less that of its complement, scaled to the light at which white was taken.
 
         Together the two must look like white and black. If not, one was stale, and both are taken again more slowly.
         """
+        white, black, hot = still
         for attempt in range(_TRIES):
             on, off = (self.frame_of(np.uint8(255) * part, frames, 4**attempt) for part in (lit, ~lit))
             light = float((on.mean() + off.mean() - 2 * black.mean()) / (white.mean() - black.mean()))
-            greens = [self.green(frame) for frame in (on, off, white, black)]
-            surplus = mosaic.centred(greens[0] + greens[1] - light * greens[2] - (2 - light) * greens[3])
+            surplus = mosaic.centred(self.green(on + off - light * white - (2 - light) * black, hot))
             noise = mosaic.fine_noise(surplus) ** 2
-            tolerance = _STALE * (mosaic.centred(greens[0] - greens[1]).var() + noise) + 8 * noise / surplus.size**0.5
-            if abs(light - 1) < 0.25 and surplus.var() - noise < tolerance:
+            chance = 15 * noise / surplus.size**0.5
+            tolerance = _STALE * (mosaic.centred(self.green(on - off, hot)).var() + noise) + chance
+            if abs(light - 1) < _MOST_DRIFT and surplus.var() - noise < tolerance:
                 return (on - off) / np.float32(light)
         raise CaptureError(
             "A pattern and its complement no longer add up to the white screen. If the camera or the screen has moved, "
             "or the light has changed, start again with --overwrite; else raise `modulator.latency_s` and --resume."
         )
 
-    def green(self, frame: Frame) -> Frame:
+    def green(self, frame: Frame, hot: NDArray[np.integer]) -> Frame:
+        """One green plane, with its hot pixels repaired."""
         row, column = mosaic.plane_offsets(self.camera.bayer)[1]
-        return frame[row::2, column::2]
+        return mosaic.repaired(frame, hot)[row::2, column::2]
