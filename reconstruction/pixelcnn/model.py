@@ -127,3 +127,7 @@ class PixelCNN(nn.Module):
     def log_likelihood(self, image: Tensor, noise: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         """Return the natural logarithm of each pixel's probability, shaped (batch, height, width)."""
         return self.forward(image, noise, dtype).log_probability(image)
+
+
+def paper_model() -> PixelCNN:
+    return PixelCNN(PAPER)
