@@ -58,13 +58,15 @@ def contrast(system: System, coefficients: Tensor, noise: Tensor) -> Tensor:
 def weak_direction_noise(system: System, coefficients: Tensor) -> Tensor:
     """Return the noise that the weakest tenth of the coefficients clearly holds beyond any signal, or zero."""
     power = system.gains.square()
+    if power.where(power > 0, 1).min() >= 0.1:  # no direction is weak
+        return coefficients.new_zeros(*coefficients.shape[:2], 1)
     measured = power[power > 0]
     weak = (power > 0) & (power <= measured.kthvalue(max(1, len(measured) // 10)).values)
     count = weak.sum(-1, keepdim=True).clamp_min(1)
     found = (system.level(coefficients)[1].square() * weak).sum(-1, keepdim=True) / count
     variance = contrast(system, coefficients, found.new_zeros(len(found), system.shape[0], 1)).square()
     signal = variance[:, : found.shape[1]] * (power * weak).sum(-1, keepdim=True) / count
-    return ((found - signal) * (found > 3 * signal) * (count >= 4) * (measured.min() < 0.1)).sqrt()
+    return ((found - signal) * (found > 3 * signal) * (count >= 4)).sqrt()
 
 
 def posterior_mean(system: System, coefficients: Tensor, noise: Tensor) -> Tensor:

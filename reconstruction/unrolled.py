@@ -27,6 +27,13 @@ def _rms(images: Tensor) -> Tensor:
     return (images.square().mean((1, 2, 3))[:, None] + 1e-10).sqrt()
 
 
+def _turned(images: Tensor, view: int, back: bool = False) -> Tensor:
+    flips = ([], [2, 3], [2], [3])[view % 4]
+    if view < 4:
+        return images.flip(flips) if flips else images
+    return images.mT.flip(flips) if back else images.flip(flips).mT
+
+
 class Controller(nn.Module):
     """Corrects the textbook constants of each stage. It starts by changing nothing."""
 
@@ -61,7 +68,9 @@ class Unrolled(nn.Module):
         self.denoiser = Denoiser()
         self.controller = Controller()
 
-    def forward(self, system: System, coefficients: Tensor, noise: Tensor, exact: bool = False) -> Tensor:
+    def forward(
+        self, system: System, coefficients: Tensor, noise: Tensor, exact: bool = False, view: int = 0
+    ) -> Tensor:
         """Return (batch, channels, height, width).
 
         Parameters
@@ -70,6 +79,8 @@ class Unrolled(nn.Module):
             The standard deviation of each coefficient, or zero where it is not known.
         exact : bool
             Whether the readings are known to be free of noise.
+        view : int
+            Which of the eight flips and turns of the image the network sees. Each errs a little differently.
         """
         batch, (channels, height, width) = len(coefficients), system.shape
         colours = 3 if channels == 3 else 1
@@ -109,7 +120,9 @@ class Unrolled(nn.Module):
             floor = 0.3 * 0.75**stage * detail
             level = c * _rms(z)[..., None, None] + e * floor[..., None, None]
             noisy = x + z
-            x, memory = self.denoiser(kernels, noisy, level, 1 + steering[:, 4:], (z, d), memory)
+            seen, *hints = (_turned(each, view) for each in (noisy, z, d))
+            x, memory = self.denoiser(kernels, seen, level, 1 + steering[:, 4:], tuple(hints), memory)
+            x = _turned(x, view, back=True)
             removed = _rms(x - noisy).detach()
         trust = 1.0 if exact else torch.sigmoid(3 + 3 * steering[:, :1, None, None])
         return unfold(x + trust * d) * scale[..., None]

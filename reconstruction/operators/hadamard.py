@@ -22,9 +22,9 @@ def _sylvester(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
 
 
 def _transform(vectors: Tensor) -> Tensor:
-    """Multiply by the Sylvester matrix, which is the Kronecker product of a few of at most 128 rows."""
+    """Multiply by the Sylvester matrix, which is the Kronecker product of a few of at most 16 rows."""
     bits = vectors.shape[-1].bit_length() - 1
-    parts = max(1, math.ceil(bits / 7))
+    parts = max(1, math.ceil(bits / 4))
     result, inner = vectors, 1
     for part in range(parts):
         size = 1 << (bits + part) // parts
