@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import codedlight
-from codedlight.app import bench, importing, inpaint, runs, terminal, train
+from codedlight.app import bench, importing, inpaint, recording, runs, terminal, train
 from codedlight.errors import CodedlightError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -16,6 +16,8 @@ for command in (bench.demo, bench.init, bench.run, bench.calibrate, bench.captur
 app.command("import")(importing.import_file)
 app.command()(runs.reconstruct)
 app.command()(inpaint.inpaint)
+app.command()(recording.record)
+app.command()(runs.export)
 app.command()(runs.info)
 app.command()(train.train)
 

@@ -11,13 +11,16 @@ from codedlight.app.terminal import Overwrite
 
 
 def reconstruct(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run files, finished or not.")],
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="Run files, finished or not, or folders of them.")
+    ],
     output: Annotated[
         Path,
         typer.Option(
             "--output",
             "-o",
-            help=".npy or .tif keep the values, .png is for viewing. With several runs each name is put in front.",
+            help=".npy, .tif and .mat keep the values, .png is for viewing, and .gif and .apng are videos. "
+            "With several images, each run's name is put in front.",
         ),
     ] = Path("image.png"),
     solver: Solver = "auto",
@@ -26,6 +29,11 @@ def reconstruct(
         float | None, typer.Option(help="The standard deviation of a reading, if you know better.")
     ] = None,
     weights: Annotated[Path | None, typer.Option(help="Weights from `codedlight train`.")] = None,
+    video: Annotated[
+        bool, typer.Option("--video", help="Join the runs, or their repetitions, into one stack.")
+    ] = False,
+    fps: Annotated[float, typer.Option(help="Frames a second of a .gif or .apng.")] = 10.0,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Reconstruct the image of each run."""
@@ -33,14 +41,26 @@ def reconstruct(
 
     options = {"solver": solver, "ratio": ratio, "noise": noise} | ({"weights": weights} if weights else {})
     failed = False
-    for done in reconstruct_files(runs, output, overwrite, **options):
+    for done in reconstruct_files(runs, output, overwrite, video, fps, scheduler, **options):
         terminal.show_notes(done.notes)
         if done.error:
             failed = True
-            terminal.errors.print(f"Error: {f'{done.run}: ' if len(runs) > 1 else ''}{done.error}", style="red")
+            terminal.errors.print(f"Error: {f'{done.run}: ' * (runs != [done.run])}{done.error}", style="red")
         else:
-            terminal.say(f"Wrote {done.image} (solver {done.solver}, {done.seconds:.2f} s).")
+            more = f" and {done.more} more" * bool(done.more)
+            terminal.say(f"Wrote {done.image}{more} (solver {done.solver}, {done.seconds:.2f} s).")
     raise typer.Exit(int(failed))
+
+
+def export(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run file, finished or not.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help=".mat for the whole run, .csv for its readings.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a run's raw readings for MATLAB or a spreadsheet."""
+    from codedlight.pipeline.export import export
+
+    terminal.say(f"Wrote {export(run, output, overwrite)}.")
 
 
 def info(file: Annotated[Path, typer.Argument(metavar="RUN", help="A run or a calibration.")]) -> None:

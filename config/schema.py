@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from codedlight.config.base import Settings
 from codedlight.patterns import Order
@@ -41,11 +41,18 @@ class Region(Settings):
 class PatternSettings(Settings):
     """Which patterns to show. `file` names a .npy of the user's own masks, and replaces `order`."""
 
-    order: Order = "zigzag"
+    order: Literal[Order, "fourier", "raster"] = "zigzag"
     ratio: PositiveFloat | None = None
     pairs: bool = True
     seed: NonNegativeInt = 0
     file: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _raster_has_no_pairs(cls, given: Any) -> Any:
+        """The complement of one pixel is all the others, whose noise would bury it."""
+        scanned = isinstance(given, dict) and given.get("order") == "raster" and not given.get("file")
+        return given | {"pairs": False} if scanned else given
 
 
 class Timing(Settings):

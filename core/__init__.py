@@ -11,12 +11,15 @@ if TYPE_CHECKING:
     from codedlight import patterns as patterns
     from codedlight.pipeline.bench import Bench as Bench
     from codedlight.pipeline.calibrations import Calibration as Calibration
+    from codedlight.pipeline.export import export as export
     from codedlight.pipeline.images import save_image as save_image
     from codedlight.pipeline.importing.files import import_file as import_file
     from codedlight.pipeline.inpainting import inpaint as inpaint
     from codedlight.pipeline.reconstruct import pose as pose
     from codedlight.pipeline.reconstruct import reconstruct as reconstruct
     from codedlight.pipeline.runs import Run as Run
+    from codedlight.pipeline.series import reconstruct_series as reconstruct_series
+    from codedlight.pipeline.video import record as record
     from codedlight.reconstruction import operators as operators
     from codedlight.reconstruction.solve import Result as Result
 
@@ -28,12 +31,15 @@ _HOMES = {
     "Result": "reconstruction.solve:Result",
     "Run": "pipeline.runs:Run",
     "errors": "errors:",
+    "export": "pipeline.export:export",
     "import_file": "pipeline.importing.files:import_file",
     "inpaint": "pipeline.inpainting:inpaint",
     "operators": "reconstruction.operators:",
     "patterns": "patterns:",
     "pose": "pipeline.reconstruct:pose",
     "reconstruct": "pipeline.reconstruct:reconstruct",
+    "reconstruct_series": "pipeline.series:reconstruct_series",
+    "record": "pipeline.video:record",
     "save_image": "pipeline.images:save_image",
 }
 

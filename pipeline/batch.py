@@ -1,18 +1,28 @@
 """Reconstructs run files into image files. One that fails does not stop the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from codedlight.errors import CodedlightError, InputError
-from codedlight.pipeline.images import check_image_path, save_image
+from codedlight.pipeline.cluster import on_cluster
+from codedlight.pipeline.images import ANIMATED, FPS, check_image_path, save_image
 from codedlight.pipeline.runs import Run
+from codedlight.pipeline.video import runs_in
+
+if TYPE_CHECKING:
+    from codedlight.pipeline.reconstruct import RunResult
+
+Work = Callable[[Run, dict[str, Any]], "RunResult"]
+Outcomes = Generator["RunResult | Exception", None, None]
+_FAILURES = (CodedlightError, OSError, MemoryError)
 
 
 @dataclass(frozen=True)
 class Done:
-    """What became of one run."""
+    """What became of one run, or of a series. A series that is written as pictures has `more` than one file."""
 
     run: Path
     image: Path
@@ -20,12 +30,44 @@ class Done:
     solver: str = ""
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
+    more: int = 0
 
 
-def reconstruct_files(runs: Sequence[Path], output: Path, overwrite: bool = False, **options: Any) -> Iterator[Done]:
-    """Write `output` for one run, or for several ``<run>-<output>``. The options are those of `reconstruct`."""
+def reconstruct_files(
+    runs: Sequence[Path],
+    output: Path,
+    overwrite: bool = False,
+    video: bool = False,
+    fps: float = FPS,
+    scheduler: str | None = None,
+    **options: Any,
+) -> Iterator[Done]:
+    """Write `output` for one run, or for several ``<run>-<output>``. The options are those of `reconstruct`.
+
+    A folder stands for the runs in it. With `video`, or an animated `output`, all go into one series. With the
+    address of a Dask `scheduler`, its workers do the reconstruction.
+    """
+    runs, video = runs_in(runs), video or output.suffix.lower() in ANIMATED
+
+    def outcomes(work: Work, paths: Sequence[Path]) -> Outcomes:
+        yield from on_cluster(scheduler, work, paths, options) if scheduler else _here(work, paths, options)
+
+    if video:
+        check_image_path(output, overwrite, fps)
+        with closing(outcomes(_frames, runs)) as results:
+            yield from _joined(runs, results, output, overwrite, fps)
+        return
+    wanted = []
     for run, image in zip(runs, _image_paths(runs, output), strict=True):
-        yield _reconstruct_file(run, image, overwrite, options)
+        try:
+            check_image_path(image, overwrite)
+            wanted.append((run, image))
+        except InputError as error:
+            yield _failed(run, image, error)
+    if wanted:
+        with closing(outcomes(_image, [run for run, _ in wanted])) as results:
+            for (run, image), result in zip(wanted, results, strict=True):
+                yield _saved(run, image, result, overwrite, fps)
 
 
 def _image_paths(runs: Sequence[Path], output: Path) -> list[Path]:
@@ -40,14 +82,53 @@ def _image_paths(runs: Sequence[Path], output: Path) -> list[Path]:
     raise InputError("Two of the runs would give images of the same name; list each run once.")
 
 
-def _reconstruct_file(path: Path, image: Path, overwrite: bool, options: dict[str, Any]) -> Done:
-    try:
-        check_image_path(image, overwrite)
-        run = Run.open(path)
-        from codedlight.pipeline.reconstruct import reconstruct  # torch loads only for a run that opens
+def _image(run: Run, options: dict[str, Any]) -> "RunResult":
+    from codedlight.pipeline.reconstruct import reconstruct  # torch loads only for a run that opens
 
-        result = reconstruct(run, **options)
-        image = save_image(image, result, overwrite)[0]
-    except (CodedlightError, OSError) as error:
-        return Done(path, image, str(error))
-    return Done(path, image, "", result.solver, result.seconds, result.notes)
+    return reconstruct(run, **options)
+
+
+def _frames(run: Run, options: dict[str, Any]) -> "RunResult":
+    from codedlight.pipeline.series import reconstruct_series
+
+    return reconstruct_series(run, **options)
+
+
+def _here(work: Work, runs: Sequence[Path], options: dict[str, Any]) -> Outcomes:
+    for path in runs:
+        try:
+            yield work(Run.open(path), options)
+        except _FAILURES as error:
+            yield error
+
+
+def _joined(runs: Sequence[Path], results: Outcomes, output: Path, overwrite: bool, fps: float) -> Iterator[Done]:
+    """Report each run that has to be left out, and write the series of the others."""
+    from codedlight.pipeline.series import Series
+
+    series, joined = Series(), 0
+    for run, result in zip(runs, results, strict=True):
+        try:
+            if isinstance(result, Exception):
+                raise result
+            series.add(result, run)
+            joined += 1
+        except _FAILURES as error:
+            yield _failed(run, output, error)
+    if joined:
+        lacking = [f"The series lacks {len(runs) - joined} of {len(runs)} runs."] * (joined < len(runs))
+        yield _saved(runs[0], output, series.result(), overwrite, fps, *lacking)
+
+
+def _saved(run: Path, image: Path, result: "RunResult | Exception", overwrite: bool, fps: float, *notes: str) -> Done:
+    if isinstance(result, Exception):
+        return _failed(run, image, result)
+    try:
+        first, *others = save_image(image, result, overwrite, fps)
+    except _FAILURES as error:
+        return _failed(run, image, error)
+    return Done(run, first, "", result.solver, result.seconds, (*result.notes, *notes), len(others))
+
+
+def _failed(run: Path, image: Path, error: Exception) -> Done:
+    return Done(run, image, str(error) or "The machine ran out of memory.")

@@ -11,11 +11,14 @@ from PIL import Image
 from codedlight.config.schema import View
 from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, replacing
+from codedlight.pipeline.export import write_mat
 
 if TYPE_CHECKING:
     from codedlight.reconstruction.solve import Result
 
-SUFFIXES = (".npy", ".tif", ".tiff", ".png")
+ANIMATED = (".gif", ".apng")
+SUFFIXES = (".npy", ".tif", ".tiff", ".mat", ".png", *ANIMATED)
+FPS = 10.0
 
 
 def read_image(path: str | Path) -> NDArray[Any]:
@@ -50,40 +53,63 @@ def for_viewing(image: NDArray[Any]) -> NDArray[np.float64]:
     return np.clip((image.astype(np.float64) - low) / (high - low), 0, 1) if high > low else np.zeros(image.shape)
 
 
-def check_image_path(path: Path, overwrite: bool) -> None:
-    """Refuse a name that cannot be written, before the work is done."""
+def check_image_path(path: Path, overwrite: bool, fps: float = FPS) -> None:
+    """Refuse what cannot be written, before the work is done."""
     if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path} must end in .npy or .tif, which keep the values, or in .png, which is for viewing.")
+        raise InputError(
+            f"{path} must end in .npy, .tif or .mat, which keep the values, in .png, which is for viewing, "
+            "or in .gif or .apng for a video."
+        )
+    if not 0.1 <= fps <= 50:
+        raise InputError(f"A video cannot play at {fps:g} frames a second; give 0.1 to 50.")
     refuse_overwrite(path, overwrite)
 
 
-def save_image(path: str | Path, image: "NDArray[Any] | Result", overwrite: bool = False) -> list[Path]:
+def save_image(
+    path: str | Path, image: "NDArray[Any] | Result", overwrite: bool = False, fps: float = FPS
+) -> list[Path]:
     """Save an image or a result by the name's ending, and return the files written.
 
-    .npy and .tif keep the values, and hold a time series as a stack. .png is scaled for viewing, and a series gives
-    numbered files on one scale.
+    .npy, .tif and .mat keep the values, and hold a time series as a stack; the last two also keep its wavelengths and
+    times. The others are scaled for viewing, a series on one scale: .png gives numbered files, and .gif and .apng
+    play at `fps`.
     """
     path = Path(path)
-    check_image_path(path, overwrite)
+    check_image_path(path, overwrite, fps)
+    suffix = path.suffix.lower()
     values, series = np.asarray(getattr(image, "image", image)), getattr(image, "series", False)
-    if path.suffix.lower() == ".png":
-        pictures = viewable(image) if series else viewable(image)[None]
-        paths = [path.with_stem(f"{path.stem}-{k:04d}") for k in range(len(pictures))] if series else [path]
-        for each in paths:
-            refuse_overwrite(each, overwrite)
-        for each, picture in zip(paths, pictures, strict=True):
-            with replacing(each) as temporary:
-                Image.fromarray(np.round(255 * picture).astype(np.uint8)).save(temporary, "PNG")
-        return paths
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        if path.suffix.lower() == ".npy":
-            np.save(file, values)
+    if suffix in (".png", *ANIMATED):
+        levels = np.round(255 * viewable(image)).astype(np.uint8)
+        pictures = [Image.fromarray(each) for each in (levels if series else [levels])]
+        if suffix == ".png":
+            return _save_pictures(path, pictures, series, overwrite)
+        with replacing(path) as temporary:
+            pictures[0].save(temporary, save_all=True, append_images=pictures[1:], duration=round(1000 / fps), loop=0)
+        return [path]
+    axes = {name: axis for name in ("wavelengths_nm", "times_s") if (axis := getattr(image, name, None)) is not None}
+    with replacing(path) as temporary:
+        if suffix == ".mat":
+            write_mat(temporary, {"image": np.moveaxis(values, 0, -1) if series else values, **axes})
+        elif suffix == ".npy":
+            with temporary.open("wb") as file:
+                np.save(file, values)
         else:
             channels = values.shape[2 + series :]
             layout: Any = {"planarconfig": "contig"} if channels > (1,) else {}
             colour = "rgb" if channels == (3,) else "minisblack"
-            tifffile.imwrite(file, values.astype(np.float32), photometric=colour, **layout)
+            metadata = {name: axis.tolist() for name, axis in axes.items()}
+            tifffile.imwrite(temporary, values.astype(np.float32), photometric=colour, metadata=metadata, **layout)
     return [path]
+
+
+def _save_pictures(path: Path, pictures: list[Image.Image], numbered: bool, overwrite: bool) -> list[Path]:
+    paths = [path.with_stem(f"{path.stem}-{k:04d}") for k in range(len(pictures))] if numbered else [path]
+    for each in paths:
+        refuse_overwrite(each, overwrite)
+    for each, picture in zip(paths, pictures, strict=True):
+        with replacing(each) as temporary:
+            picture.save(temporary, "PNG")
+    return paths
 
 
 def viewable(image: "NDArray[Any] | Result") -> NDArray[np.float64]:

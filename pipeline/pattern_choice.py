@@ -6,14 +6,17 @@ import numpy as np
 
 from codedlight.config.schema import PatternSettings
 from codedlight.errors import ConfigError
-from codedlight.patterns import HadamardPatterns, StoredPatterns, pattern_count
+from codedlight.patterns import FourierPatterns, HadamardPatterns, RasterPatterns, StoredPatterns, pattern_count
 
-Shown = HadamardPatterns | StoredPatterns
+Shown = HadamardPatterns | FourierPatterns | RasterPatterns | StoredPatterns
 """The sets that a modulator can show."""
+OTHER_BASES: dict[str, type[FourierPatterns | RasterPatterns]] = {"fourier": FourierPatterns, "raster": RasterPatterns}
 
 
 def chosen_patterns(asked: PatternSettings, shape: tuple[int, int], passes: int, folder: Path) -> Shown:
     """Return patterns of `shape`, for `passes` colours. The name of a file of masks starts from `folder`."""
+    if asked.file is None and asked.order in OTHER_BASES:
+        return OTHER_BASES[asked.order].make(shape, asked.ratio)
     if asked.file is None:
         return HadamardPatterns.make((*shape, passes), asked.ratio, asked.order, asked.seed)
     path = folder / asked.file

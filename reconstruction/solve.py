@@ -13,6 +13,7 @@ from torch import Tensor
 from codedlight.errors import CodedlightError, InputError
 from codedlight.reconstruction.arrays import Array, as_tensor, like
 from codedlight.reconstruction.operators import LinearOperator
+from codedlight.reconstruction.pieces import solve_in_pieces
 from codedlight.reconstruction.problem import Problem
 
 Solver = Callable[..., Tensor]
@@ -20,7 +21,9 @@ SOLVERS = {
     "linear": "linear:solve",
     "tv": "tv:solve",
     "learned": "learned:solve",
+    "best": "learned:solve_best",
     "pixelcnn": "pixelcnn.inference:solve",
+    "plug-and-play": "plug_and_play:solve",
 }
 
 
@@ -85,7 +88,8 @@ def solve(
     sigma = operator.noise_in(scaled) if noise is None else (_given_noise(noise, operator).to(unit) / unit).float()
     sigma = sigma.expand(len(planes), operator.channels, 1)
     problem = Problem(system, system.rotate(scaled), sigma, exact=noise is not None and not bool(sigma.any()))
-    solution = method(problem, **options) * scaled.flatten(1).any(1)[:, None, None, None]
+    solution = solve_in_pieces(lambda piece: method(piece, **options), problem)
+    solution = solution * scaled.flatten(1).any(1)[:, None, None, None]
     if not solution.sum().isfinite():
         raise CodedlightError(f"The solver {name!r} diverged on these readings; try --solver linear.")
     scene = operator.scene_planes((solution * (unit[..., None] / system.norm)).to(planes.dtype))

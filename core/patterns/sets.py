@@ -177,6 +177,3 @@ class BlockPatterns:
     def take(self, which: slice | NDArray[np.integer]) -> Self:
         """Keep some of the patterns."""
         return replace(self, weights=self.weights[which])
-
-
-Patterns = HadamardPatterns | StoredPatterns | BlockPatterns

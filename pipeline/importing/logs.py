@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.errors import InputError
+from codedlight.pipeline.importing import times
 from codedlight.pipeline.importing.options import Options
 from codedlight.pipeline.importing.table import Table, plain
 
 _TIME = re.compile(r"^(t|ms|us)\b|\b(time|times|timestamp|elapsed|seconds|millis|micros)\b")
+_DATE = re.compile(r"^(date|datetime)$")
 _SETTING = re.compile(r"\b(exposure|dwell|integration|settle|settling)\b")
 _PATTERN = re.compile(r"^(pattern|mask|hadamard|walsh)( ?(row|index|idx|id|number|num|no|nr))?$")
 _COUNTER = re.compile(r"^(n|i|k|no|nr|row|line|step|frame|pair)$|\b(index|idx|counter|number)$")
@@ -19,7 +21,6 @@ _SIGN = re.compile(r"^(sign|polarity)$")
 _COMPLEMENT = re.compile(r"\b(neg|negative|minus|complement|inverse|inverted|inv)\b|-$")
 _PATTERN_HALF = re.compile(r"\b(pos|positive|plus)\b|\+$")
 _CHANNEL = re.compile(r"^(r|g|b|red|green|blue)\b|^(ch|channel) ?\d")
-_SECONDS = {r"\b(ms|msec|millis\w*)\b": 1e-3, r"\b(us|usec|micros\w*)\b": 1e-6, r"\bns\b": 1e-9, r"\bmin\w*\b": 60.0}
 _EVIDENT_ROWS = 12
 
 
@@ -35,6 +36,8 @@ class Log:
     pattern_column : int, optional
     counted : bool
         Whether a column proves that no line was lost.
+    blank : int, optional
+        An empty column beside the only one of readings, in which the complements may have stood.
     """
 
     readings: NDArray[Any]
@@ -42,6 +45,7 @@ class Log:
     signs: NDArray[np.int8] | None = None
     pattern_column: int | None = None
     counted: bool = False
+    blank: int | None = None
 
 
 def upright(table: Table, options: Options) -> Table:
@@ -74,7 +78,11 @@ def read_log(table: Table, options: Options) -> Log:
         return [k for k, name in enumerate(names) if role.search(name) and not _SETTING.search(name)]
 
     pattern = claim(options.pattern_column, "--pattern-column", named(_PATTERN))
-    time = claim(options.time_column, "--time-column", sorted(table.clocks) + named(_TIME))
+    with_units = [k for k in sorted(table.words) if times.has_units(table, k) and not _SETTING.search(names[k])]
+    free += with_units
+    timed = sorted(table.clocks) + named(_TIME) + named(_DATE) + with_units
+    time = claim(options.time_column, "--time-column", timed)
+    free = [k for k in free if k not in with_units + named(_DATE)]
     sign = claim(None, "", named(_SIGN) if options.pairs else [])
     rising = [k for k in free if _rises(table.values[:, k])] if len(free) <= 64 else []
     rising = rising if chosen or len(rising) < len(free) else []
@@ -97,9 +105,15 @@ def read_log(table: Table, options: Options) -> Log:
         signs = np.tile(np.array([-1, 1], np.int8), len(table.values))
     elif sign is not None and not side_by_side:
         signs = _signs(table, sign)
-    times_s = None if time is None else np.repeat(_seconds(table, time, names[time]), 2 if side_by_side else 1)
+    times_s = None
+    if time is not None:
+        times_s = times.seconds(table, time, names[time], options.time_unit, options.decimal).repeat(1 + side_by_side)
+    elif options.time_unit:
+        raise InputError(f"--time-unit applies to a time column, and {table.path} has none; add --time-column.")
+    alone = options.pairs and len(chosen) == 1 and not options.columns and pattern is None and sign is None
+    blank = min(table.blank & {chosen[0] - 1, chosen[0] + 1}, default=None) if alone else None
     counted = counter is not None or pattern is not None
-    return Log(readings[:, 0] if readings.shape[1] == 1 else readings, times_s, signs, pattern, counted)
+    return Log(readings[:, 0] if readings.shape[1] == 1 else readings, times_s, signs, pattern, counted, blank)
 
 
 def _rises(values: NDArray[Any]) -> bool:
@@ -166,8 +180,3 @@ def _signs(table: Table, column: int) -> NDArray[np.int8]:
             (2 * pair + 1, column), "repeats the sign above it; put the halves of a pair on adjacent lines."
         )
     return signs
-
-
-def _seconds(table: Table, column: int, name: str) -> NDArray[np.float64]:
-    units = [seconds for unit, seconds in _SECONDS.items() if re.search(unit, name) and column not in table.clocks]
-    return table.finite([column])[:, 0].astype(np.float64) * (units[0] if units else 1.0)

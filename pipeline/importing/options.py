@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from codedlight.config.base import Settings
 from codedlight.config.schema import Size, View
@@ -13,13 +21,15 @@ from codedlight.patterns import Order
 Kind = Literal["format", "psf", "calibration", "block", "matrix", "patterns"]
 """The option that says what a recording is. The first that is given decides."""
 
-_COMMON = {"turn", "flip_vertical", "flip_horizontal", "sample", "overwrite"}
-_READINGS = {"pairs", "meaning", "channels", "variable", "decimal"}
-_LOGS = {"columns", "pattern_column", "time_column", "count_from"}
+_Format = Literal["spas", "photon-cube", "swissspad2-half", "swissspad2-full", "spad512"]
+_COMMON = {"turn", "flip_vertical", "flip_horizontal", "white_balance", "sample", "overwrite"}
+_READINGS = {"pairs", "meaning", "channels", "variable", "decimal", "wavelengths"}
+_LOGS = {"columns", "pattern_column", "time_column", "time_unit", "count_from", "repetitions"}
 _PLACES = {"block_rows", "block_columns", "rows_upward", "only_rows", "only_columns"}
 _ADVICE = {
     **dict.fromkeys(("size", "block"), "write rows x columns, such as 64x48"),
     **dict.fromkeys(("only_rows", "only_columns"), "write the first and the last, such as 8-15"),
+    "white_balance": "write the gains of red, green and blue, such as 1.2,1,0.8",
 }
 _APPLY: dict[Kind, set[str]] = {
     "format": {"oversampling", "thresholds", "psf_sigma", "frames_per_image", "calibration"},
@@ -46,7 +56,7 @@ _Span = Annotated[tuple[int, int], BeforeValidator(lambda span: span.split("-") 
 class Options(Settings):
     """The options of `codedlight import`, under the same names."""
 
-    patterns: Annotated[Literal["walsh", "hadamard"] | None, _AnyCase] = None
+    patterns: Annotated[Literal["walsh", "hadamard", "fourier", "raster"] | None, _AnyCase] = None
     size: Size | None = None
     order: Annotated[Order | None, _AnyCase] = None
     seed: NonNegativeInt | None = None
@@ -56,11 +66,14 @@ class Options(Settings):
     pairs: bool = False
     meaning: Annotated[Literal["masks", "values"] | None, _AnyCase] = None
     channels: PositiveInt | None = None
+    wavelengths: Path | None = None
+    repetitions: PositiveInt = 1
     variable: str | None = None
     decimal: Annotated[Literal["point", "comma"] | None, _AnyCase] = None
     columns: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] | None = None
     pattern_column: str | None = None
     time_column: str | None = None
+    time_unit: Annotated[Literal["days", "h", "min", "s", "ms", "us", "ns"] | None, _AnyCase] = None
     count_from: Literal[0, 1] | None = None
 
     block: Size | None = None
@@ -75,13 +88,14 @@ class Options(Settings):
     dark: float | None = None
     binning: PositiveInt | None = None
 
-    format: Annotated[Literal["photon-cube", "swissspad2-half", "swissspad2-full", "spad512"] | None, _AnyCase] = None
+    format: Annotated[_Format | None, _AnyCase] = None
     oversampling: PositiveInt = 1
     thresholds: Path | None = None
     psf_sigma: NonNegativeFloat = 0.0
     frames_per_image: PositiveInt | None = None
 
     turn: Literal[0, 90, 180, 270] = 0
+    white_balance: Annotated[tuple[PositiveFloat, PositiveFloat, PositiveFloat], BeforeValidator(_listed)] | None = None
     flip_vertical: bool = False
     flip_horizontal: bool = False
     sample: str = ""
@@ -98,11 +112,19 @@ class Options(Settings):
             advice = _ADVICE.get(name, "see `codedlight import --help`")
             raise InputError(f"{flag(name)} {given[name]}: {fault['msg']}; {advice}.") from error
         kind = options.kind
+        if options.format == "spas":
+            for name in options.model_dump(exclude_defaults=True, exclude={kind} | _COMMON):
+                raise InputError(f"A SPAS acquisition describes itself; leave out {flag(name)}.")
         for name in options.model_dump(exclude_defaults=True, exclude={kind} | _APPLY[kind] | _COMMON):
             raise InputError(f"{flag(name)} does not apply to an import with {flag(kind)}; leave one of them out.")
         if options.pairs and options.meaning:
             raise InputError("--meaning is for readings without pairs; leave out --meaning or --pairs.")
         return options
+
+    @staticmethod
+    def name_a_kind(given: dict[str, Any]) -> bool:
+        """Say whether the options tell what the recording is."""
+        return any(given.get(kind) is not None for kind in _APPLY)
 
     @property
     def kind(self) -> Kind:
@@ -111,12 +133,12 @@ class Options(Settings):
                 return kind
         raise InputError(
             "Say what was recorded: --patterns or --matrix for a single-pixel camera, "
-            "--calibration for a FlatCam, --psf for another lensless camera, or --format for binary frames."
+            "--calibration for a FlatCam, --psf for another lensless camera, or --format for binary frames or SPAS."
         )
 
     @property
     def view(self) -> View:
-        return View(flip_vertical=self.flip_vertical, flip_horizontal=self.flip_horizontal, turn_degrees=self.turn)
+        return View(turn_degrees=self.turn, **self.model_dump(include=set(View.model_fields)))
 
 
 def flag(name: str) -> str:

@@ -8,14 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.errors import InputError
-from codedlight.patterns import ORDERS, BlockPatterns, HadamardPatterns, Patterns, StoredPatterns
+from codedlight.patterns import (
+    ORDERS,
+    BlockPatterns,
+    FourierPatterns,
+    HadamardPatterns,
+    Patterns,
+    RasterPatterns,
+    StoredPatterns,
+)
 from codedlight.pipeline.importing import meaning
 from codedlight.pipeline.importing.arrays import read_table
 from codedlight.pipeline.importing.blocks import read_blocks
 from codedlight.pipeline.importing.logs import Log, read_log, upright
 from codedlight.pipeline.importing.matrices import could_be_matrix, read_weights
-from codedlight.pipeline.importing.options import Options
+from codedlight.pipeline.importing.options import Options, flag
+from codedlight.pipeline.importing.spectra import wavelengths_of
 from codedlight.pipeline.importing.table import Table
+from codedlight.pipeline.journal import Arrays
+from codedlight.pipeline.pattern_choice import OTHER_BASES
 from codedlight.pipeline.runs import Header, Run, write_run
 
 
@@ -24,6 +35,8 @@ def import_readings(path: Path, output: Path, options: Options) -> Run:
     patterns: Patterns = _named_set(options) if options.patterns else StoredPatterns(read_weights(options))
     size = patterns.shape
     table = read_table(path, options.variable, options.decimal, lambda shape: not could_be_matrix(shape, size))
+    if wavelengths := wavelengths_of(table, options):
+        options = options.model_copy(update={"channels": len(wavelengths)})
     if options.block and isinstance(patterns, StoredPatterns):
         readings, positions = read_blocks(table, options, options.block)
         log, patterns = Log(readings, counted=True), BlockPatterns(patterns.weights, positions)
@@ -32,30 +45,53 @@ def import_readings(path: Path, output: Path, options: Options) -> Run:
         log = read_log(table, options)
 
     shown = _pattern_numbers(table, log, len(patterns), options)
-    used, first_seen, index = np.unique(shown, return_index=True, return_inverse=True)
-    if options.patterns and not options.order:
-        # No order was named, so the recording's own is the logical one. As in every set, the all-on pattern leads.
-        recorded = np.lexsort((first_seen, used != 0))
-        used, index = used[recorded], np.argsort(recorded)[index]
+    if isinstance(patterns, HadamardPatterns) and not options.order:
+        used, index = in_recorded_order(shown)
+    else:
+        used, index = np.unique(shown, return_inverse=True)
     patterns, kind = _with_meaning(patterns.take(used), log.readings, index, options, path)
 
-    signs = np.tile(np.array([1, -1 if options.pairs else 1], np.int8), len(shown))[: len(shown)]
-    columns = {
-        "readings": log.readings,
-        "pattern": index.astype(np.int32),
-        "sign": signs if log.signs is None else log.signs,
-        "channel": np.zeros(len(shown), np.int16),
-    }
+    signs = np.resize([1, -1 if options.pairs else 1], len(shown)) if log.signs is None else log.signs
+    columns = {"readings": log.readings, "pattern": index, "sign": signs}
     if log.times_s is not None:
         columns["times_s"] = log.times_s
-    settings = {"meaning": kind, "passes": 1, "view": options.view.model_dump(mode="json")}
-    header = Header(camera="spc", source=path.name, patterns=patterns, settings=settings, sample=options.sample)
+    if options.repetitions > 1:
+        columns["repetition"] = np.arange(options.repetitions, dtype=np.int32).repeat(len(shown) // options.repetitions)
+    settings = {"meaning": kind} | ({"wavelengths_nm": wavelengths} if wavelengths else {})
+    return store(output, path, patterns, columns, settings, options)
+
+
+def in_recorded_order(shown: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """Return the patterns as they first occur, the all-on one leading as in every set, and each reading's place."""
+    used, first_seen, index = np.unique(shown, return_index=True, return_inverse=True)
+    recorded = np.lexsort((first_seen, used != 0))
+    return used[recorded], np.argsort(recorded)[index]
+
+
+def store(
+    output: Path, source: Path, patterns: Patterns, columns: Arrays, settings: dict[str, Any], options: Options
+) -> Run:
+    """Write the run of one pass of colour, from the columns `readings`, `pattern` and `sign` and any others."""
+    columns = columns | {
+        "pattern": columns["pattern"].astype(np.int32),
+        "sign": columns["sign"].astype(np.int8),
+        "channel": np.zeros(len(columns["sign"]), np.int16),
+    }
+    settings = settings | {"passes": 1, "view": options.view.model_dump(mode="json")}
+    if "repetition" in columns:
+        settings["repetitions"] = int(columns["repetition"][-1]) + 1
+    header = Header(camera="spc", source=source.name, patterns=patterns, settings=settings, sample=options.sample)
     return write_run(output, header, [columns], options.overwrite)
 
 
-def _named_set(options: Options) -> HadamardPatterns:
+def _named_set(options: Options) -> Patterns:
     if options.size is None:
         raise InputError("--patterns needs the size of the image; give it as rows x columns, such as --size 64x64.")
+    if options.patterns in OTHER_BASES:
+        foreign = {"order", "seed", *(("pairs", "meaning") if options.patterns == "raster" else ())}
+        for name in options.model_dump(exclude_defaults=True, include=foreign):
+            raise InputError(f"{flag(name)} does not apply to --patterns {options.patterns}; leave it out.")
+        return OTHER_BASES[options.patterns].make(options.size)
     if options.patterns == "walsh" and options.order is None:
         raise InputError(f"Say in which order the patterns were shown, with --order {'|'.join(ORDERS)}.")
     if options.seed is not None and options.order != "scrambled":
@@ -66,8 +102,19 @@ def _named_set(options: Options) -> HadamardPatterns:
 def _pattern_numbers(table: Table, log: Log, available: int, options: Options) -> NDArray[np.int64]:
     """Return the place in the whole set of the pattern behind each reading."""
     count, each = len(log.readings), 2 if options.pairs else 1
-    if not log.counted and count != each * available:
+    passes = options.repetitions
+    if not log.counted and count != each * available * passes:
         table.refuse_gap()
+    if log.blank is not None and count != each * available * passes:
+        raise InputError(
+            f"Column {log.blank + 1} of {table.path} is empty on every line, and the complements may have stood there. "
+            f"Restore them or, if the halves of a pair take turns in one column, name it with --columns."
+        )
+    if passes > 1 and count % (each * passes):
+        raise InputError(
+            f"{table.path} has {count} readings, which do not make {passes} equal repetitions"
+            f"{' of whole pairs' * options.pairs}; check --repetitions, or cut off the last if it is unfinished."
+        )
     if count % each:
         raise InputError(
             f"{table.path} has {count} readings, an odd number, and --pairs needs two for each pattern. "
@@ -77,13 +124,14 @@ def _pattern_numbers(table: Table, log: Log, available: int, options: Options) -
         return _named_patterns(table, log.pattern_column, count, available, options)
     if options.count_from is not None:
         raise InputError(f"--count-from applies to a pattern column, and {table.path} has none; add --pattern-column.")
-    if count > each * available:
+    if count > each * available * passes:
         advice = "Pass --pairs if each pattern was followed by its complement, or check" if each == 1 else "Check"
         raise InputError(
-            f"{table.path} has {count} readings, more than the {each * available} that {available} patterns "
-            f"give{' in pairs' * options.pairs}. {advice} {'--size' if options.patterns else '--matrix'}."
+            f"{table.path} has {count} readings, more than the {each * available * passes} that {available} patterns "
+            f"give{' in pairs' * options.pairs}. {advice} {'--size' if options.patterns else '--matrix'}"
+            " and --repetitions."
         )
-    return np.arange(count) // each
+    return np.arange(count) % (count // passes) // each
 
 
 def _named_patterns(table: Table, column: int, count: int, available: int, options: Options) -> NDArray[np.int64]:
@@ -117,10 +165,13 @@ def _with_meaning(
     """Say what a reading is. The light behind stored masks is the sum weighted by 0 and 1."""
     if options.pairs:
         return patterns, "pairs"
-    if isinstance(patterns, HadamardPatterns):
+    if isinstance(patterns, RasterPatterns):
+        return patterns, "values"
+    if isinstance(patterns, HadamardPatterns | FourierPatterns):
         if options.meaning is None:
             meaning.refuse_pairs(readings, path)
-        return patterns, options.meaning or meaning.meaning_of(readings[patterns.rows[0, index] != 0], path)
+        varies = patterns.rows[0] != 0 if isinstance(patterns, HadamardPatterns) else patterns.waves.any(1)
+        return patterns, options.meaning or meaning.meaning_of(readings[varies[index]], path)
     weights = patterns.weights
     signed = weights.min() < 0
     if options.meaning is None and not signed and not np.ptp(weights[:2].sum(0, dtype=np.float64)):

@@ -31,6 +31,8 @@ class Table:
         The columns that held times of day, and now hold the seconds since the first.
     gap : int, optional
         The first empty line between values, which may stand for a lost reading.
+    blank : set of int
+        The columns that are there but empty, and so may have held readings.
     """
 
     path: Path
@@ -40,6 +42,7 @@ class Table:
     words: set[int] = field(default_factory=set)
     clocks: set[int] = field(default_factory=set)
     gap: int | None = None
+    blank: set[int] = field(default_factory=set)
 
     @classmethod
     def of_array(cls, path: Path, array: NDArray[Any]) -> Self:

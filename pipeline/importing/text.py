@@ -25,6 +25,7 @@ _FILLER = ' \t,;|"\x1a\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}'
 _LOST_VALUE = r"#(?:N/A|NV|[A-Z/0]+[!?])|(?i:n/?a|null|none|ovf|err|error)\b"
 _COMMENT = re.compile(rf"\s*(?!{_LOST_VALUE}|#{{3,8}}\s*(?:[,;\t]|$))(?:#|%|//)+ ?")
 _DAMAGED = re.compile(rf"(?:{_LOST_VALUE})$|[+-]?[\d.,]+\S{{0,2}}[\d.,]*$|\S[\d.,]{{3,}}$")
+_REMARKS = re.compile(r"note|comment|remark", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|\S{0,3}|counts?|volts?|seconds?|a\.u\.", re.IGNORECASE)
 
 
@@ -79,7 +80,7 @@ def read_text(path: Path, decimal: str | None = None) -> Table:
         raise InputError(f"{path} is not text. Save the readings as CSV, NPY or MAT.")
     lines = text.replace("\r\r\n", "\n").splitlines()
     try:
-        return _table(path, lines, {"point": ".", "comma": ",", None: None}[decimal])
+        return _table(path, lines, notation.MARKS[decimal])
     except notation.Ambiguous as doubt:
         number = next((k for k, line in enumerate(lines, 1) if doubt.text in line), 1)
         raise InputError(f"{path}, line {number}: {doubt.text!r} can be {doubt.readings}; say which.") from None
@@ -118,7 +119,15 @@ def _table(path: Path, lines: list[str], mark: str | None) -> Table:
         known = np.isfinite(values[:, k])
         values[known, k] = np.unwrap(values[known, k], period=43200) - values[known, k][0]
     words = set(range(layout.width)) - {*layout.numeric, *layout.clocks}
-    return Table(path, values, cell, names[: layout.width], words, set(layout.clocks), _gap(lines, kept))
+    blank = _blank_columns(layout, _sample(body), names)
+    return Table(path, values, cell, names[: layout.width], words, set(layout.clocks), _gap(lines, kept), blank)
+
+
+def _blank_columns(layout: _Layout, lines: list[str], names: list[str]) -> set[int]:
+    """Return the columns that are empty on every line, except those that a header leaves unnamed or gives to notes."""
+    columns = zip(*(split(line, layout.separator) for line in lines), strict=False)
+    empty = {k for k, cells in enumerate(columns) if not "".join(cells).strip()}
+    return empty & {k for k, name in enumerate(names) if name and not _REMARKS.match(name)} if names else empty
 
 
 def _sample(lines: list[str]) -> list[str]:

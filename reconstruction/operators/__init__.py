@@ -2,6 +2,7 @@
 
 from codedlight.reconstruction.operators.base import LinearOperator
 from codedlight.reconstruction.operators.convolution import Convolution
+from codedlight.reconstruction.operators.fourier import Fourier
 from codedlight.reconstruction.operators.hadamard import Hadamard
 from codedlight.reconstruction.operators.illuminated import Illuminated
 from codedlight.reconstruction.operators.jots import Jots
@@ -12,6 +13,7 @@ from codedlight.reconstruction.operators.separable import Line, Separable
 __all__ = [
     "Blocks",
     "Convolution",
+    "Fourier",
     "Hadamard",
     "Illuminated",
     "Jots",

@@ -49,6 +49,18 @@ class LinearOperator(ABC):
         planes, batch = self.reading_planes(readings)
         return like(self.image_from(self._adjoint(planes), batch), readings)
 
+    def as_scipy(self) -> Any:
+        """Return a `scipy.sparse.linalg.LinearOperator` from ``image.ravel()`` to ``readings.ravel()``."""
+        from codedlight.reconstruction.operators.bridges import scipy_operator
+
+        return scipy_operator(self)
+
+    def as_deepinv(self, **settings: Any) -> Any:
+        """Return a `deepinv.physics.LinearPhysics`, to which `settings` such as ``noise_model`` are passed."""
+        from codedlight.reconstruction.operators.bridges import deepinv_physics
+
+        return deepinv_physics(self, **settings)
+
     def system(self, device: torch.device) -> System:
         """Return the form that the solvers use. It is worked out once for each device."""
         if device not in self._systems:

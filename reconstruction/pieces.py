@@ -1,0 +1,72 @@
+"""Solves many channels or images a few at a time, so that a solver's memory does not grow with their number."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from codedlight.reconstruction.gaussian import white_noise
+from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.systems import IterativeSystem, System
+
+PIXELS_AT_ONCE = 1 << 18
+
+
+def channel_spans(channels: int, most: int) -> list[slice]:
+    """Cut channels into spans of at most `most`. Three channels are a colour image: none is cut, and none is made."""
+    if channels <= most or channels == 3:
+        return [slice(0, channels)]
+    spans, start = [], 0
+    while start < channels:
+        size = min(max(1, most), channels - start)
+        spans.append(slice(start, start := start + (2 if size == 3 else size)))
+    return spans
+
+
+def solve_in_pieces(solver: Callable[[Problem], Tensor], problem: Problem) -> Tensor:
+    """Return what `solver` makes of the whole problem. Readings that mix the channels keep them together."""
+    channels, height, width = problem.system.shape
+    batch, most = len(problem.coefficients), PIXELS_AT_ONCE // (height * width)
+    spans = channel_spans(channels, most if problem.coefficients.shape[1] == channels else channels)
+    step = max(1, most // channels)
+    if len(spans) == 1 and batch <= step:
+        return solver(problem)
+    shared = len(spans) == 1 or _treats_channels_alike(problem.system)
+    solution = problem.coefficients.new_empty(batch, channels, height, width)
+    for span in spans:
+        system = problem.system if len(spans) == 1 else _part(problem.system, span, shared)
+        for start in range(0, batch, step):
+            piece = slice(start, start + step), span
+            solution[piece] = solver(Problem(system, problem.coefficients[piece], problem.noise[piece], problem.exact))
+    return solution
+
+
+def _treats_channels_alike(system: System) -> bool:
+    """Find out by probing whether the maps of `system` serve any number of channels in the same way."""
+    if len(system.gains) > 1:
+        return False
+    probe = white_noise((1, 1, *system.shape[1:]), system.gains.device)
+    try:
+        return bool(system.synthesise(system.analyse(probe)).shape == probe.shape)
+    except RuntimeError:
+        return False
+
+
+def _part(system: System, span: slice, shared: bool) -> System:
+    """Return the system of some channels. Where each has patterns of its own, the others are left dark."""
+    shape = (span.stop - span.start, *system.shape[1:])
+    if shared:
+        return replace(system, shape=shape)
+
+    def among_all(apply: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        def whole(values: Tensor) -> Tensor:
+            padded = values.new_zeros(len(values), system.shape[0], *values.shape[2:])
+            padded[:, span] = values
+            return padded
+
+        return lambda *tensors: apply(*map(whole, tensors))[:, span].clone(memory_format=torch.contiguous_format)
+
+    maps = ["analyse", "synthesise", *["approximate_inverse"] * isinstance(system, IterativeSystem)]
+    parts = {name: among_all(getattr(system, name)) for name in maps}
+    return replace(system, shape=shape, gains=system.gains.expand(system.shape[0], -1)[span], **parts)  # type: ignore[arg-type]
