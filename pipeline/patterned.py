@@ -54,8 +54,9 @@ class PatternedCamera(Camera[Config]):
 
     def plan(self, calibration: Calibration | None) -> Plan:
         patterns = self._patterns()
-        meaning = "pairs" if self.config.patterns.pairs else "masks" if patterns.kind == "hadamard" else "values"
-        if meaning == "values":  # an unpaired mask weighs its dark pixels by 0, not by -1
+        signed = patterns.kind in ("hadamard", "fourier")
+        meaning = "pairs" if self.config.patterns.pairs else "masks" if signed else "values"
+        if meaning == "values" and isinstance(patterns, StoredPatterns):  # its dark pixels weigh 0, not -1
             patterns = StoredPatterns(patterns.frames(slice(None)).astype(np.int8))
         settings = {"meaning": meaning, "passes": self.rig.passes}
         scene = self.virtual.ground_truth(self.channels) if self.virtual else None
