@@ -1,5 +1,7 @@
-"""Pictures side by side, with their captions."""
+"""Pictures side by side with their captions, and figures as files or inside a page."""
 
+import base64
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from PIL import Image
 
 from codedlight.files import replacing
 
@@ -35,3 +38,13 @@ def save_figure(figure: Figure, path: Path) -> None:
     """Save in the format that the name's ending gives."""
     with replacing(path) as temporary:
         figure.savefig(temporary)
+
+
+def png_address(picture: NDArray[Any] | Figure) -> str:
+    """Return a figure, or a picture in 0..1, as a ``data:`` address for a page."""
+    file = io.BytesIO()
+    if isinstance(picture, Figure):
+        picture.savefig(file, format="png")
+    else:
+        Image.fromarray(np.round(255 * np.clip(picture, 0, 1.0)).astype(np.uint8)).save(file, "PNG", compress_level=1)
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

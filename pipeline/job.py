@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
+from codedlight.calibration.registration import psnr
 from codedlight.errors import CaptureError
 from codedlight.files import refuse_overwrite
 from codedlight.pipeline.bench import Bench, quietly
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Stage = Callable[[str], AbstractContextManager[Progress]]
 """Opens a progress display for a named stage."""
-_PICTURES = ("image.png", "image.tif", "comparison.png")
+_PICTURES = ("image.png", "image.tif", "comparison.png", "report.html")
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,6 @@ class Outcome:
     run: Run
     result: "Result"
     psnr: float | None
-
-
-def psnr(image: NDArray[Any], truth: NDArray[Any], peak: float = 1.0) -> float:
-    """The peak signal-to-noise ratio in dB, after clipping to 0..peak."""
-    return float(10 * np.log10(peak**2 / (np.mean((np.clip(image, 0, peak) - truth) ** 2, dtype=np.float64) + 1e-30)))
 
 
 def take_run(
@@ -71,20 +66,27 @@ def take_run(
 
 
 def make_pictures(run: Run, folder: Path, solver: str = "auto") -> Outcome:
-    """Reconstruct, and for a simulated run draw the scene beside the result."""
+    """Reconstruct, and for a simulated run draw the scene beside the result. The report comes last."""
     from codedlight.pipeline.reconstruct import reconstruct  # torch loads only once the devices are closed
+    from codedlight.pipeline.report import brief_report
 
     result = reconstruct(run, solver=solver)
     for name in _PICTURES[:2]:
         save_image(folder / name, result, overwrite=True)
-    if run.header.scene is None:
-        return Outcome(run, result, None)
-    scene = viewed(run.header.scene, run.header.view)
+    score = None
+    if run.header.scene is not None:
+        score = _compare(run, result, viewed(run.header.scene, run.header.view), folder / _PICTURES[2])
+    brief_report(run, result, folder / _PICTURES[3])
+    return Outcome(run, result, score)
+
+
+def _compare(run: Run, result: "Result", scene: NDArray[Any], path: Path) -> float:
     peak = run.header.settings.get("peak", 1.0)
     score = psnr(result.image, scene, peak)
     caption = f"Result ({result.solver}): PSNR {score:.2f} dB"
-    panels = [("Simulated scene", scene / peak), (caption, result.image / peak)]
+    first = 0 if result.series else ...
+    panels = [("Simulated scene", scene / peak), (caption, result.image[first] / peak)]
     if result.preview is not None:
-        panels.append(("Tone-mapped preview", result.preview))
-    save_figure(picture_grid([panels], inches=4), folder / _PICTURES[2])
-    return Outcome(run, result, score)
+        panels.append(("Tone-mapped preview", result.preview[first]))
+    save_figure(picture_grid([panels], inches=4), path)
+    return score
