@@ -87,9 +87,8 @@ def test_the_command_line_runs_an_oblong_bench_with_a_turned_mask(cli, tmp_path)
 
 
 def test_an_interrupted_calibration_carries_on(small_bench, tmp_path):
-    with small_bench() as bench:
-        with pytest.raises(KeyboardInterrupt):
-            bench.calibrate(tmp_path / "c.h5", progress=interrupt_after(4))  # the stripes are done
+    with small_bench() as bench, pytest.raises(KeyboardInterrupt):
+        bench.calibrate(tmp_path / "c.h5", progress=interrupt_after(4))  # the stripes are done
     with small_bench() as bench:
         shown, display = [], bench.modulator.display
         bench.modulator.display = lambda picture, *place: (shown.append(picture), display(picture, *place))
