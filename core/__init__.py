@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from codedlight.pipeline.inpainting import inpaint as inpaint
     from codedlight.pipeline.reconstruct import pose as pose
     from codedlight.pipeline.reconstruct import reconstruct as reconstruct
+    from codedlight.pipeline.report import report as report
     from codedlight.pipeline.runs import Run as Run
     from codedlight.pipeline.series import reconstruct_series as reconstruct_series
     from codedlight.pipeline.video import record as record
@@ -40,6 +41,7 @@ _HOMES = {
     "reconstruct": "pipeline.reconstruct:reconstruct",
     "reconstruct_series": "pipeline.series:reconstruct_series",
     "record": "pipeline.video:record",
+    "report": "pipeline.report:report",
     "save_image": "pipeline.images:save_image",
 }
 
