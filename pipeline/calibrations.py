@@ -88,7 +88,7 @@ class Calibration:
         """Refuse a bench whose devices or settings differ from those that were calibrated."""
         if self.camera != binding["camera"]:
             raise CalibrationError(f"The calibration is for a {self.camera} camera, not {binding['camera']}.")
-        if changed := differences(self.binding, binding):
+        if self.binding and (changed := differences(self.binding, binding)):  # a foreign .mat names no bench
             raise CalibrationError(
                 f"The calibration was made with other settings: {changed}. Restore them, or calibrate again."
             )
