@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from codedlight.config.schema import BenchConfig
+from codedlight.config.schema import BenchConfig, PatternedConfig
+from codedlight.config.text import parsed
 from codedlight.errors import ConfigError
+from codedlight.patterns import ORDERS
 
 Model = TypeVar("Model", bound=BaseModel)
 PRESETS = Path(__file__).parent / "presets"
@@ -27,17 +29,6 @@ class BenchFile:
     config: BenchConfig
     text: str
     folder: Path
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a key that is given twice, where YAML readers silently take the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [str(key.value) for key, _ in node.value]
-        for place, (key, _) in enumerate(node.value):
-            if keys[place] in keys[:place]:
-                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
 
 
 def preset_path(camera: str) -> Path:
@@ -57,23 +48,24 @@ def load_bench(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
         )
     if path.stat().st_size > _MAX_BYTES:
         raise ConfigError(f"{source} is over 1 MB, so it is no bench file; `codedlight init` writes one.")
-    try:
-        loader = _Loader(path.read_bytes())
-        content = loader.get_single_data()
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(f"{source}, line {line}: {error.problem}. Correct the YAML; indent with spaces.") from error
-    except yaml.YAMLError as error:
-        raise ConfigError(f"{source} is not UTF-8 text; save the bench file as UTF-8.") from error
-    text = path.read_text(loader.encoding).lstrip("\ufeff")
+    text, content = parsed(path.read_bytes(), str(source))
     if isinstance(content, dict) and changes:
         content = _merged(content, changes)
         text = yaml.safe_dump(content, sort_keys=False)
-    if not isinstance(content, dict) or content.get("camera") not in CAMERAS:
-        raise ConfigError(f"{source} must name its camera in a line such as `camera: spc` ({', '.join(CAMERAS)}).")
-    schema = importlib.import_module(f"codedlight.config.{content['camera']}").Config
-    folder = Path.cwd() if path.parent == PRESETS else path.resolve().parent
-    return BenchFile(validated(schema, content, str(source)), text, folder)
+    named = content.get("camera") if isinstance(content, dict) else None
+    if (camera := str(named).lower()) not in CAMERAS:
+        found = f", not {named!r}" if named else ""
+        raise ConfigError(
+            f"{source} must name its camera in a line such as `camera: spc` ({', '.join(CAMERAS)}){found}."
+        )
+    schema = importlib.import_module(f"codedlight.config.{camera}").Config
+    config = validated(schema, content | {"camera": camera}, str(source))
+    if camera != "spc" and isinstance(config, PatternedConfig) and config.patterns.order not in ORDERS:
+        raise ConfigError(
+            f"{source}: `patterns.order: {config.patterns.order}` is for a single-pixel camera; "
+            f"choose from {', '.join(ORDERS)}."
+        )
+    return BenchFile(config, text, Path.cwd() if path.parent == PRESETS else path.resolve().parent)
 
 
 def validated(model: type[Model], content: object, source: str, section: str = "") -> Model:
@@ -92,6 +84,10 @@ def validated(model: type[Model], content: object, source: str, section: str = "
             else:
                 given = "" if isinstance(problem["input"], dict) else f" is {problem['input']!r}"
                 problems.append(f"`{key}`{given}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}.")
+                if problem["type"].endswith("_parsing") and "," in str(problem["input"]):
+                    problems.append("Write decimals with a point, and a size as 64x48.")
+                elif problem["type"] in ("tuple_type", "list_type"):
+                    problems.append("Write a list in brackets, such as [1.2, 1, 0.8].")
         raise ConfigError(f"{source}: {' '.join(problems)}") from None
 
 

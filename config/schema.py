@@ -49,10 +49,12 @@ class PatternSettings(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _raster_has_no_pairs(cls, given: Any) -> Any:
-        """The complement of one pixel is all the others, whose noise would bury it."""
-        scanned = isinstance(given, dict) and given.get("order") == "raster" and not given.get("file")
-        return given | {"pairs": False} if scanned else given
+    def _settled(cls, given: Any) -> Any:
+        """Take the order in any case. A raster has no pairs: the noise of all other pixels would bury the one."""
+        if not isinstance(given, dict) or not isinstance(given.get("order"), str):
+            return given
+        order = given["order"].lower().replace("_", "-")
+        return given | {"order": order} | ({"pairs": False} if order == "raster" and not given.get("file") else {})
 
 
 class Timing(Settings):
@@ -61,6 +63,13 @@ class Timing(Settings):
     settle_s: float = Field(default=500e-6, ge=0, le=10)
     samples: PositiveInt = 16
     dwell_s: PositiveFloat | None = None
+    retries: int = Field(default=3, ge=0, le=100, description="How often a faulty block is taken again.")
+    reconnect_s: float = Field(default=60, ge=0, description="How long to wait for a lost device.")
+    warm_up_s: float | None = Field(default=None, ge=0, description="The longest wait for a steady light.")
+
+    def of_a_reading(self) -> dict[str, Any]:
+        """The settings that change what is measured, and so bind a calibration or an unfinished run."""
+        return self.model_dump(include={"settle_s", "samples", "dwell_s"})
 
 
 class View(Settings):
