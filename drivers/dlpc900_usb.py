@@ -2,22 +2,19 @@
 
 import errno
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import usb.core
 import usb.util
 
+from codedlight.drivers import usb_ids
 from codedlight.drivers.dlpc900_protocol import REPORT_BYTES
 from codedlight.errors import DeviceError
 
-_VENDOR, _PRODUCT = 0x0451, 0xC900
+_VENDOR, _PRODUCT = usb_ids.DLPC900
 _INTERFACE, _OUT, _IN = 0, 0x01, 0x81
-_UDEV_RULE = 'SUBSYSTEM=="usb", ATTRS{idVendor}=="0451", ATTRS{idProduct}=="c900", TAG+="uaccess"'
 _REMEDIES = {
-    errno.EACCES: (
-        f"on Linux put {_UDEV_RULE} in /etc/udev/rules.d/60-dlpc900.rules and plug it in again; "
-        "on Windows close TI's GUI"
-    ),
+    errno.EACCES: f"{usb_ids.udev_remedy(_VENDOR, _PRODUCT)}; on Windows close TI's GUI",
     errno.EBUSY: "close TI's GUI and any other program that uses it",
     errno.ENODEV: "check its power and its USB cable",
     errno.ETIMEDOUT: "check its USB cable, then press its reset button",
@@ -29,17 +26,20 @@ def _as_device_error(doing: str) -> Iterator[None]:
     try:
         yield
     except usb.core.NoBackendError as error:
-        raise DeviceError(
-            "pyusb finds no libusb, so it cannot reach a DLPC900; install it: `apt install libusb-1.0-0`, "
-            "`brew install libusb`, or on Windows put libusb-1.0.dll on the PATH."
-        ) from error
+        raise usb_ids.no_libusb() from error
     except NotImplementedError as error:
         raise DeviceError(
-            f"Cannot {doing} the DLPC900 with its present USB driver; bind WinUSB to its interface 0 with Zadig."
+            f"Cannot {doing} the DLPC900 with its present USB driver; choose `driver: dlpc900-hid`, or bind WinUSB to "
+            "its interface 0 with Zadig, after which TI's GUI no longer finds it."
         ) from error
     except usb.core.USBError as error:
         remedy = _REMEDIES.get(error.errno, "plug it in again")
         raise DeviceError(f"Cannot {doing} the DLPC900 ({error.strerror}); {remedy}.") from error
+
+
+def _attached() -> Iterator[usb_ids.UsbId]:
+    with suppress(DeviceError):
+        yield from ((device.idVendor, device.idProduct) for device in usb_ids.usb_devices())
 
 
 class UsbTransport:
@@ -49,12 +49,8 @@ class UsbTransport:
         self._timeout_ms = max(1, round(timeout_s * 1000))
         with _as_device_error("look for"):
             found = list(usb.core.find(find_all=True, idVendor=_VENDOR, idProduct=_PRODUCT))
-        if not found:
-            raise DeviceError(
-                "No DLPC900 is on USB (0451:c900); check its power and cable, or set `simulated: true` to work without."
-            )
         if board >= len(found):
-            raise DeviceError(f"`board` is {board}, but DLPC900s count from 0 and USB has {len(found)}; lower it.")
+            raise usb_ids.no_such_dlpc900(board, len(found), _attached())
         self._device = sorted(found, key=lambda device: (device.bus or 0, device.port_numbers or ()))[board]
         try:
             with _as_device_error("open"):

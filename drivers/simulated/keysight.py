@@ -1,0 +1,158 @@
+"""A Keysight Truevolt multimeter at the far end of the cable. It takes its numbers from the meter's guide."""
+
+from collections import deque
+from collections.abc import Iterable
+
+import numpy as np
+
+from codedlight.drivers.simulated.bench import VirtualBench
+from codedlight.drivers.simulated.sampler import Sampler
+from codedlight.drivers.simulated.switches import switched_on
+from codedlight.errors import DeviceError
+
+FAULTS = (
+    "other-model",
+    "no-trigger-option",
+    "slow",
+    "stale-reply",
+    "memory-overflow",
+    "negative-overload",
+    "no-data",
+    "cut-block",
+    "no-line-feed",
+    "binary-block",
+    "refused-query",
+    "unplugged",
+)
+_MODELS = {"34460A": (1000, 2.9e-3), "34461A": (10_000, 6e-4), "34465A": (50_000, 2e-4)}  # memory, time per sample
+_LINK_S, _TIMEOUT_S = 2e-4, 2.0
+_LIMITS = {"TRIG:DEL": (0, 3600), "SAMP:COUN": (1, 1e6), "TRIG:COUN": (1, 1e6)}
+_STEPS = {"CONF:VOLT:DC": (0.1, 1, 10, 100, 1000), "VOLT:DC:NPLC": (0.02, 0.2, 1, 10, 100)}
+_CHOICES = {"TRIG:SOUR": ("IMM", "EXT"), "TRIG:SLOP": ("POS", "NEG"), "VOLT:DC:ZERO:AUTO": ("ON", "OFF")}
+_DEFAULTS = {"CONF:VOLT:DC": 1000.0, "VOLT:DC:NPLC": 10.0, "TRIG:DEL": 0.0, "SAMP:COUN": 1.0, "TRIG:COUN": 1.0}
+_DEFAULT_CHOICES = {"TRIG:SOUR": "IMM", "TRIG:SLOP": "NEG", "VOLT:DC:ZERO:AUTO": "ON"}
+
+
+class KeysightEmulator:
+    """The transport of a simulated meter. It obeys the short form of each command, and samples the light on `bench`.
+
+    A sample is the level at the middle of its integration time.
+    """
+
+    def __init__(
+        self,
+        bench: VirtualBench,
+        faults: Iterable[str] = (),
+        rail_v: float = 10.0,
+        mains_hz: float = 50.0,
+        model: str = "34461A",
+    ) -> None:
+        self.faults, self.closed = switched_on(faults, FAULTS), False
+        self._clock, self._mains_hz, self._model = bench.clock, mains_hz, model
+        self._sampler = Sampler(bench, rail_v, remembers=True)
+        self._replies = deque([b"#10\n"] if "stale-reply" in self.faults else [])
+        self._errors: deque[str] = deque()
+        self._numbers, self._choices = dict(_DEFAULTS), dict(_DEFAULT_CHOICES)
+        self._overflowed = False
+
+    # The wire
+
+    def write(self, command: str) -> None:
+        if "unplugged" in self.faults:
+            raise DeviceError("Cannot write to the simulated meter; check its cable.")
+        self.closed = False
+        self._clock.sleep(_LINK_S)
+        header, _, value = command.partition(" ")
+        if not header.endswith("?"):
+            self._obey(header, value)
+        elif (reply := self._answer(header)) is not None:
+            self._replies.append(reply)
+
+    def read(self) -> bytes | None:
+        if self._replies and (reply := self._replies.popleft()).endswith(b"\n"):
+            return reply[: reply.index(b"\n") + 1]
+        self._clock.sleep(_TIMEOUT_S)
+        return None
+
+    def close(self) -> None:
+        self.closed = True
+
+    # The firmware
+
+    def _obey(self, header: str, value: str) -> None:
+        if header in ("ABOR", "*RST"):
+            self._sampler.halt()
+            if header == "*RST":
+                self._numbers, self._choices = dict(_DEFAULTS), dict(_DEFAULT_CHOICES)
+        elif header == "*CLS":
+            self._errors.clear()
+        elif header == "INIT":
+            self._initiate()
+        elif value == "EXT" and "no-trigger-option" in self.faults:
+            self._errors.append('-241,"Hardware missing"')
+        elif value in _CHOICES.get(header, ()):
+            self._choices[header] = value
+        elif header in _STEPS and float(value) <= _STEPS[header][-1]:
+            if header == "CONF:VOLT:DC":
+                self._numbers, self._choices = dict(_DEFAULTS), dict(_DEFAULT_CHOICES)
+            self._numbers[header] = next(step for step in _STEPS[header] if step >= float(value))
+        elif header in _LIMITS and _LIMITS[header][0] <= float(value) <= _LIMITS[header][1]:
+            self._numbers[header] = float(value)
+        else:
+            known = header in _LIMITS | _STEPS | _CHOICES
+            self._errors.append('-222,"Data out of range"' if known else '-113,"Undefined header"')
+
+    def _initiate(self) -> None:
+        numbers, external = self._numbers, self._choices["TRIG:SOUR"] == "EXT"
+        aperture_s = numbers["VOLT:DC:NPLC"] / self._mains_hz
+        sample_s = aperture_s * (1 + (self._choices["VOLT:DC:ZERO:AUTO"] == "ON")) + _MODELS[self._model][1]
+        sample_s *= 1.5 if "slow" in self.faults else 1
+        sample_s += numbers["TRIG:DEL"]  # on the immediate sample source, the delay precedes every sample
+        offsets_s = numbers["TRIG:DEL"] + aperture_s / 2 + sample_s * np.arange(numbers["SAMP:COUN"])
+        self._sampler.begin(external * numbers["TRIG:COUN"], 1, len(offsets_s) * sample_s, offsets_s)
+        self._overflowed = False
+        if not external:
+            self._sampler.fire()
+
+    def _points(self) -> int:
+        """A full memory drops its oldest readings, and queues no error."""
+        small = "memory-overflow" in self.faults and self._choices["TRIG:SOUR"] == "EXT"
+        if (lost := self._sampler.waiting() - (2 if small else _MODELS[self._model][0])) > 0:
+            self._sampler.remove(lost)
+            self._overflowed = True
+        return self._sampler.waiting()
+
+    def _answer(self, query: str) -> bytes | None:
+        match query:
+            case "*IDN?":
+                model = "34410A" if "other-model" in self.faults else self._model
+                text = f"Keysight Technologies,{model},EMULATOR,A.03.01"
+            case "SYST:ERR?":
+                text = self._errors.popleft() if self._errors else '+0,"No error"'
+            case "VOLT:DC:NPLC?":
+                text = f"{self._numbers['VOLT:DC:NPLC']:+.8E}"
+            case "DATA:POIN?":
+                text = f"{self._points():+d}"
+            case "STAT:QUES:COND?":
+                self._points()
+                text = f"{self._overflowed << 14:+d}"
+            case "R?" if "refused-query" not in self.faults:
+                return self._block()
+            case _:
+                self._errors.append('-230,"Data corrupt or stale"' if query == "R?" else '-113,"Undefined header"')
+                return None
+        return text.encode() + b"\n"
+
+    def _block(self) -> bytes:
+        volts = self._sampler.remove(self._points())[:, 0]
+        volts = np.where(np.abs(volts) > 1.2 * self._numbers["CONF:VOLT:DC"], np.copysign(9.9e37, volts), volts)
+        for fault, mark in (("negative-overload", -9.9e37), ("no-data", 9.91e37)):
+            if fault in self.faults:
+                volts[-1:] = mark
+        payload = ",".join([f"{value:+.8E}" for value in volts.tolist()]).encode()
+        if "binary-block" in self.faults:
+            payload = volts.astype(">f8").tobytes()
+        head = b"#%d%d" % (len(str(len(payload))), len(payload))
+        return (
+            head + payload[: -4 if "cut-block" in self.faults else None] + b"\n" * ("no-line-feed" not in self.faults)
+        )

@@ -1,0 +1,68 @@
+"""The devices that can be told by their USB IDs, including those that have no driver."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import usb.core
+
+from codedlight.errors import DeviceError
+
+UsbId = tuple[int, int]
+DLPC900: UsbId = (0x0451, 0xC900)
+KEYSIGHT_VENDORS = (0x2A8D, 0x0957)
+_OWN_DRIVER = "docs/own-device.md shows how to add a driver"
+
+
+class Unsupported(NamedTuple):
+    """A device that is refused by name. `aliases` are what a bench file might call its driver."""
+
+    name: str
+    reason: str
+    aliases: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"The {self.name} is not supported: {self.reason}."
+
+
+_DLPC350 = Unsupported(
+    "DLPC350 (LightCrafter 4500)",
+    "it takes no patterns over USB, and reads a DLPC900's commands differently; use a DLPC900 or a ViALUX ALP-4",
+    ("dlpc350", "dlp4500", "lightcrafter4500", "lightcrafter-4500"),
+)
+UNSUPPORTED: dict[UsbId, Unsupported] = {
+    (0x0451, 0x6401): _DLPC350,
+    (0x1313, 0x8078): Unsupported("Thorlabs PM100D", _OWN_DRIVER, ("pm100", "pm100d")),
+    (0x0683, 0x2108): Unsupported("DATAQ DI-2108", _OWN_DRIVER, ("dataq", "di-2108")),
+}
+
+
+def udev_remedy(vendor: int, product: int) -> str:
+    """How to give the user at a Linux desktop access to a USB device."""
+    rule = f'SUBSYSTEM=="usb", ATTRS{{idVendor}}=="{vendor:04x}", ATTRS{{idProduct}}=="{product:04x}", TAG+="uaccess"'
+    return f"on Linux put {rule} in /etc/udev/rules.d/60-codedlight.rules and plug it in again"
+
+
+def usb_devices() -> list[Any]:
+    """Everything on USB, as pyusb describes it. Nothing is opened."""
+    try:
+        return list(usb.core.find(find_all=True))
+    except (usb.core.NoBackendError, usb.core.USBError) as error:
+        raise no_libusb() from error
+
+
+def no_libusb() -> DeviceError:
+    return DeviceError(
+        "pyusb finds no working libusb; install it: `apt install libusb-1.0-0` or `brew install libusb`. "
+        "On Windows choose `driver: dlpc900-hid`, which needs none."
+    )
+
+
+def no_such_dlpc900(board: int, count: int, attached: Iterable[UsbId]) -> DeviceError:
+    """Say why board number `board` is not among the `count` DLPC900s on a bus that holds the `attached` devices."""
+    if count:
+        return DeviceError(f"`board` is {board}, but DLPC900s count from 0 and USB has {count}; lower it.")
+    if _DLPC350 in map(UNSUPPORTED.get, attached):
+        return DeviceError(f"No DLPC900 is on USB, but another TI board is. {_DLPC350}")
+    return DeviceError(
+        "No DLPC900 is on USB (0451:c900); check its power and cable, or set `simulated: true` to work without."
+    )

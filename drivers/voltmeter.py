@@ -1,0 +1,146 @@
+"""What detectors that deliver a stream of voltages have in common: counting and averaging their samples."""
+
+import math
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from codedlight.drivers.contracts import Clock, Detector, Readings, check_range
+from codedlight.drivers.fault_switches import FaultSwitches
+from codedlight.errors import InputError, TriggerError
+
+COUNTS_PER_VOLT = 1e6
+"""Calibration takes one count for the finest step of a reading, so readings are in microvolts."""
+MAX_COUNT, MAX_SAMPLES, MAX_SETTLE_S = 65_535, 4096, 10.0
+_MARGIN = 1.1
+_POLL_S = 0.02, 0.5  # the shortest and the longest time between two looks
+
+
+class VoltmeterSettings(FaultSwitches):
+    """The settings that every voltmeter has."""
+
+    simulated: bool = False
+    range_v: float = Field(10.0, gt=0, le=1000, description="The input range, to either side of zero.")
+    saturation_v: float | None = Field(None, gt=0, description="Where the amplifier clips, if below `range_v`.")
+    timeout_s: float = Field(2.0, gt=0, description="How long to wait beyond the time that a reading needs.")
+
+    @property
+    def limit_v(self) -> float:
+        """The voltage from which a sample counts as clipped."""
+        return min(self.range_v, self.saturation_v or math.inf)
+
+
+class Burst(NamedTuple):
+    """After each of `triggers` triggers, or else at once, wait `settle_s` and take `samples` samples."""
+
+    triggers: int | None
+    settle_s: float
+    samples: int
+
+
+class Voltmeter(Detector):
+    """A detector that gives no time stamps, so `Readings.times_s` is the dwell times the index."""
+
+    trigger_socket: str
+    """Where the trigger cable goes, for messages."""
+
+    def __init__(self, settings: VoltmeterSettings, channels: int, clock: Clock) -> None:
+        self._limit_v, self._timeout_s, self._clock = settings.limit_v, settings.timeout_s, clock
+        self.reading_shape = () if channels == 1 else (channels,)
+        self.full_scale = settings.limit_v * COUNTS_PER_VOLT
+        self._armed: tuple[int, int, int, float] | None = None
+
+    @abstractmethod
+    def _begin(self, burst: Burst) -> None:
+        """Drop any earlier samples, and return once the device is ready for a trigger."""
+
+    @abstractmethod
+    def _fetch(self) -> NDArray[np.float64]:
+        """The volts that have arrived since the last call, as (samples, channels), without waiting."""
+
+    @abstractmethod
+    def _end(self) -> None:
+        """Stop measuring. Raises `TriggerError` if the device knows that it lost samples."""
+
+    def _burst_size(self, samples: int) -> int:
+        """How many samples the device takes when this many are wanted."""
+        return samples
+
+    def _busy_s(self, settle_s: float, samples: int) -> float:
+        return settle_s + self._burst_size(samples) * self.sample_s
+
+    def dwell_for(self, settle_s: float, samples: int) -> float:
+        check_range("detector", "settle_s", settle_s, 0, MAX_SETTLE_S)
+        check_range("detector", "samples", samples, 1, MAX_SAMPLES)
+        return math.ceil(_MARGIN * 1e6 * self._busy_s(settle_s, samples)) / 1e6
+
+    def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
+        self._require_open()
+        check_range("detector", "count", count, 1, MAX_COUNT)
+        dwell_s = max(self.dwell_for(settle_s, samples), dwell_s or 0.0)
+        self._armed, size = None, self._burst_size(samples)
+        self._begin(Burst(count + 1, settle_s, size))  # one more, so that a false trigger shows
+        self._armed = count, samples, size, dwell_s
+
+    def collect(self) -> Readings:
+        self._require_open()
+        if self._armed is None:
+            raise InputError("The detector is not armed; call `arm` before `collect`.")
+        (count, samples, size, dwell_s), self._armed = self._armed, None
+        began_s = self._clock.now()
+        volts = self._gather(count * size, dwell_s)
+        # After a false trigger the count is full one pattern early, so give the last true trigger time to arrive.
+        self._clock.sleep(2 * max(dwell_s, (self._clock.now() - began_s) / count))
+        volts = np.concatenate([volts, self._fetch()])
+        self._end()
+        if len(volts) != count * size:
+            raise self._miscount(len(volts) / size, count)
+        return self._readings(volts.reshape(count, size, -1)[:, :samples], dwell_s)
+
+    def take(self, samples: int = 1) -> Readings:
+        self._require_open()
+        duration_s, size = self.dwell_for(0.0, samples), self._burst_size(samples)
+        self._armed = None
+        self._begin(Burst(None, 0.0, size))
+        volts = self._gather(size, duration_s)
+        self._end()
+        if len(volts) < size:
+            raise TriggerError(f"The detector gave {len(volts)} of {size} samples; check its cable.")
+        return self._readings(volts[None, :samples], 0.0)
+
+    def _gather(self, wanted: int, dwell_s: float) -> NDArray[np.float64]:
+        """Empty the device's memory as it fills, until `wanted` samples have come or they stop coming."""
+        parts, total, heard_s = [], 0, self._clock.now()
+        while True:
+            self._clock.sleep(float(np.clip(dwell_s, *_POLL_S)))
+            parts.append(self._fetch())
+            total += len(parts[-1])
+            if len(parts[-1]):
+                heard_s = self._clock.now()
+            if total >= wanted or self._clock.now() > heard_s + 2 * dwell_s + self._timeout_s:
+                return np.concatenate(parts)
+
+    def _miscount(self, triggers: float, count: int) -> TriggerError:
+        if triggers > count:
+            return TriggerError(
+                f"More than {count} triggers for {count} patterns; the trigger line picks up noise, so shorten or "
+                "shield it and check its ground."
+            )
+        return TriggerError(
+            f"{math.floor(triggers)} triggers for {count} patterns; check the cable from the modulator's trigger "
+            f"output to {self.trigger_socket}, its ground and its voltage{', or raise `dwell_s`' * bool(triggers)}."
+        )
+
+    def _readings(self, volts: NDArray[np.float64], dwell_s: float) -> Readings:
+        """Average (readings, samples, channels). Both ends of the range count as clipped."""
+        shape, limit_v = (len(volts), *self.reading_shape), self._limit_v
+        at_limit = np.abs(volts) >= 0.9999 * limit_v  # an ADC's highest code lies a step below its range
+        return Readings(
+            values=np.clip(volts, -limit_v, limit_v).mean(1).reshape(shape) * COUNTS_PER_VOLT,
+            clipped=at_limit.any(1).reshape(shape),
+            floored=(at_limit & (volts < 0)).any(1).reshape(shape),
+            times_s=np.arange(len(volts)) * dwell_s,
+        )
