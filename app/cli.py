@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 import codedlight
-from codedlight.app import bench, importing, inpaint, live, recording, report, runs, terminal, train
+from codedlight.app import bench, hardware, importing, inpaint, live, recording, report, runs, terminal, train
 from codedlight.errors import CodedlightError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (bench.demo, bench.init, bench.run, bench.calibrate, bench.capture):
     app.command()(command)
 app.command()(live.live)
+for command in (hardware.devices, hardware.verify, hardware.shutdown):
+    app.command()(command)
 app.command("import")(importing.import_file)
 app.command()(runs.reconstruct)
 app.command()(report.report)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from codedlight import patterns as patterns
     from codedlight.pipeline.bench import Bench as Bench
     from codedlight.pipeline.calibrations import Calibration as Calibration
+    from codedlight.pipeline.devices import Driver as Driver
     from codedlight.pipeline.export import export as export
     from codedlight.pipeline.images import save_image as save_image
     from codedlight.pipeline.importing.files import import_file as import_file
@@ -29,6 +30,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Bench": "pipeline.bench:Bench",
     "Calibration": "pipeline.calibrations:Calibration",
+    "Driver": "pipeline.devices:Driver",
     "Result": "reconstruction.solve:Result",
     "Run": "pipeline.runs:Run",
     "errors": "errors:",
