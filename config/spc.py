@@ -1,5 +1,7 @@
 """The bench file of a single-pixel camera."""
 
+from typing import Literal
+
 from pydantic import PositiveInt
 
 from codedlight.config.base import Settings
@@ -14,4 +16,7 @@ class CalibrationSettings(Settings):
 
 
 class Config(PatternedConfig):
+    """With `complements: auto` the modulator inverts a block, if that proves sound, and is not sent it twice."""
+
+    complements: Literal["auto", "uploaded"] = "auto"
     calibration: CalibrationSettings = CalibrationSettings()

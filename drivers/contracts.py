@@ -185,6 +185,8 @@ class Modulator(Device):
     """From the return of `show` until a reading is fresh."""
     latency_known = True
     """False while `latency_s` is only a guess, which the pipeline then replaces by a measurement."""
+    inverts = False
+    """Whether `invert` can show the loaded block's complements."""
     parking_s = 0.0
     """How long `park` takes."""
 
@@ -230,6 +232,14 @@ class Modulator(Device):
         self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
     ) -> None:
         """Hold one frame for `duration_s`, without a trigger, and return at once. It replaces the loaded block."""
+
+    def invert(self, inverted: bool) -> None:
+        """Flip every mirror of the loaded block, also those outside its frames, or stop doing so. A load stops it."""
+        raise DeviceError(f"The {type(self).__name__} cannot invert its patterns; load the complements.")
+
+    def upload_cost(self, prepared: object) -> tuple[int, float]:
+        """The bytes that `load` sends and the seconds that it takes, or zeros where they hardly matter."""
+        return 0, 0.0
 
     def park(self) -> None:
         """Close the device, and return once its power may be switched off."""

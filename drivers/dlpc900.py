@@ -89,6 +89,7 @@ class Dlpc900(Modulator):
     capacity = 400
     min_dwell_s = _MIN_US / 1e6
     leds = tuple(_LEDS)
+    inverts = True
     parking_s = 120.0
 
     def __init__(self, transport: ReportTransport, settings: Dlpc900Settings, *, clock: Clock = SYSTEM_CLOCK) -> None:
@@ -96,7 +97,7 @@ class Dlpc900(Modulator):
         self._transport, self._link, self._clock = transport, Link(transport), clock
         self._duration_s: float | None = None  # of the loaded block
         self._ends_at_s: float | None = None  # while a block may be playing
-        self._uploading = self._standby = False
+        self._uploading = self._inverted = self._standby = False
         with self._opening():
             self._link.resynchronise()
             self._wake()
@@ -171,6 +172,8 @@ class Dlpc900(Modulator):
         if leds is None:
             raise InputError(f"The DLPC900 has no LED {led!r}; choose one of {', '.join(_LEDS)}.")
         self.stop()
+        if self._inverted:
+            self.invert(False)
         self._duration_s, self._uploading = None, True
         for index in range(block.count):
             image, bit = divmod(index, PLANES)
@@ -192,6 +195,18 @@ class Dlpc900(Modulator):
                 self._link.stream(data, stream)
         self._link.write(Command.LUT_CONFIG, config)  # firmware 5 and later want it after the images too
         self._duration_s, self._uploading = block.count * passes * (exposure_us + dark_us) / 1e6, False
+
+    def invert(self, inverted: bool) -> None:
+        self._require_open()
+        self._link.write(Command.INVERT, protocol.ON if inverted else protocol.OFF)
+        self._inverted = inverted
+
+    def upload_cost(self, prepared: object) -> tuple[int, float]:
+        assert isinstance(prepared, EncodedBlock)
+        streams = [len(stream) for image in prepared.images for stream in image]
+        answered = prepared.count + 2 * len(streams) + 3
+        reports = answered + sum(map(protocol.reports_in_stream, streams))
+        return reports * protocol.REPORT_BYTES, (reports + answered) * protocol.REPORT_S
 
     def start(self) -> None:
         self._require_open()

@@ -7,6 +7,8 @@ from typing import Protocol
 from codedlight.errors import DeviceError
 
 REPORT_BYTES = 64
+REPORT_S = 1e-3
+"""USB 1.1 polls for one report each millisecond."""
 CHUNK_BYTES = 504
 _REPORTS_PER_MESSAGE = 8
 _READ, _REPLY, _FAILED = 0x80, 0x40, 0x20
@@ -112,6 +114,12 @@ def begin_image(index: int, size: int) -> bytes:
 
 def trigger_out(invert: bool = False, rising_us: int = 0, falling_us: int = 0) -> bytes:
     return struct.pack("<?hh", invert, rising_us, falling_us)
+
+
+def reports_in_stream(size: int) -> int:
+    """How many reports carry an image of `size` bytes."""
+    chunks, rest = divmod(size, CHUNK_BYTES)
+    return chunks * _REPORTS_PER_MESSAGE + (-(-(rest + 8) // REPORT_BYTES) if rest else 0)
 
 
 class Link:

@@ -16,6 +16,7 @@ from codedlight.pipeline.camera import Camera, Progress
 from codedlight.pipeline.capture import capture
 from codedlight.pipeline.hands import Ask, terminal_or_nobody
 from codedlight.pipeline.journal import Journal
+from codedlight.pipeline.recovery import recovering
 from codedlight.pipeline.runs import Run
 
 
@@ -89,7 +90,9 @@ class Bench:
             if changed := differences(json.loads(str(started["json"])), plan):
                 raise CalibrationError(f"The calibration was started with other settings: {changed}. Use --overwrite.")
             try:
-                calibration = replace(self.camera.calibrate(journal, progress), binding=binding)
+                self.camera.notes.clear()
+                calibration = recovering(self.camera, journal, lambda: self.camera.calibrate(journal, progress))
+                calibration = replace(calibration, binding=binding, notes=(*calibration.notes, *self.camera.notes))
             finally:
                 if journal.names() == ["settings"]:  # nothing was measured, so nothing stands in the next try's way
                     journal.clear()

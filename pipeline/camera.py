@@ -6,16 +6,16 @@ never imports torch. `problem` holds ``pose(run, ratio) -> Posed``.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from numpy.typing import NDArray
 
 from codedlight.config.load import BenchFile
-from codedlight.config.schema import BenchConfig
+from codedlight.config.schema import BenchConfig, Timing
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
-from codedlight.errors import ConfigError
+from codedlight.errors import CaptureError, ConfigError, DeviceError
 from codedlight.patterns import Patterns
 from codedlight.pipeline import devices
 from codedlight.pipeline.calibrations import Calibration
@@ -27,6 +27,7 @@ Config = TypeVar("Config", bound=BenchConfig)
 Progress = Callable[[int, int], object]
 """Called with the steps done and the steps in all."""
 
+_MOST_NOTES = 20
 _WIRING = {"port", "address"}  # how a device is reached says nothing about what it measures
 
 
@@ -72,6 +73,10 @@ class Camera(ABC, Generic[Config]):
     settings : dict
         The checked settings of each role.
     virtual : the virtual bench, or None on hardware
+    notes : list of str
+        What happened during the present capture or calibration, and is kept with it.
+    patience : Timing
+        Its `retries` and `reconnect_s` bound the recovery from a lost device.
     """
 
     drivers: ClassVar[Mapping[str, Mapping[str, devices.Driver]]]
@@ -89,9 +94,32 @@ class Camera(ABC, Generic[Config]):
         self.virtual = self.make_virtual() if simulated.pop() else None
         self.clock: Clock = self.virtual.clock if self.virtual else SYSTEM_CLOCK
         self.hands = Hands(ask, self.virtual)
-        self.devices: dict[str, Any] = {
-            role: stack.enter_context(driver.open(settings, self.virtual)) for role, (driver, settings) in found.items()
+        self.notes: list[str] = []
+        self.patience = Timing()
+        self._found, self._open_devices = found, stack.enter_context(ExitStack())
+        self.devices: dict[str, Any] = self._connect()
+
+    def _connect(self) -> dict[str, Any]:
+        return {
+            role: self._open_devices.enter_context(driver.open(settings, self.virtual))
+            for role, (driver, settings) in self._found.items()
         }
+
+    def reconnect(self) -> None:
+        """Close every device as far as it still answers, and open it again."""
+        with suppress(DeviceError):
+            self._open_devices.close()
+        reopened = self._connect()
+        if others := [role for role, device in reopened.items() if device.identity != self.devices[role].identity]:
+            raise CaptureError(f"Another {others[0]} answers in place of the one that was lost; plug that one back in.")
+        self.devices = reopened
+
+    def note(self, text: str) -> None:
+        """Keep a remark with the run. A long night keeps its first few."""
+        if len(self.notes) >= _MOST_NOTES:
+            text = "There were more faults than are listed here."
+        if text not in self.notes:
+            self.notes.append(text)
 
     @classmethod
     def open(cls, file: BenchFile, ask: Ask | None) -> tuple[Self, ExitStack]:

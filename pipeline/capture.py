@@ -1,16 +1,19 @@
 """Streams a capture into its run file, block by block."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from codedlight.errors import CalibrationError, InputError
+from codedlight.errors import CalibrationError, CaptureError, InputError
 from codedlight.pipeline.calibrations import Calibration, differences
 from codedlight.pipeline.camera import Camera, Progress
 from codedlight.pipeline.journal import Arrays, Journal
+from codedlight.pipeline.recovery import recovering
 from codedlight.pipeline.runs import Header, Run, header_path, write_file
 
 
@@ -29,19 +32,46 @@ def capture(
         else:
             header = _header(camera, calibration)
             write_file(header_path(journal), header, [])
-        taken = set(journal.names())
-        wanted = [block for block in range(header.blocks) if _name(block) not in taken]
-        progress(len(taken), header.blocks)
-        if wanted:
-            camera.hands.place("sample")
-            blocks: Any = camera.capture(header, wanted, lambda block: journal.read(_name(block)))
-            with closing(blocks):
-                for done, (block, columns) in enumerate(zip(wanted, blocks, strict=True), len(taken) + 1):
-                    journal.commit(_name(block), _numbered(columns, block))
-                    progress(done, header.blocks)
-        write_file(path, header, _committed(journal, header))
+        camera.notes[:] = header.settings.get("notes", ())
+        recovering(camera, journal, partial(_take_the_rest, camera, header, journal, progress))
+        with _keeping(journal):
+            write_file(path, _noted(header, camera), _committed(journal, header))
         journal.clear()
     return Run.open(path)
+
+
+def _take_the_rest(camera: Camera[Any], header: Header, journal: Journal, progress: Progress) -> None:
+    taken = set(journal.names())
+    wanted = [block for block in range(header.blocks) if _name(block) not in taken]
+    progress(len(taken), header.blocks)
+    if not wanted:
+        return
+    camera.hands.place("sample")
+    blocks: Any = camera.capture(header, wanted, lambda block: journal.read(_name(block)))
+    noted = len(header.settings.get("notes", ()))
+    with closing(blocks):
+        for done, (block, columns) in enumerate(zip(wanted, blocks, strict=True), len(taken) + 1):
+            with _keeping(journal):
+                if len(camera.notes) > noted:
+                    write_file(header_path(journal), _noted(header, camera), [])
+                    noted = len(camera.notes)
+                journal.commit(_name(block), _numbered(columns, block))
+            progress(done, header.blocks)
+
+
+def _noted(header: Header, camera: Camera[Any]) -> Header:
+    return replace(header, settings=header.settings | {"notes": list(camera.notes)})
+
+
+@contextmanager
+def _keeping(journal: Journal) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CaptureError(
+            f"{journal.output} cannot be written ({error.strerror or error}). Its {len(journal.names())} blocks are "
+            "safe; make room on the disk, then pass --resume."
+        ) from error
 
 
 def _name(block: int) -> str:
@@ -58,7 +88,7 @@ def _committed(journal: Journal, header: Header) -> Iterator[Arrays]:
 
 def _described(camera: Camera[Any]) -> dict[str, Any]:
     """Everything that must stay the same from the first block of a run to the last."""
-    free = {"sample", "view", "calibration", "simulation", *camera.drivers}
+    free = {"sample", "view", "calibration", "simulation", "complements", *camera.drivers}
     described = camera.config.model_dump(mode="json", exclude=free) | camera.binding()
     if camera.virtual:
         described["simulation"] = {**described["simulation"], "scene": camera.config.simulation.scene}

@@ -1,7 +1,8 @@
 """The two ways to keep readings in step with patterns: by a trigger line, or by the computer."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -17,16 +18,34 @@ COLOURS = ("red", "green", "blue")
 _SLACK_S = 5.0  # how much longer than a reading should take a pattern is held
 
 
-def require_unclipped(readings: Readings, detector: Detector) -> Readings:
-    if readings.clipped.any():
+class Clipped(CaptureError):
+    """The light is past the detector's range."""
+
+
+def joined(parts: Sequence[Readings]) -> Readings:
+    return Readings(*(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def require_unclipped(readings: Readings, detector: Detector, inverted: bool = False) -> Readings:
+    """With an `inverted` amplifier, too much light reads zero."""
+    if (past := readings.floored if inverted else readings.clipped).any():
         count = len(readings.values)
-        clipped = int(readings.clipped.reshape(count, -1).any(1).sum())
+        clipped = int(past.reshape(count, -1).any(1).sum())
         found = f"{clipped} of {count} readings clip" if count > 1 else "A reading clips"
         lower = "`exposure_s`" if detector.exposure_s else "the gain"
-        raise CaptureError(
-            f"{found} at the detector's full scale of {detector.full_scale:g}; dim the light or lower {lower}."
-        )
+        limit = "zero" if inverted else f"the detector's full scale of {detector.full_scale:g}"
+        raise Clipped(f"{found} at {limit}; dim the light or lower {lower}.")
     return readings
+
+
+def _require_regular(times_s: NDArray[np.float64]) -> None:
+    """One lost trigger and one false one leave the count right, and the readings between them a pattern out."""
+    steps_s = np.diff(times_s)
+    if len(steps_s) > 2 and (odd := np.count_nonzero(np.abs(steps_s - (usual_s := np.median(steps_s))) > 0.4 * usual_s)):
+        raise TriggerError(
+            f"{odd} triggers came out of step, though their number is right; the trigger line loses some and picks up "
+            "others, so shorten or shield it and check its ground."
+        )
 
 
 @dataclass
@@ -72,6 +91,7 @@ class Triggered(Pacing):
             self.modulator.wait()  # a fault of the modulator explains missing triggers, so it speaks first
             raise
         self.modulator.wait()
+        _require_regular(readings.times_s)
         return readings
 
 
@@ -88,10 +108,7 @@ class Stepped(Pacing):
             self._test_latency()
         times_s, steps = zip(*map(self._step, self._block), strict=True)
         self.modulator.stop()
-        values, clipped, floored = (
-            np.concatenate([getattr(step, name) for step in steps]) for name in ("values", "clipped", "floored")
-        )
-        return Readings(values, clipped, floored, np.array(times_s) - times_s[0])
+        return replace(joined(steps), times_s=np.array(times_s) - times_s[0])
 
     def _step(self, frame: NDArray[np.bool_]) -> tuple[float, Readings]:
         timing, latency_s = self._timing, self.modulator.latency_s

@@ -19,7 +19,9 @@ from codedlight.pipeline.journal import Arrays
 from codedlight.pipeline.pattern_choice import Shown, chosen_patterns
 from codedlight.pipeline.rig import Rig, placement_of
 from codedlight.pipeline.runs import Header
-from codedlight.pipeline.schedule import Block, Masks, blocks_of
+from codedlight.pipeline.schedule import Block, Masks, blocks_of, grouped
+from codedlight.pipeline.stream import Stream
+from codedlight.pipeline.warm_up import wait_for_warm_up
 
 Config = TypeVar("Config", bound=PatternedConfig)
 
@@ -29,8 +31,19 @@ class PatternedCamera(Camera[Config]):
 
     def __init__(self, file: BenchFile, ask: Ask | None, stack: ExitStack) -> None:
         super().__init__(file, ask, stack)
-        self.rig = Rig(self.devices["modulator"], self.devices["detector"], self.config, self.hands, self.clock)
+        modulator, detector = self.devices["modulator"], self.devices["detector"]
+        self.rig = Rig(modulator, detector, self.config, self.hands, self.clock, self.note)
         self.channels = 1 if self.config.colour == "grey" else 3
+        self.patience = self.config.timing
+
+    def reconnect(self) -> None:
+        super().reconnect()
+        self.rig.attach(self.devices["modulator"], self.devices["detector"])
+
+    @property
+    def inverts(self) -> bool:
+        """Whether to try showing the complements without uploading them."""
+        return False
 
     @property
     @abstractmethod
@@ -58,17 +71,20 @@ class PatternedCamera(Camera[Config]):
         meaning = "pairs" if self.config.patterns.pairs else "masks" if signed else "values"
         if meaning == "values" and isinstance(patterns, StoredPatterns):  # its dark pixels weigh 0, not -1
             patterns = StoredPatterns(patterns.frames(slice(None)).astype(np.int8))
-        settings = {"meaning": meaning, "passes": self.rig.passes}
+        settings = {"meaning": meaning, "passes": self.rig.passes, "full_scale": self.rig.detector.full_scale}
         scene = self.virtual.ground_truth(self.channels) if self.virtual else None
-        return Plan(len(self._blocks(patterns)), settings, patterns, scene)
+        return Plan(len(self.blocks(patterns)), settings, patterns, scene)
 
     def capture(self, header: Header, wanted: Sequence[int], taken: Callable[[int], Arrays]) -> Iterator[Arrays]:
         assert isinstance(header.patterns, Shown)
-        blocks = self._blocks(header.patterns)
+        blocks = self.blocks(header.patterns)
         first = blocks[wanted[0]].channel
         self.quick_test(header, first)
-        earlier = [number for number in range(wanted[0]) if blocks[number].channel == first]
-        yield from self.rig.stream([blocks[number] for number in wanted], taken(earlier[-1]) if earlier else None)
+        coming = [blocks[number] for number in wanted]
+        wait_for_warm_up(self.rig, first, sum(len(block.pattern) for block in coming))
+        colours = [[number for number in range(wanted[0]) if blocks[number].channel == k] for k in range(3)]
+        earlier = [taken(numbers[end]) for numbers in colours if numbers for end in (0, -1)]
+        yield from Stream(self.rig, earlier, self.inverts).play(coming)
 
     def quick_test(self, header: Header, channel: int) -> None:
         """Prove the bench before the first block. A coloured sample may be black under one LED, so any may show."""
@@ -77,9 +93,9 @@ class PatternedCamera(Camera[Config]):
     def _patterns(self) -> Shown:
         return chosen_patterns(self.config.patterns, self.pattern_shape, self.rig.passes, self.file.folder)
 
-    def _blocks(self, patterns: Shown) -> list[Block]:
+    def blocks(self, patterns: Shown) -> list[Block]:
         """LEDs take turns block by block, so that an unfinished run has every colour. Filters change only twice."""
-        numbers, capacity = np.arange(len(patterns)), self.rig.capacity
+        numbers, capacity = grouped(patterns, len(patterns)), self.rig.capacity
         pairs, flip = self.config.patterns.pairs, patterns.kind == "hadamard"
         passes = [blocks_of(self.masks(patterns), numbers, capacity, k, pairs, flip) for k in range(self.rig.passes)]
         return list(chain.from_iterable(passes if self.config.colour == "filters" else zip(*passes, strict=True)))

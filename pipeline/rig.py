@@ -1,27 +1,25 @@
 """A modulator and a detector working together: the one place where patterns become readings."""
 
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight.calibration.detector import Memory
 from codedlight.config.schema import PatternedConfig, Region, Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, Readings, centred
-from codedlight.errors import CaptureError, ConfigError, TriggerError
+from codedlight.errors import ConfigError, TriggerError
+from codedlight.pipeline.habits import FLASHES, Habits, habits_of
 from codedlight.pipeline.hands import Hands
-from codedlight.pipeline.journal import Arrays
-from codedlight.pipeline.pacing import COLOURS, Stepped, Triggered, require_unclipped
-from codedlight.pipeline.references import require_steady
-from codedlight.pipeline.schedule import Block
+from codedlight.pipeline.pacing import COLOURS, Clipped, Stepped, Triggered, joined, require_unclipped
+from codedlight.pipeline.references import resolution, trace
+from codedlight.pipeline.schedule import REFERENCES
 
-T = TypeVar("T")
-_TRIES = 3
-_STEPPED_BLOCK = 137  # 128 patterns between references, as stepping is slow and a block is what a crash loses
+_STEPPED_BLOCK = 128 + REFERENCES  # stepping is slow, and a block is what a crash loses
+_FLASH_PLAYS = 5
 
 
 def placement_of(region: Region, array_shape: tuple[int, int]) -> Placement:
@@ -38,16 +36,6 @@ def placement_of(region: Region, array_shape: tuple[int, int]) -> Placement:
     return placement
 
 
-def retaken(take: Callable[[], T]) -> T:
-    """Take a block again if its triggers do not add up. It is never padded."""
-    for _ in range(_TRIES - 1):
-        try:
-            return take()
-        except TriggerError:
-            continue
-    return take()
-
-
 class Rig:
     """Plays frames and collects one reading for each.
 
@@ -62,22 +50,44 @@ class Rig:
         Whether the computer paces the patterns, because one of the devices has no trigger.
     capacity : int
         The most frames in a block.
+    habits : Habits
+        What the latest quick test found.
+    memory : Memory, optional
+        What the detector keeps of earlier patterns, once that has been measured.
+    note : callable
+        Is told what the user should know about the readings.
     """
 
     def __init__(
-        self, modulator: Modulator, detector: Detector, config: PatternedConfig, hands: Hands, clock: Clock
+        self,
+        modulator: Modulator,
+        detector: Detector,
+        config: PatternedConfig,
+        hands: Hands,
+        clock: Clock,
+        note: Callable[[str], object] = lambda text: None,
     ) -> None:
-        self.modulator, self.detector, self._hands, self._clock = modulator, detector, hands, clock
+        self._hands, self.clock, self.note = hands, clock, note
         self.shape, self.colour = config.region.size, config.colour
         self.placement = placement_of(config.region, modulator.shape)
         self.passes = 3 if self.colour in ("leds", "filters") else 1
         self.stepped = not (modulator.sends_triggers and detector.takes_triggers)
         self.capacity = _STEPPED_BLOCK if self.stepped else modulator.capacity
-        self._pace = (Stepped if self.stepped else Triggered)(modulator, detector, self.placement, clock)
+        self.attach(modulator, detector)
         self.timing = self.timed(config.timing)
-        self._epoch = time.time() - clock.now()
+        self.habits, self._rest_s = Habits(), 0.0
+        self.memory: Memory | None = None
         if self.colour == "leds" and not set(COLOURS) <= set(modulator.leds):
             raise ConfigError("This modulator cannot switch red, green and blue light; choose `colour: filters`.")
+
+    def attach(self, modulator: Modulator, detector: Detector) -> None:
+        """Use these devices, which are the same ones opened again."""
+        self.modulator, self.detector = modulator, detector
+        self._pace = (Stepped if self.stepped else Triggered)(modulator, detector, self.placement, self.clock)
+
+    @property
+    def step(self) -> float:
+        return resolution(self.detector.full_scale)
 
     def timed(self, timing: Timing) -> Timing:
         """Derive the dwell from the detector, or check the one that is given.
@@ -98,69 +108,66 @@ class Rig:
 
     def binding(self) -> dict[str, Any]:
         region = {"size": self.shape, **asdict(self.placement)}
-        return {"region": region, "timing": self.timing.model_dump(), "colour": self.colour}
+        return {"region": region, "timing": self.timing.of_a_reading(), "colour": self.colour}
+
+    def uniform(self, lit: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Return frames that are all on or all off."""
+        return np.broadcast_to(lit[:, None, None], (len(lit), *self.shape))
 
     def take(self, frames: NDArray[np.bool_], channel: int = 0, timing: Timing | None = None) -> Readings:
-        """Show one load of frames and return their readings."""
-        timing = self.timed(timing) if timing else self.timing
-        self._load(self._pace.prepare(frames), channel, timing)
-        return retaken(self._play)
+        """Show frames and return their readings, allowing for the lag and the polarity that the quick test found."""
+        timing, lag = self.timed(timing) if timing else self.timing, self.habits.lag
+        room, parts = self.modulator.capacity - lag if not self.stepped else len(frames), []
+        for first in range(0, len(frames), room):
+            part = frames[first : first + room]
+            self.load(self.prepare(np.pad(part, ((0, lag), (0, 0), (0, 0))) if lag else part), channel, timing)
+            parts.append(Readings(*(column[lag:] for column in vars(self._play_until_sound()).values())))
+        taken = joined(parts)
+        return Readings(self.upright(taken.values), taken.clipped, taken.floored, taken.times_s)
+
+    def upright(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Turn raw readings over if more light reads less."""
+        return self.detector.full_scale - values if self.habits.inverted else values
+
+    def flash(self, channels: Iterable[int] = (0,)) -> Habits:
+        """Find the detector's habits, in the brightest of these colours, and allow for them from now on."""
+        found, self._rest_s = [], 0.0
+        for channel in channels:
+            self.load(self.prepare(self.uniform(FLASHES)), channel)
+            plays = [trace(self._play_until_sound().values) for _ in range(1 if self.stepped else _FLASH_PLAYS)]
+            found.append(habits_of(np.array(plays), self.step))
+        self.habits = max(found, key=lambda habits: (habits.seen, abs(habits.light)))
+        self._rest_s = 3 * self.habits.disturbed * (self.timing.dwell_s or 0.0)
+        return self.habits
 
     def quick_test(self, channels: Iterable[int] = (0,)) -> None:
         """Show that the triggers arrive, that nothing clips, and that the detector sees some colour of `channels`."""
-        lit = np.arange(16 if self.stepped else 32) % 4 >= 2
-        frames = np.broadcast_to(lit[:, None, None], (len(lit), *self.shape))
-        levels = np.mean([self.take(frames, k).values.reshape(len(lit), -1).mean(1) for k in channels], axis=0)
-        off, on = levels[1::4], levels[3::4]
-        light, scatter = np.mean(on - off), np.std(on - off, ddof=1)
-        if light < -3 * scatter:
-            raise CaptureError(
-                "The reading falls when the mirrors turn on. Move the detector to the on side of the DMD, or use an "
-                "amplifier that does not invert."
-            )
-        if light <= 1.5 * scatter:
-            raise CaptureError(
-                f"All mirrors on reads {on.mean():.4g} and all off {off.mean():.4g}, so the detector does not see the "
-                "patterns; check the lamp, the lens cap and the alignment."
-            )
+        habits = self.flash(channels)
+        habits.require_usable()
+        if habits.lag:
+            self.note(f"The readings had a lag of {habits.lag} behind their patterns, and were matched up again.")
+        if habits.disturbed:
+            self.note("An upload disturbs the readings that follow it, so each block waited for that transient.")
 
-    def stream(self, blocks: Sequence[Block], before: Arrays | None = None, repeats: int = 1) -> Iterator[Arrays]:
-        """Yield the columns of each block, `repeats` times over, preparing the next block while this one plays.
+    def prepare(self, frames: NDArray[np.bool_]) -> object:
+        """Touches no device, so a worker thread may call it."""
+        return self._pace.prepare(frames)
 
-        `before` is an earlier block, whose light the first one of its colour must match.
-        """
-        last = {} if before is None else {int(before["channel"][0]): before}
-        with ThreadPoolExecutor(1) as worker:
-            coming = worker.submit(lambda: self._pace.prepare(blocks[0].frames()))
-            for place, block in enumerate(blocks, 1):
-                prepared = coming.result()
-                if place < len(blocks):
-                    coming = worker.submit(lambda following: self._pace.prepare(following.frames()), blocks[place])
-                self._load(prepared, block.channel, self.timing)
-                for _ in range(repeats):
-                    last[block.channel] = self._columns(block, last.get(block.channel))
-                    yield last[block.channel]
-
-    def _columns(self, block: Block, before: Arrays | None) -> Arrays:
-        def take() -> Arrays:
-            started = self._epoch + self._clock.now()
-            readings = self._play()
-            columns: Arrays = {
-                "readings": readings.values,
-                "pattern": block.pattern,
-                "sign": block.sign,
-                "channel": np.full(len(block.pattern), block.channel, np.int16),
-                "times_s": started + readings.times_s,
-            }
-            require_steady(columns, before, self.detector.full_scale)
-            return columns
-
-        return retaken(take)
-
-    def _load(self, prepared: object, channel: int, timing: Timing) -> None:
+    def load(self, prepared: object, channel: int, timing: Timing | None = None) -> None:
         if self.colour == "filters":
             self._hands.insert(COLOURS[channel])
-        self._pace.load(prepared, timing, COLOURS[channel] if self.colour == "leds" else None)
+        self._pace.load(prepared, timing or self.timing, COLOURS[channel] if self.colour == "leds" else None)
+        self.clock.sleep(self._rest_s)
 
-    def _play(self) -> Readings:
-        return require_unclipped(self._pace.play(), self.detector)
+    def play(self) -> Readings:
+        """Play what is loaded, once, and return the raw readings."""
+        return require_unclipped(self._pace.play(), self.detector, self.habits.inverted)
+
+    def _play_until_sound(self) -> Readings:
+        """Play again if the triggers do not add up or a reading clips. Readings are never padded."""
+        for _ in range(self.timing.retries):
+            try:
+                return self.play()
+            except (TriggerError, Clipped):
+                continue
+        return self.play()

@@ -28,6 +28,9 @@ colour: grey              # grey, leds (the DMD's), filters (you are prompted) o
 timing:
   settle_s: 0.0005        # wait after each trigger; calibration reports what the detector needs
   samples: 32             # ADC samples averaged in each reading
+  # warm_up_s: 1800       # wait at most this long for a steady light; by default only before a long run
+
+complements: auto         # the DMD inverts each block where that proves sound; or uploaded
 
 view:
   flip_vertical: false

@@ -11,6 +11,7 @@ from codedlight.drivers.contracts import Placement, centred
 from codedlight.drivers.simulated.clock import VirtualClock
 from codedlight.drivers.simulated.flaws import Flaws
 from codedlight.drivers.simulated.mirrors import Playback
+from codedlight.drivers.simulated.mishaps import Mishaps
 from codedlight.drivers.simulated.optics import LightField, illumination, resample
 from codedlight.errors import InputError
 
@@ -58,10 +59,11 @@ class VirtualBench:
         self.flicker_hz = 0.0
         """The refresh rate of a screen that has taken the mirrors' place."""
 
-        flaw_rng, self._beam_rng, self._noise_rng, self._fault_rng, *others = np.random.default_rng(seed).spawn(6)
+        flaw_rng, self._beam_rng, self._noise_rng, fault_rng, *others = np.random.default_rng(seed).spawn(6)
         self.screen_rng, self.sensor_rng = others
         self.actual = flaws.drawn(flaw_rng)
         """The true flaws, for tests and benchmarks."""
+        self.mishaps = Mishaps(self.actual, self.clock, fault_rng)
         self.full_scale = 2**flaws.adc_bits - 1
         self._gains = 1 + flaws.colour_spread * flaw_rng.uniform(0.5, 1) * flaw_rng.permutation([-1.0, 0.0, 1.0])
         self._drift_phases = flaw_rng.uniform(0, 2 * np.pi, len(_DRIFT_PERIODS))
@@ -70,13 +72,13 @@ class VirtualBench:
         self._filter: str | None = None
         self._fields: dict[str, LightField] = {}
         self._playback: Playback | None = None
-        self._sequences = 0
         self._triggers_s: NDArray[np.float64] = np.empty(0)
         self._watchers: list[Callable[[], object]] = []
         # From each edge the light has a new level, and the detector relaxes to it from its state at that edge.
+        # What a coupling capacitor blocks relaxes likewise.
         # The four columns are a single detector, then red, green and blue ones.
         self._edges_s: NDArray[np.float64] = np.zeros(1)
-        self._levels = self._states = np.full((1, 4), self.actual.ambient)
+        self._levels = self._states = self._blocked = np.full((1, 4), self.actual.ambient)
 
     # What the person at the bench does
 
@@ -122,20 +124,16 @@ class VirtualBench:
 
     def display(self, playback: Playback | None) -> None:
         """Replace whatever is playing, from now on. None stops it and switches the LEDs off."""
-        self._playback = playback
+        self._catch_up()
+        self._playback, self._triggers_s = playback, np.empty(0)
+        triggers_s = self._triggers_s
+        if playback is not None and (triggered := playback.triggered).any():
+            triggers_s = self.mishaps.begin(playback.starts_s[triggered], playback.ends_s[triggered])
+        if self.mishaps.happens("sample_moves"):
+            columns = round(self.actual.move_pixels * self._scene.shape[2] / self.frame_shape[1])
+            self._scene, self._fields = np.roll(self._scene, columns, axis=2), {}
         self._change_light()
-        self._triggers_s = np.empty(0)
-        if playback is None or not playback.triggered.any():
-            return
-        triggers_s = playback.starts_s[playback.triggered]
-        if self._sequences in self.actual.extra_triggers:
-            false_s = self._fault_rng.uniform(playback.starts_s[0], playback.ends_s[-1])
-            triggers_s = np.sort(np.append(triggers_s, false_s))
-        if self._sequences in self.actual.lost_triggers:
-            triggers_s = np.delete(triggers_s, self._fault_rng.integers(len(triggers_s)))
-        self._sequences += 1
-        if not self.actual.trigger_unplugged:
-            self._triggers_s = triggers_s
+        self._triggers_s = triggers_s
 
     # The detector's side
 
@@ -149,28 +147,39 @@ class VirtualBench:
 
     def sample(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
         """Noisy ADC counts at these times. The last axis is one detector, or red, green and blue ones."""
-        light = self._settled(times_s, np.array([0] if times_s.shape[-1] == 1 else range(1, 1 + times_s.shape[-1])))
-        signal = self._noisy(light * self._flicker(times_s, 0.0))
+        flaws, mishaps = self.actual, self.mishaps
+        detectors = np.array([0] if times_s.shape[-1] == 1 else range(1, 1 + times_s.shape[-1]))
+        seen_s = np.minimum(times_s, mishaps.frozen_s) - mishaps.lag_s
+        light = self._settled(seen_s, detectors, self._states, flaws.settling_s) * self._flicker(times_s, 0.0)
+        signal = self._noisy(light) + mishaps.pickup(times_s)
+        if flaws.ac_coupling_s:
+            signal -= self._settled(seen_s, detectors, self._blocked, flaws.ac_coupling_s)
+        if flaws.inverted_polarity:
+            signal = 1 - signal
         return np.rint(np.clip(signal, 0, 1) * self.full_scale).astype(np.int64)
 
     def _noisy(self, light: NDArray[np.float64]) -> NDArray[np.float64]:
         flaws = self.actual
         sigma = np.sqrt(flaws.read_noise**2 + flaws.shot_noise**2 * np.maximum(light, 0))
-        return flaws.offset + light + sigma * self._noise_rng.standard_normal(light.shape)
+        response = np.minimum(self.mishaps.gain * light / (1 + flaws.nonlinearity * light), flaws.rail or np.inf)
+        return flaws.offset + response + sigma * self._noise_rng.standard_normal(light.shape)
 
     # The light
 
     def _lamp(self, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
         flaws = self.actual
         periods = times_s[:, None] / (flaws.drift_period_s * _DRIFT_PERIODS)
-        return flaws.light_level * (1 + flaws.drift * np.sin(2 * np.pi * periods + self._drift_phases).mean(axis=1))
+        wander = 1 + flaws.drift * np.sin(2 * np.pi * periods + self._drift_phases).mean(axis=1)
+        return flaws.light_level * wander * self.mishaps.lamp(times_s)
 
     def _flicker(self, times_s: NDArray[np.float64], span_s: ArrayLike) -> NDArray[np.float64] | float:
-        """A screen's ripple, averaged over spans with these middles. It only takes light away from the peak."""
-        if not self.flicker_hz:
-            return 1.0
-        ripple = np.cos(2 * np.pi * self.flicker_hz * times_s) * np.sinc(self.flicker_hz * np.asarray(span_s))
-        return (1 + self.actual.screen_flicker * ripple) / (1 + self.actual.screen_flicker)
+        """Any ripple, averaged over spans with these middles. It only takes light away from the peak."""
+        share: NDArray[np.float64] | float = 1.0
+        for rate_hz, peak in ((self.flicker_hz, self.actual.screen_flicker), (self.actual.ripple_hz, self.actual.ripple)):
+            if rate_hz and peak:
+                wave = np.cos(2 * np.pi * rate_hz * times_s) * np.sinc(rate_hz * np.asarray(span_s))
+                share = share * (1 + peak * wave) / (1 + peak)
+        return share
 
     def _passed(self, leds: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The colours that are lit and that the filter lets through."""
@@ -196,12 +205,14 @@ class VirtualBench:
         colours = (on + (field.total - on) / flaws.contrast) * lamp[:, None] * self._gains * passed
         return np.column_stack([colours.sum(axis=1) / np.maximum(passed.sum(axis=1), 1), colours])
 
-    def _change_light(self) -> None:
-        """Work out the photodiodes' light from now to the end of the sequence."""
+    def _catch_up(self) -> None:
         for catch_up in self._watchers:
             catch_up()
+
+    def _change_light(self) -> None:
+        """Work out the photodiodes' light from now to the end of the sequence."""
+        self._catch_up()
         now_s = self.clock.now()
-        state = self._settled(np.array([now_s]), np.arange(4))
         edges_s, levels = np.array([now_s]), np.zeros((1, 4))
         if self._target != "cap":
             if playback := self._playback:
@@ -209,19 +220,28 @@ class VirtualBench:
                 levels = np.zeros((len(edges_s), 4))
                 levels[1::2] = self._pattern_levels(playback)
             levels += self.actual.ambient
+
+        def followed(states: NDArray[np.float64], constant_s: float) -> NDArray[np.float64]:
+            state = self._settled(edges_s[:1], np.arange(4), states, constant_s)
+            return _relax(state, levels[:-1], _remaining(np.diff(edges_s), constant_s))
+
+        self._states = followed(self._states, self.actual.settling_s)
+        if self.actual.ac_coupling_s:
+            self._blocked = followed(self._blocked, self.actual.ac_coupling_s)
         self._edges_s, self._levels = edges_s, levels
-        self._states = _relax(state, levels[:-1], self._remaining(np.diff(edges_s)))
 
-    def _remaining(self, elapsed_s: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The part of a step in the light that the detector has yet to follow."""
-        if self.actual.settling_s == 0:
-            return np.zeros_like(elapsed_s)
-        return np.exp(np.clip(-elapsed_s / self.actual.settling_s, -50, 0))
-
-    def _settled(self, times_s: NDArray[np.float64], detectors: NDArray[np.intp]) -> NDArray[np.float64]:
+    def _settled(
+        self, times_s: NDArray[np.float64], detectors: NDArray[np.intp], states: NDArray[np.float64], constant_s: float
+    ) -> NDArray[np.float64]:
+        """The light through a first-order low-pass that had these states at the edges."""
         edge = np.maximum(np.searchsorted(self._edges_s, times_s, side="right") - 1, 0)
-        level, state = self._levels[edge, detectors], self._states[edge, detectors]
-        return level + (state - level) * self._remaining(times_s - self._edges_s[edge])
+        level, state = self._levels[edge, detectors], states[edge, detectors]
+        return level + (state - level) * _remaining(times_s - self._edges_s[edge], constant_s)
+
+
+def _remaining(elapsed_s: NDArray[np.float64], constant_s: float) -> NDArray[np.float64]:
+    """The part of a step in the light that a low-pass has yet to follow."""
+    return np.exp(np.clip(-elapsed_s / constant_s, -50, 0)) if constant_s else np.zeros_like(elapsed_s)
 
 
 def _relax(

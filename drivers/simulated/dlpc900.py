@@ -16,7 +16,7 @@ from codedlight.drivers.simulated.mirrors import Picture, Playback
 from codedlight.errors import DeviceError, InputError
 
 _BOARDS = {(1080, 1920): (1, 1), (1600, 2560): (2, 2), (1600, 2716): (3, 2)}  # array: DMD type, controllers
-_REPORT_S = 1e-3
+_REPORT_S, _TIME_OUT_S = 1e-3, 5.0
 _BUFFER_BYTES, _ENTRIES, _IMAGES, _MIN_US = 512, 400, 18, 105
 _LONGEST_PLAYBACK = 2**16  # patterns of an endless sequence that reach the bench
 
@@ -70,7 +70,9 @@ class Dlpc900Emulator:
     def __init__(self, bench: VirtualBench, *, record: bool = False) -> None:
         if bench.array_shape not in _BOARDS:
             raise InputError(f"No DLPC900 board has {bench.array_shape} mirrors; choose one of {list(_BOARDS)}.")
-        self._bench, self._record = bench, record
+        self._bench, self._record, self._opened_s = bench, record, bench.clock.now()
+        self._writes_to_time_out = -1
+        self._garbage = False
         self.dmd_type, self._controllers = _BOARDS[bench.array_shape]
         self.hardware_status = 0x01 if self._controllers == 1 else 0x11
         self.mode, self.led_enable = 1, 0x08
@@ -116,6 +118,7 @@ class Dlpc900Emulator:
     def write(self, reports: bytes) -> None:
         if len(reports) % 64:
             raise DeviceError(f"{len(reports)} bytes are not whole USB reports; pad them to a multiple of 64.")
+        self._suffer_mishaps()
         self.bytes_received += len(reports)
         self._bench.clock.sleep(len(reports) // 64 * _REPORT_S)
         message = self._message
@@ -137,6 +140,21 @@ class Dlpc900Emulator:
     def close(self) -> None:
         """Note that the host let go. The board keeps its state, and another driver can open it."""
         self.closed = True
+
+    def _suffer_mishaps(self) -> None:
+        mishaps = self._bench.mishaps
+        mishaps.require_cable("usb", self._opened_s)
+        if mishaps.happens("dmd_resets"):
+            self._stop()
+            self.mode, self.inverted, self._lut, self._config, self._images = 1, False, {}, None, {}
+        if mishaps.happens("sequencer_aborts"):
+            self.hardware_status |= 0x40
+        if mishaps.happens("usb_timeouts"):
+            self._writes_to_time_out = 1 + 37 * mishaps.sequences % 100  # so that some fall inside the next upload
+        self._writes_to_time_out -= 1
+        if self._writes_to_time_out == 0:
+            self._bench.clock.sleep(_TIME_OUT_S)
+            raise DeviceError("The simulated DLPC900 timed out; check its USB cable.")
 
     def _obey(self, message: bytes, fits: bool) -> None:
         flags, command, value = message[0], int.from_bytes(message[4:6], "little"), b""
@@ -185,7 +203,7 @@ class Dlpc900Emulator:
         self.led_enable = _choice(data, 16)
 
     def _set_inverted(self, data: bytes) -> None:
-        self.inverted = bool(_choice(data, 2))
+        self.inverted = bool(_choice(data, 2)) and not self._bench.actual.invert_ignored
 
     def _set_mode(self, data: bytes) -> None:
         _require(not self.running, _Code.WRONG_MODE)
@@ -247,6 +265,9 @@ class Dlpc900Emulator:
         _require(len(received) == size, _Code.BAD_PARAMETER)
         height, width = self._bench.array_shape
         _require(received[4:8] == struct.pack("<HH", width // self._controllers, height), _Code.BAD_PARAMETER)
+        self._bench.mishaps.uploaded_s = self._bench.clock.now()
+        if image == 0 and controller == 0:
+            self._garbage = self._bench.mishaps.happens("bad_uploads")
         try:
             self._images[image, controller] = decode_image(bytes(received))
         except BadStream as error:
@@ -301,6 +322,8 @@ class Dlpc900Emulator:
         keys = [(image, controller) for controller in range(self._controllers)]
         _require(all(key in self._images for key in keys), _Code.ABSENT)
         picture = reduce(Picture.beside, (self._images[key] for key in keys))
+        if self._garbage:  # every plane shows the same picture, as when the start-up pattern stays
+            picture = replace(picture, values=(picture.values >> 5 & 1) * np.uint32(0xFFFFFF))
         return replace(picture, values=picture.values ^ np.uint32(0xFFFFFF)) if self.inverted else picture
 
 

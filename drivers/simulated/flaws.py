@@ -40,9 +40,42 @@ class Flaws(Settings):
     drift_period_s: float = Field(600.0, gt=0, description="The time scale of that wander.")
     screen_latency_s: float = Field(0.06, ge=0, description="How late a screen shows a picture, within 30 %.")
     screen_flicker: float = Field(0.2, ge=0, le=1, description="The peak of a screen's ripple at its refresh rate.")
+
+    # Faults, which an ordinary bench does not have
+    inverted_polarity: bool = Field(False, description="The amplifier's output falls as the light rises.")
+    lag: int = Field(0, ge=0, description="By how many patterns the triggered readings are late.")
+    nonlinearity: float = Field(0.0, ge=0, description="The detector gives light / (1 + nonlinearity * light).")
+    rail: float | None = Field(None, gt=0, description="The level at which the amplifier clips.")
+    ac_coupling_s: float | None = Field(None, gt=0, description="The time constant of a high-pass in the amplifier.")
+    ripple: float = Field(0.0, ge=0, le=1, description="The peak of a periodic flicker in the light.")
+    ripple_hz: float = Field(100.0, gt=0, description="Its frequency: twice the mains, or the mirrors' 9524 Hz.")
+    warm_up: float = Field(0.0, ge=0, le=1, description="The part of its light that the lamp lacks at first.")
+    warm_up_s: float = Field(120.0, gt=0, description="The time constant with which it gains that.")
+    upload_transient: float = Field(0.0, description="What the amplifier picks up as an upload ends.")
+    upload_transient_s: float = Field(0.02, gt=0, description="The time constant with which that dies away.")
+    clock_skew: float = Field(0.0, gt=-1, description="By how much the detector's clock runs fast.")
+    invert_ignored: bool = Field(False, description="The DLPC900 accepts the command to invert, and does not.")
     trigger_unplugged: bool = Field(False, description="No trigger reaches the detector.")
     lost_triggers: tuple[int, ...] = Field((), description="The triggered sequences, from 0, that lose one trigger.")
     extra_triggers: tuple[int, ...] = Field((), description="The triggered sequences that gain a false one.")
+    dropouts: tuple[int, ...] = Field((), description="Those in which the light fails for nine patterns.")
+    spikes: tuple[int, ...] = Field((), description="Those in which one reading is off by `spike_size`.")
+    spike_size: float = 0.1
+    freezes: tuple[int, ...] = Field((), description="Those in which the detector starts to repeat one value.")
+    sample_moves: tuple[int, ...] = Field((), description="Those at which the sample slides by `move_pixels`.")
+    move_pixels: int = 2
+    gain_changes: tuple[int, ...] = Field((), description="Those at which the gain is multiplied by `gain_step`.")
+    gain_step: float = Field(0.7, gt=0)
+    lamp_deaths: tuple[int, ...] = Field((), description="The one in which the lamp goes out for good.")
+    usb_timeouts: tuple[int, ...] = Field((), description="Those after which a USB transfer times out.")
+    usb_unplugs: tuple[int, ...] = Field((), description="Those in which the DLPC900's cable is pulled.")
+    serial_unplugs: tuple[int, ...] = Field((), description="Those in which the photodiode's cable is pulled.")
+    unplugged_s: float = Field(3.0, ge=0, description="For how long a cable stays out.")
+    dmd_resets: tuple[int, ...] = Field((), description="Those after which the DLPC900 restarts.")
+    detector_resets: tuple[int, ...] = Field((), description="Those in which the photodiode's board restarts.")
+    sequencer_aborts: tuple[int, ...] = Field((), description="Those after which the DLPC900 reports an abort.")
+    bad_uploads: tuple[int, ...] = Field((), description="Those after which an upload is accepted and shows garbage.")
+    garbled_lines: tuple[int, ...] = Field((), description="Those in which a byte is lost on the serial line.")
 
     @classmethod
     def none(cls, **flaws: object) -> Self:

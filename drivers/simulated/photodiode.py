@@ -34,7 +34,8 @@ class PhotodiodeEmulator:
     def __init__(self, bench: VirtualBench, channels: int = 1, baud: int = 115_200) -> None:
         self.baud, self.closed = baud, False
         self._bench, self._clock, self._channels = bench, bench.clock, channels
-        self._booted_at_s = self._clock.now() + _BOOT_S
+        self._opened_s = self._clock.now()
+        self._booted_at_s = self._opened_s + _BOOT_S
         self._command = b""
         self._output = deque([(self._clock.now(), b"3,1f")])  # arrival time and bytes; first, the end of an old line
         self._request: _Request | None = None
@@ -49,6 +50,7 @@ class PhotodiodeEmulator:
     # The wire
 
     def write(self, data: bytes) -> None:
+        self._bench.mishaps.require_cable("serial", self._opened_s)
         self.closed = False
         self._clock.sleep(len(data) * 10 / self.baud)
         if self._clock.now() < self._booted_at_s:
@@ -60,6 +62,8 @@ class PhotodiodeEmulator:
 
     def read(self, timeout_s: float) -> bytes:
         deadline_s = self._clock.now() + max(timeout_s, 0.0)
+        if self._bench.mishaps.happens("detector_resets"):
+            self._request, self._triggers, self._booted_at_s = None, 0, self._clock.now() + _BOOT_S
         if not self._output:
             self._serve_triggers(deadline_s)
         lines, arrival_s = [], deadline_s
@@ -67,7 +71,9 @@ class PhotodiodeEmulator:
             arrival_s, line = self._output.popleft()
             lines.append(line)
         self._clock.sleep(arrival_s - self._clock.now())
-        return b"".join(lines)
+        self._bench.mishaps.require_cable("serial", self._opened_s)
+        data = b"".join(lines)
+        return data[1:] if data and self._bench.mishaps.happens("garbled_lines") else data
 
     def close(self) -> None:
         self.closed = True
@@ -132,12 +138,12 @@ class PhotodiodeEmulator:
         if not due:
             return
         sum_bytes = channels * len(b",%x" % (samples * self._bench.full_scale))
-        served = []
+        served, ticks_per_s = [], 1e6 * (1 + self._bench.actual.clock_skew)
         for position in range(min(due, expected - self._triggers)):
             trigger_s, next_s = triggers_s[position : position + 2]
             if next_s <= self._free_at_s:
                 continue  # the sketch was busy throughout this pattern
-            index, time_us = self._triggers + position, round((trigger_s - self._booted_at_s) * 1e6) % 2**32
+            index, time_us = self._triggers + position, round((trigger_s - self._booted_at_s) * ticks_per_s) % 2**32
             start_s = max(trigger_s + settle_us / 1e6, trigger_s + _LATENCY_S, self._free_at_s)
             self._free_at_s = start_s + samples * channels * _SAMPLE_US / 1e6
             overrun = 0x40 * (next_s < self._free_at_s)

@@ -17,6 +17,8 @@ from codedlight.pipeline.journal import Arrays, Journal
 from codedlight.pipeline.rig import Rig
 from codedlight.pipeline.schedule import Block, Masks, blocks_of
 from codedlight.pipeline.spc import settling
+from codedlight.pipeline.stream import Stream
+from codedlight.pipeline.warm_up import wait_for_warm_up
 
 _LEVELS, _READINGS_PER_LEVEL = 5, 48
 _HELD_OUT = 64
@@ -29,12 +31,13 @@ def calibrate(
     steps = 1 + 3 * rig.passes
     progress(0, steps)
     hands.place("white")
+    rig.quick_test()
+    wait_for_warm_up(rig, 0)
     if settings.cap and "cap" not in journal:
         hands.place("cap")
-        journal.commit("cap", {"readings": rig.take(settling.uniform(rig, np.zeros(32, np.bool_))).values})
+        journal.commit("cap", {"readings": rig.take(rig.uniform(np.zeros(32, np.bool_))).values})
         hands.place("white")
-    rig.quick_test()
-    memory = detector.Memory(**journal.step("memory", partial(settling.memory, rig, settling.CORRECTABLE)))
+    rig.memory = memory = detector.Memory(**journal.step("memory", partial(settling.memory, rig, settling.CORRECTABLE)))
     settling_s = detector.settling_time(**journal.step("settling", partial(settling.sweep, rig)))
     progress(1, steps)
 
@@ -133,18 +136,20 @@ class _Field:
         ]
 
     def _play(self, blocks: list[Block]) -> Arrays:
-        return _joined(self._rig.stream(blocks, repeats=self._repeats))
+        return _joined(Stream(self._rig).play(blocks, self._repeats))
 
     def _coefficients(self, taken: list[Arrays], count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         columns = _joined(taken)
         columns["channel"][:] = 0
-        found = coefficients(columns, count, 1, "pairs", self._memory)
+        found = coefficients(columns, count, 1, "pairs", self._memory, self._rig.detector.full_scale)
         noise = self._model.mean_noise(found.level.ravel(), self._repeats) * found.noise_gain
         return found.values.reshape(count, -1), noise
 
 
 def _joined(parts: Iterable[Arrays]) -> Arrays:
     """Join blocks, numbering them afresh."""
-    blocks = list(parts)
-    columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-    return columns | {"block": np.cumsum(columns["pattern"] == blocks[0]["pattern"][0]) - 1}
+    blocks, first = [], 0
+    for part in parts:
+        blocks.append(part | {"block": first + part.get("block", np.zeros(len(part["pattern"]), np.intp))})
+        first = blocks[-1]["block"][-1] + 1
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

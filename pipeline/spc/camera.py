@@ -3,9 +3,11 @@
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
+from codedlight.calibration.detector import Memory
 from codedlight.config.load import BenchFile
 from codedlight.config.spc import Config
 from codedlight.errors import ConfigError
+from codedlight.pipeline import light_checks
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.devices import MODULATORS, PHOTODIODES
@@ -29,13 +31,22 @@ class Camera(PatternedCamera[Config]):
     def pattern_shape(self) -> tuple[int, int]:
         return self.config.region.size
 
+    @property
+    def inverts(self) -> bool:
+        return self.config.complements == "auto"
+
     def make_virtual(self) -> Any:
         return self.virtual_bench("bench:VirtualBench", "flaws:Flaws")
 
     def quick_test(self, header: Header, channel: int) -> None:
         super().quick_test(header, channel)
-        if header.calibration is None:
-            settling.memory(self.rig, settling.HARMLESS, channel)
+        arrays = header.calibration.arrays if header.calibration else None
+        arrays = arrays or settling.memory(self.rig, settling.HARMLESS, channel)
+        self.rig.memory = Memory(*(arrays[name] for name in Memory._fields))
+        if not self.rig.stepped and not (finding := light_checks.flicker(self.rig, channel, briefly=True)).sound:
+            self.note(str(finding))
+        if not self.config.patterns.pairs:
+            light_checks.require_linear(self.rig, channel, header.settings["meaning"] == "masks")
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
         return calibrate(self.rig, self.hands, self.config.calibration, journal, progress)

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import flat_field
 from codedlight.calibration.detector import Memory, NoiseModel
-from codedlight.patterns import BlockPatterns, HadamardPatterns
+from codedlight.calibration.offset import offset
+from codedlight.patterns import BlockPatterns, StoredPatterns
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.coefficients import coefficients, kept_patterns
 from codedlight.pipeline.runs import Run
@@ -20,16 +21,15 @@ def pose(run: Run, ratio: float | None) -> Posed:
     assert patterns is not None
     meaning, arrays = header.settings["meaning"], header.calibration.arrays if header.calibration else {}
     memory = Memory(*(arrays[name] for name in Memory._fields)) if arrays else None
-    found = coefficients(run.columns(), len(patterns), header.settings["passes"], meaning, memory)
+    passes, full_scale = header.settings["passes"], header.settings.get("full_scale", 0.0)
+    found = coefficients(run.columns(), len(patterns), passes, meaning, memory, full_scale, patterns)
+    notes = (*header.settings.get("notes", ()), *found.notes)
     kept = kept_patterns(found, patterns.pixels, ratio)
     patterns, values = patterns.take(kept), found.values[kept]
 
     # Pair sums show the noise only if every pair adds up to the same light.
-    noise = (
-        found.noise
-        if isinstance(patterns, HadamardPatterns) or not np.ptp(np.abs(patterns.weights)) or found.referenced
-        else None
-    )
+    uneven = isinstance(patterns, StoredPatterns | BlockPatterns) and np.ptp(np.abs(patterns.weights))
+    noise = None if uneven and not found.referenced else found.noise
     if arrays:
         model = NoiseModel(*(arrays[name] for name in NoiseModel._fields))
         calibrated = model.mean_noise(found.level.ravel()).reshape(found.level.shape)
@@ -38,6 +38,10 @@ def pose(run: Run, ratio: float | None) -> Posed:
         values, noise = values.reshape(len(kept), -1, len(patterns.positions)).transpose(2, 0, 1), None
     else:
         values = values.reshape(len(kept), -1)
+    bare = meaning == "values" and not found.referenced
+    if bare and isinstance(patterns, StoredPatterns) and (constant := offset(patterns.weights, values)).any():
+        values = values - constant
+        notes += (f"A detector offset of {constant.mean():.4g} was found in the readings, and subtracted.",)
     if noise is not None:
         noise = noise.ravel() * found.noise_gain / np.sqrt(found.repeats[kept].mean())
         noise = np.minimum(noise, _quietest(found.values.reshape(len(found.values), -1)[kept_patterns(found, 1, None)]))
@@ -50,7 +54,7 @@ def pose(run: Run, ratio: float | None) -> Posed:
         readings = _without_offset(readings, operator)
     if arrays:
         operator = operators.Illuminated(operator, flat_field.floored(arrays["response"]).reshape(shape))
-    return Posed(readings, operator, noise if np.any(noise) else None)
+    return Posed(readings, operator, noise if np.any(noise) else None, notes=notes)
 
 
 def _quietest(values: NDArray[np.float64]) -> NDArray[np.float64]:

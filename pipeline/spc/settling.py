@@ -13,28 +13,28 @@ CORRECTABLE, HARMLESS = 0.4, 0.03  # of a reading that is left from the pattern 
 _LONGEST_S = 0.5
 
 
-def uniform(rig: Rig, lit: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Return frames that are all on or all off."""
-    return np.broadcast_to(lit[:, None, None], (len(lit), *rig.shape))
-
-
 def sweep(rig: Rig) -> Arrays:
     """Sample ever later after steps between dark and light, until the step stops growing."""
     lit, delays = np.arange(34) % 2 == 1, []
     steps: list[NDArray[np.float64]] = []
     delay = min(20e-6, rig.timing.settle_s)
     while delay < _LONGEST_S and not (delay > rig.timing.settle_s and detector.has_settled(np.array(steps))):
-        levels = rig.take(uniform(rig, lit), timing=Timing(settle_s=delay, samples=1)).values.reshape(len(lit), -1)
+        levels = rig.take(rig.uniform(lit), timing=Timing(settle_s=delay, samples=1)).values.reshape(len(lit), -1)
         delays.append(delay)
         steps.append((levels[3::2] - levels[2::2]).mean(1))
         delay = max(1.6 * delay, 20e-6)
     return {"delays_s": np.array(delays), "steps": np.array(steps)}
 
 
+def measured_memory(rig: Rig, channel: int = 0) -> detector.Memory:
+    """Measure the detector's memory at the working speed."""
+    readings = rig.take(rig.uniform(np.arange(9 * 16) % 16 >= 8), channel).values[16:]
+    return detector.memory(readings.reshape(8, 2, 8, -1))
+
+
 def memory(rig: Rig, limit: float, channel: int = 0) -> Arrays:
-    """Measure the detector's memory at the working speed, and refuse more of it than `limit`."""
-    readings = rig.take(uniform(rig, np.arange(9 * 16) % 16 >= 8), channel).values[16:]
-    found = detector.memory(readings.reshape(8, 2, 8, -1))
+    """Measure the detector's memory, and refuse more of it than `limit`."""
+    found = measured_memory(rig, channel)
     if found.carry_over.max() > limit:
         needed_s = detector.settling_time(**sweep(rig))
         raise CaptureError(

@@ -1,0 +1,76 @@
+"""Finds out whether readings without references are late, upside down or frozen, from the light being positive."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.calibration.pair_sums import spread
+
+Values = NDArray[np.float64]
+LONGEST_LAG = 8
+_FEWEST_FROZEN = 8
+
+
+class Alignment(NamedTuple):
+    """Reading ``k + lag`` belongs to frame ``k``. The polarity is -1 where more light reads less."""
+
+    lag: int = 0
+    polarity: int = 1
+
+
+def pairs_are_split(readings: Values) -> bool:
+    """Say whether each reading adds up to a constant with its other neighbour, and not with its partner."""
+    sums = readings[:-1] + readings[1:]
+    as_given, shifted = (float(np.mean(np.abs(np.diff(sums[first::2])))) for first in (0, 1))
+    trimmed = [float(spread(np.diff(sums[first::2]))) for first in (0, 1)]
+    return shifted < as_given and trimmed[1] < 0.7 * trimmed[0] - 3 * trimmed[0] / np.sqrt(len(readings))
+
+
+def from_all_on(readings: Values, on: int, off: int | None, split: bool) -> Alignment | None:
+    """Find the all-on frame, which no other can outshine, near its place `on`; and its complement, if it has one.
+
+    Returns None if it is not to be found.
+    """
+    lags = [lag for lag in range(LONGEST_LAG + 1) if off is None or lag % 2 == split]
+    centred = readings - (readings.mean() if off is None else np.median(readings[:-1] + readings[1:]) / 2)
+    around = centred.take(on + np.arange(-1, LONGEST_LAG + 2), mode="wrap")[on == 0 :]
+    noise = 5 * float(np.median(np.abs(centred)))
+    if np.abs(around).max() <= noise:
+        return None if split else Alignment()
+    scores = {}
+    for polarity in (1, -1):
+        for lag in lags:
+            high = polarity * centred[(on + lag) % len(centred)]
+            low = -high if off is None else polarity * centred[(off + lag) % len(centred)]
+            darkest = off is None or low <= (polarity * around).min() + 0.1 * np.ptp(around)
+            scores[Alignment(lag, polarity)] = min(high, -low) * darkest
+    best = max(scores.values())
+    if best > noise:
+        return next(found for found, score in scores.items() if score >= 0.8 * best)
+    if split and abs(centred[on]) > noise:  # the all-on reading came before the log began
+        return Alignment(-1, -1 if centred[on] > 0 else 1)
+    return None if split else Alignment()
+
+
+def from_areas(readings: Values, areas: Values, lags: range) -> Alignment:
+    """Match the readings with how much of the field each frame opens."""
+    if np.ptp(areas) <= 1e-6 * np.abs(areas).max() or not np.ptp(readings):
+        return Alignment()
+    # Steps from one frame to the next leave out the drift.
+    steps, expected = (np.diff(each, append=each[0]) for each in (readings, areas))
+    steps = np.clip(steps, *np.quantile(steps, [0.01, 0.99]))
+    if not np.ptp(steps):
+        return Alignment()
+    match = {lag: np.corrcoef(np.roll(steps, -lag), expected)[0, 1] for lag in sorted(lags, key=abs)}
+    lag = max(match, key=lambda each: abs(match[each]))
+    if abs(match[lag]) < max(0.3, 5 / np.sqrt(len(readings))) or match.get(0, 0) > 0.8 * abs(match[lag]):
+        return Alignment()
+    return Alignment(lag, 1 if match[lag] > 0 else -1)
+
+
+def frozen_tail(readings: Values) -> int:
+    """Count the readings at the end that repeat one value, as none before them do: a short read, padded."""
+    repeats = np.diff(readings) == 0
+    tail = int(np.argmin(repeats[::-1])) + 1
+    return tail if tail >= _FEWEST_FROZEN and repeats[: len(readings) - tail].mean() ** (tail / 4) < 1e-4 else 0

@@ -1,0 +1,151 @@
+"""What the sums of pairs say about a detector and its light.
+
+A pattern and its complement together pass all of the light, whatever the scene. So their sum shows dropouts, spikes,
+drift and a bent response, while their difference, however large, is signal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import binary_propagation, median_filter
+
+Values = NDArray[np.float64]
+FEWEST = 16  # pairs from which anything is concluded
+_NEIGHBOURS, _WIDE = 21, 257  # pairs in the running medians
+_LEAST_ERROR = 3e-3  # of the light
+_LEAST_BEND = 0.01
+
+
+class Response(NamedTuple):
+    """A detector that reads ``dark + light / (1 + curvature * light)``, as a photoresistor or a tired amplifier does."""
+
+    dark: float = 0.0
+    curvature: float = 0.0
+
+    def undone(self, readings: Values) -> Values:
+        """Return what a linear detector would have read."""
+        above = readings - self.dark
+        return self.dark + above / np.maximum(1 - self.curvature * above, 0.02)
+
+
+class Verdict(NamedTuple):
+    """What `examine` finds.
+
+    Attributes
+    ----------
+    pairs : ndarray, shape (count, 2)
+        The readings through `response`, and with the clipped ones rebuilt from their partners.
+    bend : float
+        How far all on and all off together are from a typical pair, as a share of the light; zero if within chance.
+    clipped, faulty : ndarray of bool, shape (count,)
+    error : ndarray, shape (count,)
+        How far each sum is from its neighbours'.
+    """
+
+    pairs: Values
+    response: Response
+    bend: float
+    clipped: NDArray[np.bool_]
+    faulty: NDArray[np.bool_]
+    error: Values
+
+
+def spread(values: Values) -> Values:
+    """A standard deviation about zero that a few dropouts do not sway, and that whole ADC steps do not round to zero."""
+    size = np.abs(values)
+    limit = np.maximum(7.5 * np.median(size, axis=0), np.quantile(size, 0.9, axis=0))
+    return np.sqrt(np.mean(np.minimum(size, limit) ** 2, axis=0))
+
+
+def scatter(sums: Values) -> float:
+    """The noise of one sum, from the steps between neighbours, which leave out the drift."""
+    return float(spread(np.diff(sums)) / np.sqrt(2))
+
+
+def trend(values: Values, pieces: int = 32) -> Values:
+    """A slow curve through the medians of stretches, continued straight at both ends."""
+    from scipy.interpolate import make_interp_spline  # slow to import, and a capture does not need it
+
+    places = np.arange(len(values))
+    stretches = np.array_split(places, np.clip(len(values) // FEWEST, 2, pieces))
+    medians = [np.median(values[stretch]) for stretch in stretches]
+    return make_interp_spline([stretch.mean() for stretch in stretches], medians, k=1)(places)
+
+
+def examine(pairs: Values, ends: Values | None, step: float, near: NDArray[np.bool_] | slice = slice(None)) -> Verdict:
+    """Straighten the detector's response where the sums show a bend, and find the pairs that cannot be right.
+
+    Parameters
+    ----------
+    pairs : ndarray, shape (count, 2)
+        In the order taken.
+    ends : ndarray, shape (count, 2), optional
+        What all on and all off would have read at the time of each pair.
+    step : float
+        The detector's resolution.
+    near
+        The pairs at which `ends` is reliable.
+    """
+    sums = pairs.sum(1)
+    response, bend, clipped = Response(), 0.0, np.zeros(len(pairs), np.bool_)
+    light = abs(float(np.median(sums if ends is None else ends[:, 0] - ends[:, 1])))
+    if ends is not None:
+        excess, noise = float(np.median((ends.sum(1) - sums)[near])), scatter(sums[near])
+        if abs(excess) > _LEAST_BEND * light + 2 * step + 5 * noise and light > 20 * noise:
+            bend = excess / light
+            response, pairs, clipped = _straightened(pairs, ends, near, bend < 0, 4 * noise + step)
+            sums = pairs.sum(1)
+            light = abs(float(np.median(sums)) - 2 * response.dark)
+    noise, error = scatter(sums), _from_neighbours(sums, _NEIGHBOURS)
+    floor = _LEAST_ERROR * light + 2 * step
+    far = _from_neighbours(sums, _WIDE)  # a long dropout fills the short window
+    error = np.where(np.abs(far) > 0.25 * light + 8 * noise + floor, far, error)
+    faulty = np.abs(error) > 8 * noise + floor
+    if faulty.any():  # the pairs at the edges of a dropout lose only a part of their light
+        faulty = binary_propagation(faulty, mask=np.abs(error) > 3 * noise + floor)
+    return Verdict(pairs, response, bend, clipped, faulty, error)
+
+
+def _from_neighbours(sums: Values, window: int) -> Values:
+    return sums - median_filter(sums, min(window, (len(sums) - 1) | 1), mode="mirror")
+
+
+def _straightened(
+    pairs: Values, ends: Values, near: NDArray[np.bool_] | slice, at_top: bool, margin: float
+) -> tuple[Response, Values, NDArray[np.bool_]]:
+    """Explain why all on and all off do not add up as the other pairs do.
+
+    A smooth bend shows in every pair by the square of its difference. If the pairs show less of it than the ends ask
+    for, one end has clipped: the top if `at_top`.
+    """
+    from scipy.optimize import brentq
+
+    dark, span = float(np.median(ends[:, 1])), float(np.median(ends[:, 0] - ends[:, 1]))
+    side = pairs.argmax(1) if at_top else pairs.argmin(1)
+    rows, end = np.arange(len(pairs)), ends[:, 0 if at_top else 1]
+    railed = np.abs(pairs[rows, side] - end) < margin + _LEAST_BEND * abs(span)
+
+    def excess(curvature: float) -> float:
+        response = Response(dark, curvature)
+        return float(np.median((response.undone(ends) - response.undone(pairs)).sum(1)[near]))
+
+    def misfit(curvature: float) -> float:
+        sums = Response(dark, curvature).undone(pairs[~railed]).sum(1)
+        gain = (1 + curvature * (np.median(sums) / 2 - dark)) ** 2
+        return float(np.log1p((4 * _from_neighbours(sums, 3 * _NEIGHBOURS) / (gain * margin + 1e-300)) ** 2).sum())
+
+    limits, curvature = (-3 / span, 0.95 / span), 0.0
+    if excess(limits[0]) * excess(limits[1]) < 0 and np.count_nonzero(~railed) >= FEWEST // 2:
+        tried = brentq(excess, *limits, xtol=1e-6 / abs(span)) * np.linspace(0, 1, 11)
+        misfits = np.array([misfit(each) for each in tried])
+        plausible = misfits < misfits.min() + 3
+        if plausible[-1]:
+            response = Response(dark, float(tried[-1]))
+            return response, response.undone(pairs), np.zeros_like(railed)
+        curvature = 0.0 if plausible[0] else float(tried[misfits.argmin()])
+    response = Response(dark, curvature)
+    pairs = response.undone(pairs)
+    if np.count_nonzero(~railed) >= FEWEST // 2:
+        pairs[railed, side[railed]] -= _from_neighbours(pairs.sum(1), 3 * _NEIGHBOURS)[railed]
+    return response, pairs, railed

@@ -1,0 +1,165 @@
+"""Plays blocks one after another, judges each by its references and pairs, and takes it again if it is faulty."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from codedlight.errors import CaptureError, DeviceError, TriggerError
+from codedlight.pipeline import inversion
+from codedlight.pipeline.journal import Arrays
+from codedlight.pipeline.pacing import Clipped
+from codedlight.pipeline.references import References, Unsteady, Watch, trace
+from codedlight.pipeline.rig import Rig
+from codedlight.pipeline.schedule import Block
+
+_REMARKABLE = 0.02  # of the light: an unpaired reading this far from the usual is signal or a spike
+_SLOW = 0.01  # the carry-over past which a pass does not start afresh
+
+
+@dataclass
+class _Prepared:
+    """A block, what is uploaded for it, and the modulator's form of that."""
+
+    block: Block
+    shown: Block
+    encoded: object
+
+
+class Stream:
+    """Turns blocks into columns of raw readings.
+
+    Parameters
+    ----------
+    earlier
+        The columns of blocks that an earlier attempt took, oldest first. The bench must still be as they show it.
+    invert : bool
+        Let the modulator invert a block of pairs, for as long as the readings confirm that nothing is lost by it.
+    """
+
+    def __init__(self, rig: Rig, earlier: Iterable[Arrays] = (), invert: bool = False) -> None:
+        self._rig, self._epoch = rig, time.time() - rig.clock.now()
+        carry_over = float(rig.memory.carry_over.max()) if rig.memory else 0.0
+        self._invert = invert and rig.modulator.inverts and not rig.stepped and carry_over < _SLOW
+        self._watches = [Watch(rig.habits.noise, rig.step, 0.2 * carry_over) for _ in range(rig.passes)]
+        for columns in earlier:
+            self._watches[columns["channel"][0]].accept(inversion.folded(self._corrected(columns)))
+
+    def play(self, blocks: Sequence[Block], repeats: int = 1) -> Iterator[Arrays]:
+        """Yield the columns of each block, `repeats` times over, preparing the next block while this one plays."""
+        with ThreadPoolExecutor(1) as worker:
+            coming = worker.submit(self._prepare, blocks[0], self._invert)
+            for place in range(1, len(blocks) + 1):
+                prepared = coming.result()
+                if place < len(blocks):
+                    coming = worker.submit(self._prepare, blocks[place], self._invert)
+                if prepared.shown is not prepared.block:
+                    if self._invert and (columns := self._inverted(prepared)):
+                        yield columns
+                        continue
+                    self._invert, prepared = False, self._prepare(prepared.block, False)
+                self._rig.load(prepared.encoded, prepared.block.channel)
+                for _ in range(repeats):
+                    yield self._uploaded(prepared)
+
+    def _prepare(self, block: Block, invert: bool) -> _Prepared:
+        shown = block.halved() if invert and block.pairs else block
+        return _Prepared(block, shown, self._rig.prepare(shown.frames()))
+
+    def _uploaded(self, prepared: _Prepared) -> Arrays:
+        """Return the first sound try, or else the least faulty one that can be used."""
+        block, rig = prepared.block, self._rig
+        watch, usable, failures = self._watches[block.channel], [], list[CaptureError]()
+        for attempt in range(rig.timing.retries + 1):
+            if attempt > 1:  # replaying did not help, so the upload may be at fault
+                rig.load(prepared.encoded, block.channel)
+            try:
+                columns = self._once(block)
+                corrected = self._corrected(columns)
+                doubts = watch.doubts(corrected, block.pairs)
+                if not block.pairs and not rig.stepped:
+                    self._require_repeatable(block, corrected)
+            except (TriggerError, Clipped, Unsteady) as failure:
+                failures.append(failure)
+                continue
+            usable.append((doubts, attempt, columns, corrected))
+            if not doubts:
+                break
+        if not usable:
+            raise failures[-1]
+        doubts, attempt, columns, corrected = min(usable, key=lambda each: each[:2])
+        if attempt and (failures or not doubts):
+            self._note_retake(failures[0] if failures else None)
+        watch.accept(corrected)
+        return columns
+
+    def _inverted(self, prepared: _Prepared) -> Arrays | None:
+        """Return both passes, or None if the complements had better be uploaded."""
+        rig, watch = self._rig, self._watches[prepared.block.channel]
+        rig.load(prepared.encoded, prepared.block.channel)
+        fault: CaptureError | None = None
+        for _ in range(min(2, rig.timing.retries + 1)):
+            try:
+                if not (columns := self._both_passes(prepared.shown)):
+                    return None
+                corrected = self._corrected(columns)
+                if inversion.objection(corrected) or watch.doubts(corrected := inversion.folded(corrected), True):
+                    continue
+            except (TriggerError, Clipped, Unsteady) as failure:
+                fault = failure
+                continue
+            if fault:
+                self._note_retake(fault)
+            watch.accept(corrected)
+            return columns
+        return None
+
+    def _both_passes(self, block: Block) -> Arrays | None:
+        straight = self._once(block)
+        try:
+            self._rig.modulator.invert(True)
+        except DeviceError:  # the firmware may refuse; a lost device shows again at the next upload
+            return None
+        try:
+            flipped = self._once(block)
+        finally:
+            self._rig.modulator.invert(False)
+        flipped |= {"sign": -flipped["sign"], "inverted": 1 - flipped["inverted"]}
+        return {name: np.concatenate([straight[name], flipped[name]]) for name in straight}
+
+    def _once(self, block: Block) -> Arrays:
+        """Late readings stay as they came, and the patterns' numbers move to meet them."""
+        started, lag, count = self._epoch + self._rig.clock.now(), self._rig.habits.lag, len(block.pattern)
+        readings = self._rig.play()
+        return {
+            "readings": readings.values,
+            "pattern": np.roll(block.pattern, lag),
+            "sign": np.roll(block.sign, lag),
+            "channel": np.full(count, block.channel, np.int16),
+            "inverted": np.zeros(count, np.int8),
+            "times_s": started + readings.times_s,
+        }
+
+    def _corrected(self, columns: Arrays) -> Arrays:
+        readings, memory = self._rig.upright(columns["readings"]), self._rig.memory
+        return columns | {"readings": memory.undone(readings) if memory and memory.carry_over.any() else readings}
+
+    def _require_repeatable(self, block: Block, columns: Arrays) -> None:
+        """Without pairs only a repeat can tell a large coefficient from a spike."""
+        shown, references = columns["pattern"] >= 0, References.of(columns["pattern"], columns["readings"])
+        levels, light = trace(columns["readings"])[shown], float(references.light.max())
+        if np.abs(levels - np.median(levels)).max() <= _REMARKABLE * light:
+            return
+        changes = trace(self._corrected(self._once(block))["readings"])[shown] - levels
+        change = np.abs(changes - np.median(changes)).max()
+        if change > _REMARKABLE / 2 * light + 12 * self._rig.habits.noise + 2 * self._rig.step:
+            raise Unsteady(
+                f"A pattern read {change:.3g} counts more or less when it was shown again, so the light or the signal "
+                "is disturbed; run `codedlight check`."
+            )
+
+    def _note_retake(self, failure: CaptureError | None) -> None:
+        cause = str(failure).partition(";")[0].partition(", so")[0] if failure else "a dropout or a spike"
+        self._rig.note(f"A block was taken again ({cause[0].lower()}{cause[1:]}).")
