@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 import codedlight
-from codedlight.app import bench, hardware, importing, inpaint, live, recording, report, runs, terminal, train
+from codedlight.app import bench, check, hardware, importing, inpaint, live, recording, report, runs, terminal, train
 from codedlight.errors import CodedlightError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (bench.demo, bench.init, bench.run, bench.calibrate, bench.capture):
     app.command()(command)
+app.command()(check.check)
 app.command()(live.live)
 for command in (hardware.devices, hardware.verify, hardware.shutdown):
     app.command()(command)
