@@ -84,4 +84,5 @@ def import_file(
     options = {name: value for name, value in context.params.items() if name not in ("file", "output")}
     run = files.import_file(file, output, **options)
     terminal.show_facts(describe_run(run))
+    terminal.show_notes(run.header.settings.get("notes", ()))
     terminal.say(f"Wrote {run.path}.")

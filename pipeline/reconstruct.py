@@ -1,7 +1,8 @@
 """From a run, or from readings and an operator, to an image."""
 
 import importlib
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from codedlight.reconstruction.operators import Jots
 from codedlight.reconstruction.pieces import channel_spans
 from codedlight.reconstruction.solve import Result
 
-_READINGS_AT_ONCE = 1 << 21
+_READINGS_AT_ONCE = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,6 @@ def pose(run: Run | str | Path, ratio: float | None = None) -> Posed:
     notes = [f"The run is unfinished: {run.blocks_taken} of {run.header.blocks} blocks were taken."] * (
         not run.complete
     )
-    notes += [settings["note"]] if "note" in settings else []
     if "repetition" in run.names and (count := len(np.unique(run.column("repetition")))) > 1:
         notes.append(f"The run's {count} repetitions are averaged; --video gives an image of each.")
     return replace(
@@ -121,10 +121,18 @@ def reconstruct(
             image=np.dstack([part.image for part in parts]),
             noise=float(np.average([part.noise for part in parts], weights=[span.stop - span.start for span in spans])),
             seconds=sum(part.seconds for part in parts),
-            notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+            notes=joined_notes(parts),
         )
     wavelengths = np.array(settings["wavelengths_nm"]) if "wavelengths_nm" in settings else None
     return RunResult(**vars(result), wavelengths_nm=wavelengths)
+
+
+def joined_notes(results: Sequence[Result]) -> tuple[str, ...]:
+    """Keep the first of the notes that differ only in their numbers."""
+    kinds: dict[str, str] = {}
+    for note in (note for result in results for note in result.notes):
+        kinds.setdefault(re.sub(r"[\d.]+", "", note), note)
+    return tuple(kinds.values())
 
 
 def _reconstruct_run(run: Run, solver: str, ratio: float | None, noise: Any, options: dict[str, Any]) -> Result:

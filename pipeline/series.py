@@ -9,7 +9,7 @@ import numpy as np
 
 from codedlight.errors import InputError
 from codedlight.pipeline.parts import repetitions
-from codedlight.pipeline.reconstruct import RunResult, reconstruct
+from codedlight.pipeline.reconstruct import RunResult, joined_notes, reconstruct
 from codedlight.pipeline.runs import Run
 from codedlight.pipeline.video import runs_in
 
@@ -76,6 +76,6 @@ class Series:
             times_s=times_s if times_s is not None and len(times_s) == len(image) else None,
             noise=float(np.mean([each.noise for each in results])),
             seconds=sum(each.seconds for each in results),
-            notes=tuple(dict.fromkeys(note for each in results for note in each.notes)),
+            notes=joined_notes(results),
             series=True,
         )

@@ -1,7 +1,7 @@
 """The solver `plug-and-play`: ADMM with the user's denoiser as the prior, at a falling noise level.
 
 Each step is ``z = denoiser(x + u, sigma)``, then ``x`` = the image nearest to ``z - u`` that explains the readings,
-and ``u += x - z``.
+and ``u = memory * (u + x - z)``.
 """
 
 import inspect
@@ -18,6 +18,7 @@ from codedlight.reconstruction.problem import Problem
 _STEPS = 40
 _FIRST, _LAST = 0.2, 0.02  # the denoiser's noise level, for an image in 0..1
 _DAMPING = 0.3
+_MEMORY = 0.7  # 1 is plain ADMM, which diverges with such denoisers as a median filter
 
 
 def solve(problem: Problem, denoiser: Callable[..., Any] | None = None, steps: int = _STEPS) -> Tensor:
@@ -49,7 +50,7 @@ def solve(problem: Problem, denoiser: Callable[..., Any] | None = None, steps: i
         clean = low + span * _denoised(denoiser, (x + dual - low) / span, sigma.flatten().tolist())
         x = clean - dual
         x = x + problem.correction(x.reshape(start.shape), damping).reshape(pictures)
-        dual += x - clean
+        dual = _MEMORY * (dual + x - clean)
     clean = clean.reshape(start.shape)
     return clean + problem.correction(clean, damping)
 

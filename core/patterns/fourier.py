@@ -7,9 +7,11 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight.errors import ConfigError
 from codedlight.patterns.sets import checked_shape, pattern_count
 
 _LEVELS = 16
+_NUDGE = 1e-6  # radians; keeps a crossing of zero off a threshold, where rounding would light both halves of a wave
 _PLASTIC = 1.324717957244746
 
 
@@ -24,6 +26,11 @@ def dither_cells(pitch: tuple[int, int]) -> tuple[int, int]:
 
     Rows are cut first, because a DMD is sent runs along its rows, and long runs load faster.
     """
+    if math.prod(pitch) < _LEVELS:
+        raise ConfigError(
+            f"Fourier patterns need {_LEVELS} mirrors in a pixel for their grey levels, and these have {pitch[0]} x "
+            f"{pitch[1]}; lower `region.size`, raise `region.pitch`, or choose `patterns.order: zigzag`."
+        )
     rows, columns = ([cells for cells in range(1, side + 1) if side % cells == 0] for side in pitch)
     down = next((cells for cells in rows if cells >= _LEVELS), pitch[0])
     return down, next((cells for cells in columns if down * cells >= _LEVELS), pitch[1])
@@ -72,7 +79,7 @@ class FourierPatterns:
         """Return the weights, from -1 to 1, with shape (patterns, height, width)."""
         u, v, sine = self.waves[which].T[..., None]
         height, width = self.shape
-        down = np.exp(2j * np.pi * (u * np.arange(height) / height - sine / 4)).astype(np.complex64)
+        down = np.exp(2j * np.pi * (u * np.arange(height) / height - sine / 4) + 1j * _NUDGE).astype(np.complex64)
         across = np.exp(2j * np.pi * v * np.arange(width) / width).astype(np.complex64)
         return (down[:, :, None] * across[:, None]).real
 
@@ -81,13 +88,9 @@ class FourierPatterns:
     ) -> NDArray[np.bool_]:
         """Return dithered masks, in which the part ``(1 + weight) / 2`` of each pixel's `cells` is True.
 
-        Their shape is (patterns, height * cells[0], width * cells[1]). Pixels of few cells share the levels with
-        their neighbours.
+        Their shape is (patterns, height * cells[0], width * cells[1]).
         """
-        (height, width), together = self.shape, math.ceil(math.sqrt(_LEVELS / math.prod(cells)))
-        ranks = spread_ranks((together * cells[0], together * cells[1]))
-        tile = ((2 * ranks + 1) / ranks.size - 1).astype(np.float32)
-        thresholds = np.tile(tile, (height // together + 1, width // together + 1))
-        thresholds = thresholds[: height * cells[0], : width * cells[1]]
+        height, width = self.shape
+        tile = ((2 * spread_ranks(cells) + 1) / math.prod(cells) - 1).astype(np.float32)
         fringes = self.fringes(which).repeat(cells[1], axis=2)[:, :, None]
-        return (fringes > thresholds.reshape(height, cells[0], -1)).reshape(-1, *thresholds.shape)
+        return (fringes > np.tile(tile, width)).reshape(-1, height * cells[0], width * cells[1])

@@ -109,7 +109,7 @@ def import_acquisition(path: Path, output: Path, options: Options) -> Run:
         settings["layout"] = _layout(about, height * width)
     if about.keys.get("saturation_detected") in (True, "True"):
         notes.append("SPAS found the spectrometer saturated, so the brightest channels may be wrong.")
-    settings |= {"note": " ".join(notes)} if notes else {}
+    settings |= {"notes": notes} if notes else {}
     sample = options.sample or str(about.keys.get("object") or "")
     return store(output, spectra, patterns, columns, settings, options.model_copy(update={"sample": sample}))
 

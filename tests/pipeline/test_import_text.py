@@ -102,6 +102,11 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
         ("1.665;294\n970;880\n", "line 1: '1.665' can be 1.665 .* or 1665"),
         ("n,on,off\n" + "".join(f"{n},5.5,{n % 3}\n" for n in (1, 2, 3, 4, 6, 7, 8)), "line 6, column 1: '6' breaks"),
         ("positive,negative\n1.5,\n2.5,\n", "one half of a pair"),
+        ("1.5,\n2.5,\n", "Column 2 .* is empty on every line.*--columns"),
+        (";1.5\n;2.5\n", "Column 1 .* is empty"),
+        ("on,off\n1.5,\n2.5,\n", "Column 2 .* is empty"),
+        ("time,v\n45123.25,1.5\n45123.26,2.5\n", "line 2, column 1: '45123.25' can be seconds"),
+        ("time,v\n1 ms,1.5\n2 ms,2.5\n3 ms,1.5\nlate,2.5\n", "line 5, column 1: 'late' is no time"),
         ("pattern,v\n0,1.5\n0,2.5\n1,3.5\n2,4.5\n", "line 5, column 1: '2' follows pattern 1"),
         ("pattern,a,b\n0,1.5,2\n16,3.5,1\n", "line 3, column 1: '16' is not among the patterns"),
         ("pattern,a,b\n3,1.5,2\n2,3.5,1\n", "--count-from"),
@@ -152,6 +157,30 @@ def test_a_log_finds_its_own_columns(imported):
 def test_times_of_day_become_seconds_across_midnight(imported, line):
     run = imported("\n".join(line.format(*cells) for cells in [("23:59:59.5", 512), ("00:00:01.0", 498)]))
     assert (run.readings.tolist(), run.column("times_s").tolist()) == ([512, 498], [0, 1.5])
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("Time,v\n45356.5,512\n45356.500017361111,498", {}),
+        ("Date;v\n45356,5;512\n45356,500017361111;498", {}),
+        ("time,v\n0.5,512\n0.500017361111,498", {}),
+        ("time,v\n0,512\n0.025,498", {"time_unit": "min"}),
+        ("time;v\n0 ms;512\n1,5 s;498", {}),
+        ("0us,512\n1500000\N{MICRO SIGN}s,498", {"time_column": 1}),
+        ("0ms,512\n1500ms,498", {}),
+        ("0 ms 512\n1500 ms 498", {"time_column": 1}),
+    ],
+)
+def test_serial_dates_and_cells_with_units_become_seconds(imported, content, options):
+    run = imported(content, **options)
+    assert run.readings.tolist() == [512, 498]
+    assert_allclose(run.column("times_s"), [0, 1.5], atol=1e-5)
+
+
+def test_a_separator_after_each_reading_is_harmless_in_a_full_set_or_with_columns(imported):
+    assert imported("1.5,\n2.5,\n", columns=1).readings.tolist() == [1.5, 2.5]
+    assert imported("1.5,\n2.5,\n", size=1).readings.tolist() == [1.5, 2.5]
 
 
 def test_counter_time_and_sign_columns_are_not_taken_for_readings(imported):
