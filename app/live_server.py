@@ -5,6 +5,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.resources import files
 
@@ -82,16 +83,21 @@ def serving(session: Session, port: int = 0) -> Iterator[str]:
             f"Port {port} cannot be opened ({error.strerror}); choose another, or leave it out."
         ) from error
     port, secret = listener.getsockname()[1], secrets.token_urlsafe(24)
-    with listener, asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        server = web.AppRunner(_application(session, port, secret), access_log=None, shutdown_timeout=_POLL_S)
-        runner.run(server.setup())
-        runner.run(web.SockSite(server, listener).start())
-        loop = runner.get_loop()
-        thread = threading.Thread(target=loop.run_forever, name="server")
-        thread.start()
+    ended = threading.Event()
+    with listener, ThreadPoolExecutor(1, "server") as thread:
+        served = thread.submit(asyncio.run, _serve(_application(session, port, secret), listener, ended))
         try:
             yield f"http://127.0.0.1:{port}/{secret}/"
         finally:
-            loop.call_soon_threadsafe(loop.stop)
-            thread.join()
-            runner.run(server.cleanup())
+            ended.set()
+            served.result()
+
+
+async def _serve(application: web.Application, listener: socket.socket, ended: threading.Event) -> None:
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=_POLL_S)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        await asyncio.to_thread(ended.wait)
+    finally:
+        await runner.cleanup()

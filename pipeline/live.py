@@ -23,6 +23,7 @@ from codedlight.pipeline.live_signals import Pattern
 from codedlight.pipeline.live_source import Glance, Source
 from codedlight.pipeline.live_viewer import Board, Viewer, developed, picture_of
 from codedlight.pipeline.reconstruct import reconstruct
+from codedlight.pipeline.runs import Run
 
 _SOURCES: dict[str, type[Source]] = {
     "spc": live_patterned.SinglePixel,
@@ -168,30 +169,34 @@ class Session:
         self.board.post(fault=None, picture={"source": None, "caption": "Waiting for the first block"})
         self._post_capture(capture)
         try:
-            self._bench.capture(capture.path, self._calibration, order.resume, progress=partial(self._block, capture))
+            progress = partial(self._block, capture)
+            run = self._bench.capture(capture.path, self._calibration, order.resume, progress=progress)
             capture.state = "finished"
-            self._viewer.offer(partial(self._image_of, capture.path, "auto", "finished"))
+            self._viewer.offer(partial(self._image_of, run, "auto", "finished"))
         finally:
             if capture.state == "running":
                 capture.state = "unfinished"
             self._post_capture(capture)
 
     def _block(self, capture: _Capture, done: int, total: int) -> None:
-        """Called between blocks. It only leaves a note for the viewer, which reads the committed blocks itself."""
+        """Called between blocks. The viewer reads the committed blocks itself.
+
+        Windows cannot replace or remove an open file, so the header is read here, and the viewer is idle at the end.
+        """
         capture.done, capture.total = done, total
         self._post_capture(capture)
         if done == total:
-            self._viewer.drain()  # the blocks are about to be sealed, and Windows cannot remove an open file
+            self._viewer.drain()
             self.board.post(**self._last_meter(capture.path))
             return
         if done:
-            self._viewer.offer(partial(self._built_so_far, capture.path, f"{done} of {total} blocks"))
+            self._viewer.offer(partial(self._built_so_far, Run.open(capture.path), f"{done} of {total} blocks"))
         self._end_step(0)
 
-    def _built_so_far(self, path: Path, state: str) -> dict[str, Any]:
-        self.board.post(**self._last_meter(path))
+    def _built_so_far(self, run: Run, state: str) -> dict[str, Any]:
+        self.board.post(**self._last_meter(run.path))
         try:
-            return self._image_of(path, self._followed.solver, state)
+            return self._image_of(run, self._followed.solver, state)
         except InputError:  # no block of some colour yet
             return {}
 
@@ -199,10 +204,10 @@ class Session:
         journal = Journal(path)
         return {"meter": self._source.meter_of(journal.read(journal.names()[-1])).shown()}
 
-    def _image_of(self, path: Path, solver: str, state: str) -> dict[str, Any]:
-        result = reconstruct(path, solver=solver)
+    def _image_of(self, run: Run, solver: str, state: str) -> dict[str, Any]:
+        result = reconstruct(run, solver=solver)
         shown = viewable(result)[-1] if result.series else viewable(result)
-        picture = picture_of(shown, f"{path.name}: {state}, {result.solver}")
+        picture = picture_of(shown, f"{run.path.name}: {state}, {result.solver}")
         return {"picture": picture | {"notes": result.notes if state == "finished" else ()}}
 
     def _post_capture(self, capture: _Capture) -> None:

@@ -37,17 +37,18 @@ def _binned(plane: NDArray[Any], least: int = 1) -> NDArray[Any]:
 
 def _meter(picture: NDArray[Any], peak: float, full_scale: float, trace: tuple[Any, Any], **rest: Any) -> Meter:
     dark, bright = np.percentile(picture, (5, 95)).tolist()
-    between = "the bright and the dark parts"
+    between = ("bright parts", "dark parts")
     return Meter(float(trace[1][-1]), peak, full_scale, bright, dark, between, *trace, **rest)
 
 
 class Lensless(Source):
     """Aligning shows the mask's shadow. Only a calibration turns that into a preview."""
 
-    def __init__(self, camera: Any, calibration: Calibration | None) -> None:
-        super().__init__(camera, calibration)
-        self._sensor = camera.devices["detector"]
-        self._operator: Any = None
+    _operator: Any = None
+
+    @property
+    def _sensor(self) -> Any:
+        return self.camera.devices["detector"]
 
     def aligning(self, pattern: Pattern) -> Iterator[Glance]:
         if (screen := self.modulator) is not None:

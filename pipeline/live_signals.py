@@ -9,7 +9,7 @@ from scipy import ndimage
 
 Pattern = Literal["on", "off", "cross", "border", "letter"]
 TRACE_LENGTH = 512
-_LEAST_FOR_SPECTRUM = 16
+_LEAST_FOR_SPECTRUM = 8
 
 
 def alignment_pattern(name: Pattern, shape: tuple[int, int]) -> NDArray[np.bool_]:
@@ -66,7 +66,7 @@ class Meter:
     full_scale: float
     bright: float
     dark: float
-    between: str
+    between: tuple[str, str]
     times: NDArray[Any]
     values: NDArray[Any]
     unit: str = "counts"

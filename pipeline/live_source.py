@@ -55,7 +55,11 @@ class Source(ABC):
 
     def __init__(self, camera: Any, calibration: Calibration | None) -> None:
         self.camera, self.calibration = camera, calibration
-        self.modulator = camera.devices.get("modulator")
+
+    @property
+    def modulator(self) -> Any:
+        """Looked up each time, because a capture may have opened the devices again."""
+        return self.camera.devices.get("modulator")
 
     @abstractmethod
     def aligning(self, pattern: Pattern) -> Iterator[Glance]:

@@ -74,7 +74,7 @@ def brief_report(run: Run, result: Result, path: Path) -> tuple[str, ...]:
 
 def _usual_solvers(run: Run, result: Result) -> tuple[str, ...]:
     binary = run.header.camera == "binary"
-    if _single(result.image, result).size > _MOST_VALUES:
+    if _single(result.image, result).size > _MOST_VALUES or "layout" in run.header.settings:
         return ("mlnet" if binary else "linear",)
     return ("ml", "mlnet", "learned") if binary else ("linear", "tv", "learned")
 
@@ -157,10 +157,10 @@ def _main_pictures(main: Cell, found: Registration | None, name: str) -> list[Pa
     matched, reference = (_displayable(each) for each in (found.matched(main.image), found.reference))
     difference = np.zeros_like(reference)
     difference[found.overlap] = np.abs(np.clip(matched, 0, 1) - reference)[found.overlap]
-    if main.preview is None and main.image.shape == found.reference.shape:
+    if main.image.shape == found.reference.shape:
         pictures = [(pictures[0][0], matched)]
-    elif main.preview is not None:
-        pictures = [(f"Image ({main.solver}), tone-mapped", main.preview), (pictures[0][0], matched)]
+    if main.preview is not None and np.abs(main.preview.mean(2) - matched).mean() > 0.1:  # high dynamic range
+        pictures.insert(0, ("Tone-mapped", main.preview))
     return [*pictures, (name, reference), ("Difference \N{MULTIPLICATION SIGN} 4", 4 * difference)]
 
 

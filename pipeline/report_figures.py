@@ -56,6 +56,9 @@ def readings_figure(run: Run) -> Figure:
 def _patterned(run: Run, left: Axes, right: Axes) -> None:
     pattern, first = run.column("pattern"), next(run.stream("readings"))
     levels = np.concatenate([piece.reshape(len(piece), -1).mean(1) for piece in run.stream("readings")])
+    if "inverted" in run.names:  # the modulator then shows each reference's opposite
+        opposite = (run.column("inverted") > 0) & np.isin(pattern, (ON, OFF))
+        pattern = np.where(opposite, ON + OFF - pattern, pattern)
     kinds = {"patterns": pattern >= 0, "all on": pattern == ON, "all off": pattern == OFF}
     for (name, chosen), colour in zip(kinds.items(), _COLOURS, strict=False):
         if chosen.any():

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.patterns import BlockPatterns, pattern_count
+from codedlight.errors import InputError
+from codedlight.patterns import BlockPatterns, RasterPatterns
 from codedlight.pipeline import report_held_out as held_out
 from codedlight.pipeline.camera import Posed, Progress
 from codedlight.pipeline.images import viewed
@@ -59,15 +60,12 @@ def study(
 ) -> Study:
     """The grid has all the readings and `ratios`, or else `shares` of the run's own ratio. Of a series, the first."""
     whole = _first_image(pose(run))
-    cases = [_Case(whole, "All readings")]
-    if run.header.patterns is not None:
+    patterns, cases = run.header.patterns, [_Case(whole, "All readings")]
+    if ratios or not (patterns is None or isinstance(patterns, RasterPatterns)):  # a short scan is a part of the field
         cases = _pattern_cases(run, whole, ratios, shares)
-    else:
-        for ratio in ratios or ():
-            pose(run, ratio)  # the camera says why it has no ratio
-        if np.prod(whole.operator.reading_shape) * held_out.SHARE >= _LEAST_KEPT_BACK:
-            trial, what = held_out.random_readings(whole), "jots" if run.header.camera == "binary" else "measurements"
-            cases.append(_Case(trial.given, f"{1 - held_out.SHARE:.0%}", False, trial, f"a random tenth of the {what}"))
+    elif np.prod(whole.operator.reading_shape) * held_out.SHARE >= _LEAST_KEPT_BACK:
+        trial, what = held_out.random_readings(whole), "jots" if run.header.camera == "binary" else "measurements"
+        cases.append(_Case(trial.given, f"Nine tenths of the {what}", False, trial, "a random tenth"))
 
     found, steps = Study([], []), iter(range(1, len(cases) * len(solvers) + 1))
     for case in cases:
@@ -82,20 +80,20 @@ def study(
 
 def _pattern_cases(run: Run, whole: Posed, ratios: Sequence[float] | None, shares: Sequence[float]) -> list[_Case]:
     """Below the run's ratio the later patterns are kept back anyway. At it, the last tenth is."""
-    assert run.header.patterns is not None
-    pixels, axis = run.header.patterns.pixels, int(isinstance(run.header.patterns, BlockPatterns))
+    if (patterns := run.header.patterns) is None:
+        raise InputError(f"{run.path} was taken without patterns, so it has no ratio; leave --ratio out.")
+    axis = int(isinstance(patterns, BlockPatterns))
     taken = whole.readings.shape[axis]
-    shown = {max(1, round(share * taken)) for share in shares}
-    if ratios is not None:
-        shown = {pattern_count(ratio, pixels, taken) for ratio in ratios}
-    cases = [_Case(whole, f"Ratio {taken / pixels:.3g}")]
-    for count in sorted((shown | {round((1 - held_out.SHARE) * taken)}) - {taken}, reverse=True):
-        given = _first_image(pose(run, count / pixels))
-        enough = whole.readings.size - given.readings.size >= _LEAST_KEPT_BACK
-        trial = held_out.later_patterns(whole, given, axis) if enough else None
-        kept_back = f"the last {taken - count:,} of {taken:,} patterns"
-        cases.append(_Case(given, f"Ratio {count / pixels:.3g}", count in shown, trial, kept_back))
-    return [case for case in cases if case.shown or case.trial]
+    shown = ratios or [max(1, round(share * taken)) / patterns.pixels for share in shares]
+    cases = {taken: _Case(whole, f"Ratio {taken / patterns.pixels:.3g}")}
+    for ratio in (*shown, round((1 - held_out.SHARE) * taken) / patterns.pixels):
+        given = pose(run, ratio)
+        count, enough = given.readings.shape[axis], whole.readings.size - given.readings.size >= _LEAST_KEPT_BACK
+        if count not in cases and (enough or ratio in shown):
+            trial = held_out.later_patterns(whole, given, axis) if enough else None
+            kept_back = f"the last {taken - count:,} of {taken:,} patterns"
+            cases[count] = _Case(given, f"Ratio {ratio:.3g}", ratio in shown, trial, kept_back)
+    return [cases[count] for count in sorted(cases, reverse=True)]
 
 
 def _solved(
@@ -116,6 +114,4 @@ def _solved(
 def _first_image(posed: Posed) -> Posed:
     if isinstance(posed.readings, Series):
         return replace(posed, readings=next(posed.readings.counts()))
-    if np.ndim(posed.readings) > len(posed.operator.reading_shape):
-        return replace(posed, readings=posed.readings[0])
     return posed

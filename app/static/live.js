@@ -28,7 +28,7 @@ function showControls() {
   byId("raw").ariaPressed = mode === "align";
   for (const id of ["preview", "pause"]) byId(id).ariaPressed = mode === id;
   [byId("size").value, byId("solver").value] = [size, solver];
-  for (const id of ["align", "focus", "sample"]) byId(id).disabled = capturing;
+  for (const id of ["align", "focus", "sample", "pause"]) byId(id).disabled = capturing;
   byId("start").hidden = capturing;
   byId("stop").hidden = !capturing;
   byId("resume").hidden = capturing || state.capture?.state !== "unfinished" || !state.capture.done;
@@ -61,7 +61,7 @@ const show = {
     const texts = {
       running: `${path}: ${done} of ${total || "…"} blocks`,
       unfinished: done ? `${path} is kept, with ${done} of ${total} blocks.` : "Nothing was taken.",
-      finished: `Saved ${path}. Next: codedlight report ${path}`,
+      finished: `Saved ${path}`,
     };
     write("saved", texts[capture.state]);
   },
@@ -91,7 +91,7 @@ const show = {
     byId("level-bar").style.width = percent(level / top);
     byId("peak-mark").style.left = percent(peak / top);
     write("contrast", figure(100 * meter.contrast));
-    write("between", `Between ${meter.between}: ${figure(meter.bright)} and ${figure(meter.dark)}`);
+    write("between", `${meter.between[0]} ${figure(meter.bright)} · ${meter.between[1]} ${figure(meter.dark)}`);
 
     byId("line-card").hidden = !line;
     const rate = timed ? "Hz" : "cycles per frame";
@@ -110,6 +110,7 @@ const show = {
     const measured = sharpness !== undefined;
     best = Math.max(best, sharpness ?? 0);
     write("sharpness", measured ? sharpness.toFixed(2) : "–");
+    byId("sharpness-card").classList.toggle("idle", !measured);
     write("best", measured ? `Best so far ${best.toFixed(2)}` : "Shown during a preview");
     byId("sharpness-bar").style.width = percent(measured && best ? sharpness / best : 0);
     arrivals = measured ? [...arrivals.slice(-9), performance.now()] : [];

@@ -1,6 +1,6 @@
 // Draws one curve with its axes on a canvas.
 
-const MARGIN = { left: 52, right: 14, top: 8, bottom: 34 };
+const MARGIN = { left: 56, right: 14, top: 8, bottom: 34 };
 
 function ticks(low, high, most) {
   const rough = (high - low) / Math.max(most, 2);
@@ -19,16 +19,17 @@ function range(values, padding) {
 export function plot(canvas, xs, ys, label, yRange) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
-  if (xs.length < 2) return;
   const pen = canvas.getContext("2d");
   const colour = (name) => getComputedStyle(canvas).getPropertyValue(name);
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
+  pen.fillStyle = colour("--muted");
+  if (xs.length < 2) return pen.fillText("Too few readings so far", width / 2, height / 2 - 8);
+
   const [[x0, x1], [y0, y1]] = [range(xs, 0), yRange ?? range(ys, 0.08)];
   const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
   const across = (x) => MARGIN.left + ((x - x0) / (x1 - x0)) * (right - MARGIN.left);
   const up = (y) => bottom - ((y - y0) / (y1 - y0)) * (bottom - MARGIN.top);
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = "11px system-ui, sans-serif";
-  pen.textBaseline = "middle";
 
   pen.textAlign = "right";
   for (const y of ticks(y0, y1, height / 36)) {
