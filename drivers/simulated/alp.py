@@ -13,7 +13,7 @@ from codedlight.drivers.simulated.alp_memory import Stored, pictures_of, row_byt
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.mirrors import Playback
 from codedlight.drivers.simulated.switches import switched_on
-from codedlight.errors import InputError
+from codedlight.errors import DeviceError, InputError
 
 FAULTS = ("absent", "held", "no-dmd", "memory-full", "transfer-error", "unplugged", "no-trigger")
 _DMD_TYPES = {(768, 1024): 4, (1050, 1400): 2, (1080, 1920): 3, (1200, 1920): 7, (1600, 2560): 8, (800, 1280): 12}
@@ -44,7 +44,7 @@ def _exported(signature: str) -> Callable[[Callable[..., object]], Callable[...,
             try:
                 if signature[0] == "d":
                     _require(values.pop(0) == _DEVICE and board.allocated, 1003)
-                    _require("unplugged" not in board.faults or body.__name__ == "AlpDevFree", 1012)
+                    _require(board.reachable or body.__name__ == "AlpDevFree", 1012)
                 body(board, *values)
             except _Status as status:
                 return int(status.args[0])
@@ -75,7 +75,7 @@ class AlpEmulator:
         if bench.array_shape not in _DMD_TYPES:
             raise InputError(f"No ALP has {bench.array_shape} mirrors; choose one of {list(_DMD_TYPES)}.")
         self.faults, self._bench, self._record = switched_on(faults, FAULTS), bench, record
-        self._period_s, self._mode = trigger_period_s, 2301
+        self._period_s, self._mode, self._opened_s = trigger_period_s, 2301, bench.clock.now()
         self.allocated = self.parked = False
         self.sequences: dict[int, _Sequence] = {}
         self.played: list[Playback] = []
@@ -84,6 +84,14 @@ class AlpEmulator:
     @property
     def running(self) -> bool:
         return self._bench.clock.now() < self._ends_at_s
+
+    @property
+    def reachable(self) -> bool:
+        try:
+            self._bench.mishaps.require_cable("usb", self._opened_s)
+        except DeviceError:
+            return False
+        return "unplugged" not in self.faults
 
     def _sequence(self, number: int) -> _Sequence:
         _require(number in self.sequences, 1005)
@@ -108,7 +116,7 @@ class AlpEmulator:
 
     @_exported("iip")
     def AlpDevAlloc(self, serial: int, flags: int, result: Any) -> None:
-        _require(serial in (0, _SERIAL) and not self.faults & {"absent", "unplugged"}, 1001)
+        _require(serial in (0, _SERIAL) and self.reachable and "absent" not in self.faults, 1001)
         _require(not self.allocated and "held" not in self.faults, 1004 if serial else 1001)
         self.allocated, result[0] = True, _DEVICE
 
@@ -132,7 +140,7 @@ class AlpEmulator:
 
     @_exported("d")
     def AlpDevFree(self) -> None:
-        _require(not self.running or "unplugged" in self.faults, 1002)
+        _require(not self.running or not self.reachable, 1002)
         self._halt()
         self.allocated, self.sequences = False, {}
 
@@ -175,6 +183,7 @@ class AlpEmulator:
         data = np.ctypeslib.as_array(memory, (count, height, size))
         sequence.pictures[first : first + count] = [stored(picture, width, packed) for picture in data]
         self._bench.clock.sleep(count * height * width / 8 / _BYTES_PER_S)
+        self._bench.mishaps.uploaded_s = self._bench.clock.now()
 
     @_exported("du")
     def AlpSeqFree(self, number: int) -> None:
@@ -206,19 +215,20 @@ class AlpEmulator:
             return
         planes = np.tile(np.arange(len(pictures)), sequence.controls[2100])
         starts_s = self._starts(len(planes), sequence.picture_us / 1e6)
-        # With no dark phase a picture stays until the next, and the last until the board is halted.
-        lit_s = (sequence.picture_us - sequence.dark_us) / 1e6
-        ends_s = starts_s + lit_s if sequence.dark_us else np.append(starts_s[1:], np.inf)
+        self._ends_at_s, count = starts_s[-1] + sequence.picture_us / 1e6, len(planes)
+        ends_s = starts_s + (sequence.picture_us - sequence.dark_us) / 1e6
+        if not sequence.dark_us:  # a picture stays until the next, and the last until the board is halted
+            planes, starts_s = np.append(planes, planes[-1]), np.append(starts_s, self._ends_at_s)
+            ends_s = np.append(starts_s[1:], np.inf)
         playback = Playback(
             pictures=pictures_of(pictures, self._bench.array_shape),
             planes=planes,
             leds=np.ones((len(planes), 3), np.bool_),
             starts_s=starts_s,
             ends_s=ends_s,
-            triggered=np.ones(len(planes), np.bool_),
+            triggered=np.arange(len(planes)) < count,
         )
         self._bench.display(playback)
-        self._ends_at_s = starts_s[-1] + sequence.picture_us / 1e6
         if self._record:
             self.played.append(playback)
 

@@ -40,8 +40,11 @@ class HidEmulator:
         self._require_open()
         if "unplugged" in self.faults or len(buff) != 65 or buff[0] != 0:
             return -1
-        if "silent" not in self.faults:
-            self.board.write(buff[1:])
+        try:
+            if "silent" not in self.faults:
+                self.board.write(buff[1:])
+        except DeviceError:
+            return -1
         return len(buff)
 
     def read(self, max_length: int, timeout_ms: int = 0) -> list[int]:

@@ -58,7 +58,7 @@ class KeysightEmulator:
     # The wire
 
     def write(self, command: str) -> None:
-        if "unplugged" in self.faults:
+        if "unplugged" in self.faults or not self._sampler.plugged_in:
             raise DeviceError("Cannot write to the simulated meter; check its cable.")
         self.closed = False
         self._clock.sleep(_LINK_S)

@@ -87,6 +87,7 @@ class InStream:
 
     @property
     def avail_samp_per_chan(self) -> int:
+        _require(self._task._daq.sampler.plugged_in, -88709)
         _require(self._task._daq.running is self._task, -200983)
         return self._task._daq.sampler.waiting()
 
@@ -102,7 +103,7 @@ class Task:
         daq, timing, trigger = self._daq, self.timing, self.triggers.start_trigger
         rate_hz, clock_source, mode, samples = timing._clock
         source, channels = clock_source or trigger._source, len(self.ai_channels)
-        _require("unplugged" not in daq.faults, -201003)
+        _require("unplugged" not in daq.faults and daq.sampler.plugged_in, -201003)
         _require(daq.running is None and "held" not in daq.faults, -50103)
         _require(all(name in [f"{daq.name}/ai{k}" for k in range(16)] for name, _ in self.ai_channels), -200170)
         _require(source in ["", *(f"/{daq.name}/PFI{k}" for k in range(16))], -89120)

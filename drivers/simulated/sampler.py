@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.drivers.simulated.bench import VirtualBench
+from codedlight.errors import DeviceError
 
 
 class Sampler:
@@ -17,6 +18,7 @@ class Sampler:
 
     def __init__(self, bench: VirtualBench, rail_v: float, *, remembers: bool) -> None:
         self._bench, self.rail_v, self._remembers = bench, rail_v, remembers
+        self._opened_s = bench.clock.now()
         self.begin(0, 1, 0.0, np.zeros(1))
         bench.watch(self._catch_up)
 
@@ -26,6 +28,15 @@ class Sampler:
         self._seen_s = self._free_s = self._started_s = self._bench.clock.now()
         self._due_s: NDArray[np.float64] = np.empty(0)
         self._volts = [np.empty((0, channels))]
+
+    @property
+    def plugged_in(self) -> bool:
+        """The bench's `serial_unplugs` pull the detector's cable, whatever its kind."""
+        try:
+            self._bench.mishaps.require_cable("serial", self._opened_s)
+        except DeviceError:
+            return False
+        return True
 
     def fire(self) -> None:
         """Start a burst now."""
