@@ -140,7 +140,7 @@ class Voltmeter(Detector):
         at_limit = np.abs(volts) >= 0.9999 * limit_v  # an ADC's highest code lies a step below its range
         return Readings(
             values=np.clip(volts, -limit_v, limit_v).mean(1).reshape(shape) * COUNTS_PER_VOLT,
-            clipped=at_limit.any(1).reshape(shape),
-            floored=(at_limit & (volts < 0)).any(1).reshape(shape),
-            times_s=np.arange(len(volts)) * dwell_s,
+            clipped=np.reshape(np.asarray(at_limit.any(1)), shape),
+            floored=np.reshape(np.asarray((at_limit & (volts < 0)).any(1)), shape),
+            times_s=np.arange(len(volts), dtype=np.float64) * dwell_s,
         )

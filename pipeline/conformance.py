@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.drivers.camera import AreaCamera
-from codedlight.drivers.contracts import Clock, Detector, Device, Modulator, Placement, Readings
+from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, Readings
 from codedlight.errors import CodedlightError, DeviceError, InputError, TriggerError
 from codedlight.pipeline import devices
 from codedlight.pipeline.bench import Bench
@@ -247,7 +247,7 @@ class Suite(NamedTuple):
     use: Callable[[Any], object]
 
 
-SUITES: dict[type[Device], Suite] = {
+SUITES: dict[type, Suite] = {
     Modulator: Suite(
         {
             "refuses calls that make no sense": _modulator_mistakes,
