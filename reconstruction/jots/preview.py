@@ -16,7 +16,7 @@ def tone_mapped(image: Tensor, saturated: Tensor) -> Tensor:
     The curve is ``log(1 + gain x)``, from nearly straight to logarithmic as it takes to bring the median to mid-grey.
     """
     sample = image.flatten()[:: math.ceil(image.numel() / 100_003) | 1].float()
-    white = float(sample.quantile(0.999)) or 1.0
+    white = float(sample.quantile(0.999)) or float(image.max()) or 1.0
     middles = (_GAINS * float(sample.median()) / white).log1p() / _GAINS.log1p()
     gain = float(_GAINS[(middles - _MIDDLE_GREY).abs().argmin()])
     grey = (image.float() * (gain / white)).log1p_().div_(math.log1p(gain)).clamp_(0, 1)
