@@ -1,5 +1,7 @@
 """The commands that use a bench."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,6 +36,15 @@ def open_bench(name: str) -> "Bench":
     return Bench.open(name, ask=ask if at_terminal else None)
 
 
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        terminal.show_notes(["Interrupted. Whatever was measured is kept; the same command with --resume carries on."])
+        raise
+
+
 def demo(camera: CameraName = "spc", output: Folder = Path("out"), overwrite: Overwrite = False) -> None:
     """Run a simulated camera from calibration to image, with nothing attached."""
     from codedlight.config.load import preset_path
@@ -62,7 +73,7 @@ def run(
     """Calibrate, capture and reconstruct."""
     from codedlight.pipeline import job
 
-    with open_bench(bench) as opened:
+    with _resumable(), open_bench(bench) as opened:
         taken = job.take_run(opened, output, calibration, resume, overwrite, terminal.stage)
     outcome = job.make_pictures(taken, output, solver)
     terminal.show_notes((taken.header.calibration.notes if taken.header.calibration else ()) + outcome.result.notes)
@@ -77,7 +88,7 @@ def calibrate(
     """Calibrate the camera. Put the calibration target in place first."""
     from codedlight.pipeline.summary import describe_calibration
 
-    with open_bench(bench) as opened, terminal.stage("Calibrating") as progress:
+    with _resumable(), open_bench(bench) as opened, terminal.stage("Calibrating") as progress:
         calibration = opened.calibrate(output, resume, overwrite, progress)
     terminal.show_facts(describe_calibration(calibration))
     terminal.say(f"Wrote {output}.")
@@ -89,8 +100,14 @@ def capture(
     calibration: CalibrationFile = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only predict the duration and the file size.")] = False,
 ) -> None:
     """Capture the sample into a run file."""
-    with open_bench(bench) as opened, terminal.stage("Capturing") as progress:
-        opened.capture(output, calibration, resume, overwrite, progress)
+    if dry_run:
+        with open_bench(bench) as opened:
+            terminal.show_facts(opened.dry_run(calibration).facts())
+        return
+    with _resumable(), open_bench(bench) as opened, terminal.stage("Capturing") as progress:
+        taken = opened.capture(output, calibration, resume, overwrite, progress)
+    terminal.show_notes(taken.header.settings.get("notes", ()))
     terminal.say(f"Wrote {output}. Next: codedlight reconstruct {output} -o image.png")

@@ -11,9 +11,13 @@ def check(bench: BenchName) -> None:
     with open_bench(bench) as opened:
         for finding in opened.findings():
             terminal.console.print(
-                f"{'ok' if finding.sound else 'FAULT':<6}{finding}", style=None if finding.sound else "red", soft_wrap=True
+                f"{'ok' if finding.sound else 'FAULT':<6}{finding}",
+                style=None if finding.sound else "red",
+                soft_wrap=True,
             )
             faults += [finding.name] * (not finding.sound)
     if faults:
-        raise CaptureError(f"The check found fault with: {', '.join(faults)}. Apply the remedies above, and check again.")
+        raise CaptureError(
+            f"The check found fault with: {', '.join(faults)}. Apply the remedies above, and check again."
+        )
     terminal.say("The bench is ready.")

@@ -46,10 +46,11 @@ def from_all_on(readings: Values, on: int, off: int | None, split: bool) -> Alig
             darkest = off is None or low <= (polarity * around).min() + 0.1 * np.ptp(around)
             scores[Alignment(lag, polarity)] = min(high, -low) * darkest
     best = max(scores.values())
+    outshone = abs(centred[on]) > 1.6 * best and best < 1.5 * np.sort(np.abs(centred))[-4]
+    if split and outshone:  # the all-on reading came before the log began
+        return Alignment(-1, -1 if centred[on] > 0 else 1)
     if best > noise:
         return next(found for found, score in scores.items() if score >= 0.8 * best)
-    if split and abs(centred[on]) > noise:  # the all-on reading came before the log began
-        return Alignment(-1, -1 if centred[on] > 0 else 1)
     return None if split else Alignment()
 
 

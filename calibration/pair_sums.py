@@ -98,7 +98,9 @@ def examine(pairs: Values, ends: Values | None, step: float, near: NDArray[np.bo
             sums = pairs.sum(1)
             light = abs(float(np.median(sums)) - 2 * response.dark)
     noise, error = scatter(sums), _from_neighbours(sums, _NEIGHBOURS)
-    floor = _LEAST_ERROR * light + 2 * step
+    # No detector follows the model of a bend exactly, so large differences are allowed half of their correction.
+    curvature = abs(response.curvature / (1 + response.curvature * light / 2))
+    floor = _LEAST_ERROR * light + 2 * step + curvature * np.diff(pairs)[:, 0].clip(-light, light) ** 2 / 4
     far = _from_neighbours(sums, _WIDE)  # a long dropout fills the short window
     error = np.where(np.abs(far) > 0.25 * light + 8 * noise + floor, far, error)
     faulty = np.abs(error) > 8 * noise + floor
@@ -116,8 +118,8 @@ def _straightened(
 ) -> tuple[Response, Values, NDArray[np.bool_]]:
     """Explain why all on and all off do not add up as the other pairs do.
 
-    A smooth bend shows in every pair by the square of its difference. If the pairs show less of it than the ends ask
-    for, one end has clipped: the top if `at_top`.
+    A smooth bend shows in every pair by the square of its difference. If the pairs show less than half of what the
+    ends ask for, one end has clipped: the top if `at_top`.
     """
     from scipy.optimize import brentq
 
@@ -125,6 +127,7 @@ def _straightened(
     side = pairs.argmax(1) if at_top else pairs.argmin(1)
     rows, end = np.arange(len(pairs)), ends[:, 0 if at_top else 1]
     railed = np.abs(pairs[rows, side] - end) < margin + _LEAST_BEND * abs(span)
+    widest = np.argsort(np.ptp(pairs[~railed], axis=1))[-FEWEST:]
 
     def excess(curvature: float) -> float:
         response = Response(dark, curvature)
@@ -133,14 +136,15 @@ def _straightened(
     def misfit(curvature: float) -> float:
         sums = Response(dark, curvature).undone(pairs[~railed]).sum(1)
         gain = (1 + curvature * (np.median(sums) / 2 - dark)) ** 2
-        return float(np.log1p((4 * _from_neighbours(sums, 3 * _NEIGHBOURS) / (gain * margin + 1e-300)) ** 2).sum())
+        errors = _from_neighbours(sums, 3 * _NEIGHBOURS)[widest]
+        return float(np.log1p((4 * errors / (gain * margin + 1e-300)) ** 2).sum())
 
     limits, curvature = (-3 / span, 0.95 / span), 0.0
     if excess(limits[0]) * excess(limits[1]) < 0 and np.count_nonzero(~railed) >= FEWEST // 2:
         tried = brentq(excess, *limits, xtol=1e-6 / abs(span)) * np.linspace(0, 1, 11)
         misfits = np.array([misfit(each) for each in tried])
         plausible = misfits < misfits.min() + 3
-        if plausible[-1]:
+        if plausible[len(tried) // 2 :].any() and (plausible[-1] or not plausible[0]):
             response = Response(dark, float(tried[-1]))
             return response, response.undone(pairs), np.zeros_like(railed)
         curvature = 0.0 if plausible[0] else float(tried[misfits.argmin()])

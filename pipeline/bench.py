@@ -3,7 +3,7 @@
 import importlib
 import json
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,9 @@ from codedlight.errors import CalibrationError, ConfigError
 from codedlight.pipeline.calibrations import Calibration, differences
 from codedlight.pipeline.camera import Camera, Progress
 from codedlight.pipeline.capture import capture
+from codedlight.pipeline.check import check
+from codedlight.pipeline.findings import Finding
+from codedlight.pipeline.forecast import Forecast, forecast
 from codedlight.pipeline.hands import Ask, terminal_or_nobody
 from codedlight.pipeline.journal import Journal
 from codedlight.pipeline.recovery import recovering
@@ -22,6 +25,10 @@ from codedlight.pipeline.runs import Run
 
 def quietly(done: int, total: int) -> None:
     """Show no progress."""
+
+
+def _opened(calibration: Calibration | str | Path | None) -> Calibration | None:
+    return Calibration.open(calibration) if isinstance(calibration, str | Path) else calibration
 
 
 class Bench:
@@ -111,9 +118,18 @@ class Bench:
         progress: Progress = quietly,
     ) -> Run:
         """Capture into a run file. With `resume`, finish what an earlier capture left, if anything."""
-        if isinstance(calibration, str | Path):
-            calibration = Calibration.open(calibration)
-        return capture(self.camera, Path(path), calibration, resume, overwrite, progress)
+        return capture(self.camera, Path(path), _opened(calibration), resume, overwrite, progress)
+
+    def findings(self) -> Iterator[Finding]:
+        """Test the bench, and yield what each check finds. A finding that is not `sound` has a `remedy`."""
+        return check(self.camera)
+
+    def dry_run(self, calibration: Calibration | str | Path | None = None) -> Forecast:
+        """Predict the duration and the file size of a capture, without showing a pattern."""
+        if calibration := _opened(calibration):
+            calibration.require_bench(self.camera.binding())
+        stored_bytes = sum(array.nbytes for array in calibration.arrays.values()) if calibration else 0
+        return forecast(self.camera, self.camera.plan(calibration), stored_bytes)
 
     def close(self) -> None:
         self._closer.close()

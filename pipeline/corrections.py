@@ -168,7 +168,10 @@ class Corrections:
         levels, places = trace(self.readings)[rows], np.linspace(-1, 1, len(rows))
         if len(rows) < 8 * pair_sums.FEWEST:
             return
-        slow = np.polyval(np.polyfit(places, pair_sums.trend(levels), 3), places)
+        rough = pair_sums.trend(levels)
+        unrest = np.abs(levels - rough)
+        unrest = np.maximum(pair_sums.trend(unrest), unrest / 3) + np.median(unrest) + 1e-9 * np.abs(levels).max()
+        slow = np.polyval(np.polyfit(places, levels, 3, w=1 / unrest), places)
         half = slow.mean() if on is None or self.lost[on] else trace(self.readings)[on] - slow[rows == on][0]
         if np.ptp(slow) > 3 * pair_sums.spread(levels - slow) and np.ptp(slow) < 0.6 * half:
             start = slow.mean() if on is None or self.lost[on] else slow[rows == on][0]

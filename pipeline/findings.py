@@ -17,6 +17,12 @@ class Finding(NamedTuple):
     measured: str
     remedy: str = ""
 
+    @classmethod
+    def from_error(cls, name: str, error: Exception) -> "Finding":
+        """An error's message gives the fact and then, after a semicolon, the next move."""
+        fact, _, remedy = str(error).partition("; ")
+        return cls(name, fact.rstrip("."), remedy[:1].upper() + remedy[1:] or "Put that right first.")
+
     @property
     def sound(self) -> bool:
         return not self.remedy
@@ -29,12 +35,12 @@ def judged(name: str, measured: str, faulty: object, remedy: str) -> Finding:
     return Finding(name, measured, remedy if faulty else "")
 
 
-def drift(before: float, after: float, error: float, seconds: float) -> Finding:
+def drift(before: float, after: float, error: float, seconds: float | None) -> Finding:
     """Judge two measurements of the light, each with this standard error."""
     change = (after - before) / max(abs(before), 1e-300)
     return judged(
         "drift",
-        f"the light changed by {change:+.2%} in {seconds:.0f} s",
+        f"the light changed by {change:+.2%}" + (f" in {seconds:.0f} s" if seconds else ""),
         abs(after - before) > _LARGEST_DRIFT * abs(before) + 6 * error,
         "Let the lamp warm up, and use a regulated supply.",
     )
@@ -48,6 +54,13 @@ def nonlinearity(excess: float, light: float, error: float, remedy: str) -> Find
         abs(excess) > _LARGEST_BEND * light + 5 * error,
         remedy,
     )
+
+
+def unsteady(levels: Values, chance: float, remedy: str) -> Finding:
+    """Judge the mean levels of successive frames, each of which has the standard error `chance`."""
+    scatter, level = float(np.diff(levels).std() / np.sqrt(2)), float(levels.mean())
+    measured = f"the light varies by {scatter / level:.2%} from frame to frame"
+    return judged("flicker", measured, scatter > _LARGEST_DRIFT * level + 3 * chance, remedy)
 
 
 def strongest_tone(levels: Values) -> tuple[float, float]:

@@ -13,7 +13,8 @@ Values = NDArray[np.float64]
 FLASHES = np.array([bit == "1" for bit in "00000111111111100000010110111000"])
 """Which frames are lit: a long step up and down, then short flashes."""
 _TAPS = 6
-_BEFORE, _AFTER = slice(2, 5), slice(17, 20)  # dark frames on either side of the long step
+_LIT = slice(6, 9), slice(12, 15)  # early and late in the long step
+_DARK = slice(2, 5), slice(17, 20)  # on either side of it
 _LARGEST_DROOP = 0.01
 
 
@@ -25,12 +26,14 @@ class Habits:
     ----------
     light, dark, noise : float
         All on less all off, all off, and the scatter of one reading, in counts. The light is negative if it reads less.
+    channel : int
+        The colour in which that was measured.
     seen : bool
         Whether the light stands above the noise.
     lag : int
         By how many patterns the readings are late.
     droop : float
-        How far the dark level is pushed down by ten lit frames, as a share of the light; zero if within chance.
+        How far the signal sinks during ten lit frames, as a share of the light; zero if within chance.
     disturbed : int
         For how many readings an upload shows.
     """
@@ -42,6 +45,7 @@ class Habits:
     lag: int = 0
     droop: float = 0.0
     disturbed: int = 0
+    channel: int = 0
 
     @property
     def inverted(self) -> bool:
@@ -60,12 +64,12 @@ class Habits:
             )
         if self.droop:
             raise CaptureError(
-                f"After ten lit patterns the dark level is lower by {self.droop:.1%} of the light, so the amplifier is "
+                f"The signal droops by {self.droop:.1%} during ten lit patterns, so the amplifier is "
                 "AC-coupled and loses the image's coarse structure; switch it to DC coupling."
             )
 
 
-def habits_of(plays: Values, step: float) -> Habits:
+def habits_of(plays: Values, step: float, channel: int = 0) -> Habits:
     """Fit the readings (plays, frames) of `FLASHES`, the first play of which follows an upload."""
     levels = np.median(plays, axis=0)
     shifted = [np.append(np.zeros(lag), FLASHES)[: len(FLASHES)] for lag in range(_TAPS)]
@@ -76,8 +80,9 @@ def habits_of(plays: Values, step: float) -> Habits:
     noise = max(misfit, 1e-3 * step)
     if len(plays) > 1:  # repeats show the noise apart from what the fit cannot follow
         steps = np.diff(plays[1:], axis=0)
-        noise = max(float(spread(steps[:, lit].ravel() - np.median(steps))) for lit in (FLASHES, ~FLASHES)) / np.sqrt(2)
-        noise = max(noise, 1e-3 * step)
+        level = steps - np.median(steps[:, ~FLASHES], axis=1, keepdims=True)
+        level -= np.outer(np.median(level[:, FLASHES], axis=1), FLASHES)  # the lamp drifts from play to play
+        noise = max(*(float(spread(level[:, lit].ravel())) / np.sqrt(2) for lit in (FLASHES, ~FLASHES)), 1e-3 * step)
     sizes, light = np.abs(taps), float(np.sum(taps))
     plain = float(levels[FLASHES].mean() - levels[~FLASHES].mean())
     clear = sizes.max() > 8 * noise * np.linalg.norm(inverse[sizes.argmax()])
@@ -87,10 +92,12 @@ def habits_of(plays: Values, step: float) -> Habits:
     seen = bool(clear or abs(plain) > 5 * noise * np.sqrt(4 / plays.size))
 
     aligned = np.roll(levels, -lag) * np.sign(light)
-    droop = float(aligned[_BEFORE].mean() - aligned[_AFTER].mean())
-    sag = float(aligned[7:10].mean() - aligned[12:15].mean())  # shows where the dark level is at the ADC's floor
-    chance = _LARGEST_DROOP * abs(light) + 5 * noise + step
-    droop = max(droop, sag) / abs(light) if seen and max(droop, sag) > chance and sag > 0 else 0.0
+    sag, undershoot = (float(aligned[early].mean() - aligned[late].mean()) for early, late in (_LIT, _DARK))
+    # Flicker can feign a sag, but not an undershoot. That in turn is hidden where the dark level is at the ADC's floor.
+    jitter = float(spread(np.diff(np.diff(plays, axis=0)).ravel())) / 2 if len(plays) > 1 else noise
+    chance = _LARGEST_DROOP * abs(light) / 2 + 4 * jitter + step
+    coupled = seen and sag > chance and (undershoot > chance or levels.min() <= 0 < levels[0] or sag > abs(light) / 4)
+    droop = max(sag, undershoot) / abs(light) if coupled else 0.0
     off = np.abs(plays[0] - levels - np.median(plays[0, -8:] - levels[-8:])) > 6 * noise + step
     disturbed = int(np.flatnonzero(off)[-1]) + 1 if off[0] and not droop else 0
-    return Habits(light, float(dark), noise, seen, lag, droop, disturbed)
+    return Habits(light, float(dark), noise, seen, lag, droop, disturbed, channel)

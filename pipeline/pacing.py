@@ -41,7 +41,9 @@ def require_unclipped(readings: Readings, detector: Detector, inverted: bool = F
 def _require_regular(times_s: NDArray[np.float64]) -> None:
     """One lost trigger and one false one leave the count right, and the readings between them a pattern out."""
     steps_s = np.diff(times_s)
-    if len(steps_s) > 2 and (odd := np.count_nonzero(np.abs(steps_s - (usual_s := np.median(steps_s))) > 0.4 * usual_s)):
+    if len(steps_s) > 2 and (
+        odd := np.count_nonzero(np.abs(steps_s - (usual_s := np.median(steps_s))) > 0.4 * usual_s)
+    ):
         raise TriggerError(
             f"{odd} triggers came out of step, though their number is right; the trigger line loses some and picks up "
             "others, so shorten or shield it and check its ground."

@@ -13,8 +13,8 @@ from codedlight.pipeline.schedule import OFF, ON, PROBES
 
 Values = NDArray[np.float64]
 # Shares of the light
-_LARGEST_STEP, _LARGEST_LOSS = 0.1, 0.5  # from one block to the next, and since the first
-_LARGEST_MOVE, _CALM, _LARGEST_DARK_STEP = 3e-3, 0.01, 0.02
+_LARGEST_STEP, _LARGEST_SWING, _LARGEST_LOSS = 0.1, 0.3, 0.5  # between blocks, within one, and since the first
+_LARGEST_MOVE, _CALM, _LARGEST_DARK_STEP = 1e-3, 0.01, 0.02
 _MOST_FAULTY = 0.1  # of the pairs of a block
 
 
@@ -85,11 +85,14 @@ class Watch:
         The scatter of a reading, and the detector's resolution.
     blur : float
         The share of a step in the light that may be left in the next reading.
+    expected : float
+        The light that the quick test saw in this colour, if it looked.
     """
 
     noise: float
     step: float
     blur: float = 0.0
+    expected: float = 0.0
     _first: References | None = field(default=None, init=False)
     _last: References | None = field(default=None, init=False)
 
@@ -105,7 +108,9 @@ class Watch:
         if self._first and self._last:
             self._require_same_light(self._last.light[1], head, _LARGEST_STEP, slack, "between two blocks")
             self._require_same_light(self._first.light[0], head, _LARGEST_LOSS, slack, "since the run began")
-        self._require_same_light(head, tail, 3 * _LARGEST_STEP, slack, "within a block")
+        elif head < self.expected:
+            self._require_same_light(self.expected, head, _LARGEST_LOSS, slack, "since the quick test")
+        self._require_same_light(head, tail, _LARGEST_SWING, slack, "within a block")
         if now.discord > slack + _CALM * light:
             raise Unsteady(
                 f"Two readings of the same reference differ by {now.discord:.3g} counts, so the light or the signal is "
@@ -122,7 +127,7 @@ class Watch:
         return restless + (self._faulty_pairs(columns, now) if pairs else 0)
 
     def _require_same_light(self, then: float, now: float, share: float, slack: float, when: str) -> None:
-        if abs(now - then) > share * max(then, now if share == 3 * _LARGEST_STEP else then) + slack:
+        if abs(now - then) > share * abs(then) + slack:
             cause = (
                 "the lamp is dead, the beam is blocked or the detector has stopped"
                 if abs(now) < 0.1 * then + slack

@@ -89,6 +89,10 @@ class Rig:
     def step(self) -> float:
         return resolution(self.detector.full_scale)
 
+    @property
+    def can_invert(self) -> bool:
+        return self.modulator.inverts and not self.stepped
+
     def timed(self, timing: Timing) -> Timing:
         """Derive the dwell from the detector, or check the one that is given.
 
@@ -135,7 +139,7 @@ class Rig:
         for channel in channels:
             self.load(self.prepare(self.uniform(FLASHES)), channel)
             plays = [trace(self._play_until_sound().values) for _ in range(1 if self.stepped else _FLASH_PLAYS)]
-            found.append(habits_of(np.array(plays), self.step))
+            found.append(habits_of(np.array(plays), self.step, channel))
         self.habits = max(found, key=lambda habits: (habits.seen, abs(habits.light)))
         self._rest_s = 3 * self.habits.disturbed * (self.timing.dwell_s or 0.0)
         return self.habits
@@ -152,6 +156,13 @@ class Rig:
     def prepare(self, frames: NDArray[np.bool_]) -> object:
         """Touches no device, so a worker thread may call it."""
         return self._pace.prepare(frames)
+
+    def upload_cost(self, frames: NDArray[np.bool_]) -> tuple[int, float]:
+        """The bytes and the seconds that it takes to get these frames to the modulator. Touches no device."""
+        loads = np.split(frames[: 8 * (len(frames) // 8) : len(frames) // 8], 8) if self.stepped else [frames]
+        costs = [self.modulator.upload_cost(self.modulator.prepare(load, self.placement)) for load in loads]
+        sent, seconds = np.sum(costs, axis=0) * len(frames) / sum(map(len, loads))
+        return round(sent), float(seconds)
 
     def load(self, prepared: object, channel: int, timing: Timing | None = None) -> None:
         if self.colour == "filters":

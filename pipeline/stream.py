@@ -16,6 +16,7 @@ from codedlight.pipeline.rig import Rig
 from codedlight.pipeline.schedule import Block
 
 _REMARKABLE = 0.02  # of the light: an unpaired reading this far from the usual is signal or a spike
+_MOST_CREDIT = 3
 _SLOW = 0.01  # the carry-over past which a pass does not start afresh
 
 
@@ -42,24 +43,29 @@ class Stream:
     def __init__(self, rig: Rig, earlier: Iterable[Arrays] = (), invert: bool = False) -> None:
         self._rig, self._epoch = rig, time.time() - rig.clock.now()
         carry_over = float(rig.memory.carry_over.max()) if rig.memory else 0.0
-        self._invert = invert and rig.modulator.inverts and not rig.stepped and carry_over < _SLOW
-        self._watches = [Watch(rig.habits.noise, rig.step, 0.2 * carry_over) for _ in range(rig.passes)]
+        # How many more blocks may fail to invert before it is given up. Each that succeeds earns some credit.
+        self._credit = int(invert and rig.can_invert and carry_over < _SLOW)
+        habits = rig.habits
+        dithered = habits.noise * np.sqrt(rig.timing.samples) > 0.6 * rig.step  # so that the ADC's steps average out
+        step, lights = rig.step / (4 if dithered else 1), {habits.channel: abs(habits.light)}
+        self._watches = [Watch(habits.noise, step, 0.2 * carry_over, lights.get(k, 0)) for k in range(rig.passes)]
         for columns in earlier:
             self._watches[columns["channel"][0]].accept(inversion.folded(self._corrected(columns)))
 
     def play(self, blocks: Sequence[Block], repeats: int = 1) -> Iterator[Arrays]:
         """Yield the columns of each block, `repeats` times over, preparing the next block while this one plays."""
         with ThreadPoolExecutor(1) as worker:
-            coming = worker.submit(self._prepare, blocks[0], self._invert)
+            coming = worker.submit(self._prepare, blocks[0], self._credit > 0)
             for place in range(1, len(blocks) + 1):
                 prepared = coming.result()
                 if place < len(blocks):
-                    coming = worker.submit(self._prepare, blocks[place], self._invert)
+                    coming = worker.submit(self._prepare, blocks[place], self._credit > 0)
                 if prepared.shown is not prepared.block:
-                    if self._invert and (columns := self._inverted(prepared)):
+                    if self._credit > 0 and (columns := self._inverted(prepared)):
+                        self._credit = _MOST_CREDIT
                         yield columns
                         continue
-                    self._invert, prepared = False, self._prepare(prepared.block, False)
+                    self._credit, prepared = self._credit - 1, self._prepare(prepared.block, False)
                 self._rig.load(prepared.encoded, prepared.block.channel)
                 for _ in range(repeats):
                     yield self._uploaded(prepared)
@@ -97,37 +103,43 @@ class Stream:
 
     def _inverted(self, prepared: _Prepared) -> Arrays | None:
         """Return both passes, or None if the complements had better be uploaded."""
-        rig, watch = self._rig, self._watches[prepared.block.channel]
+        rig, watch, disturbed = self._rig, self._watches[prepared.block.channel], False
         rig.load(prepared.encoded, prepared.block.channel)
-        fault: CaptureError | None = None
         for _ in range(min(2, rig.timing.retries + 1)):
             try:
-                if not (columns := self._both_passes(prepared.shown)):
+                straight = self._once(prepared.shown)
+                watch.doubts(self._corrected(straight), pairs=False)
+                if not (flipped := self._flipped(prepared.shown)):
                     return None
-                corrected = self._corrected(columns)
-                if inversion.objection(corrected) or watch.doubts(corrected := inversion.folded(corrected), True):
-                    continue
             except (TriggerError, Clipped, Unsteady) as failure:
-                fault = failure
+                self._note_retake(failure)
                 continue
-            if fault:
-                self._note_retake(fault)
-            watch.accept(corrected)
-            return columns
+            columns = {name: np.concatenate([straight[name], flipped[name]]) for name in straight}
+            corrected = self._corrected(columns)
+            try:
+                doubts = watch.doubts(ordinary := inversion.folded(corrected), pairs=True)
+            except Unsteady:
+                doubts = 1
+            if not doubts and not inversion.objection(corrected):
+                if disturbed:
+                    self._note_retake(None)
+                watch.accept(ordinary)
+                return columns
+            disturbed = doubts > 0
         return None
 
-    def _both_passes(self, block: Block) -> Arrays | None:
-        straight = self._once(block)
+    def _flipped(self, block: Block) -> Arrays | None:
         try:
             self._rig.modulator.invert(True)
         except DeviceError:  # the firmware may refuse; a lost device shows again at the next upload
             return None
         try:
-            flipped = self._once(block)
+            columns = self._once(block)
+        except Clipped:  # the border's light comes on top
+            return None
         finally:
             self._rig.modulator.invert(False)
-        flipped |= {"sign": -flipped["sign"], "inverted": 1 - flipped["inverted"]}
-        return {name: np.concatenate([straight[name], flipped[name]]) for name in straight}
+        return columns | {"sign": -columns["sign"], "inverted": 1 - columns["inverted"]}
 
     def _once(self, block: Block) -> Arrays:
         """Late readings stay as they came, and the patterns' numbers move to meet them."""

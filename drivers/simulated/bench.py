@@ -175,7 +175,10 @@ class VirtualBench:
     def _flicker(self, times_s: NDArray[np.float64], span_s: ArrayLike) -> NDArray[np.float64] | float:
         """Any ripple, averaged over spans with these middles. It only takes light away from the peak."""
         share: NDArray[np.float64] | float = 1.0
-        for rate_hz, peak in ((self.flicker_hz, self.actual.screen_flicker), (self.actual.ripple_hz, self.actual.ripple)):
+        for rate_hz, peak in (
+            (self.flicker_hz, self.actual.screen_flicker),
+            (self.actual.ripple_hz, self.actual.ripple),
+        ):
             if rate_hz and peak:
                 wave = np.cos(2 * np.pi * rate_hz * times_s) * np.sinc(rate_hz * np.asarray(span_s))
                 share = share * (1 + peak * wave) / (1 + peak)

@@ -13,13 +13,13 @@ CORRECTABLE, HARMLESS = 0.4, 0.03  # of a reading that is left from the pattern 
 _LONGEST_S = 0.5
 
 
-def sweep(rig: Rig) -> Arrays:
+def sweep(rig: Rig, channel: int = 0) -> Arrays:
     """Sample ever later after steps between dark and light, until the step stops growing."""
     lit, delays = np.arange(34) % 2 == 1, []
     steps: list[NDArray[np.float64]] = []
     delay = min(20e-6, rig.timing.settle_s)
     while delay < _LONGEST_S and not (delay > rig.timing.settle_s and detector.has_settled(np.array(steps))):
-        levels = rig.take(rig.uniform(lit), timing=Timing(settle_s=delay, samples=1)).values.reshape(len(lit), -1)
+        levels = rig.take(rig.uniform(lit), channel, Timing(settle_s=delay, samples=1)).values.reshape(len(lit), -1)
         delays.append(delay)
         steps.append((levels[3::2] - levels[2::2]).mean(1))
         delay = max(1.6 * delay, 20e-6)
@@ -36,7 +36,7 @@ def memory(rig: Rig, limit: float, channel: int = 0) -> Arrays:
     """Measure the detector's memory, and refuse more of it than `limit`."""
     found = measured_memory(rig, channel)
     if found.carry_over.max() > limit:
-        needed_s = detector.settling_time(**sweep(rig))
+        needed_s = detector.settling_time(**sweep(rig, channel))
         raise CaptureError(
             f"The detector has not settled when it is read: {found.carry_over.max():.0%} of each reading is left from "
             f"the pattern before. Raise `timing.settle_s` from {rig.timing.settle_s:g} to about {needed_s:.2g}."

@@ -1,0 +1,194 @@
+"""Seeded captures with random faults and kills: does any end with an image that is wrong and does not say so?
+
+``python -m benchmarks.faults [COUNT]``
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import codedlight as cl
+from benchmarks.common import table
+from codedlight.errors import CaptureError, DeviceError
+
+SIDE = 16
+RIGHT = 0.02
+"""How much further from the scene a right image may be than that of the same bench without faults: an RMS, after the
+best gain, as a share of the scene's."""
+SCENES = ("camera", "astronaut", "coffee", "text", "bars", "points")
+_QUICK_TEST, _SEQUENCES = 7, 11  # triggered sequences before the first block, and in a run without retakes
+
+Draw = Callable[[np.random.Generator], dict[str, Any]]
+
+
+def _once(*names: str, **sizes: tuple[float, float]) -> Draw:
+    """Mishaps that come together in one sequence, mostly of the blocks."""
+
+    def draw(rng: np.random.Generator) -> dict[str, Any]:
+        sequence = int(rng.integers(0 if rng.random() < 0.25 else _QUICK_TEST, _SEQUENCES))
+        return {name: [sequence] for name in names} | _always(**sizes)(rng)
+
+    return draw
+
+
+def _always(fixed: dict[str, Any] | None = None, **sizes: tuple[float, float]) -> Draw:
+    return lambda rng: (fixed or {}) | {name: float(rng.uniform(*span)) for name, span in sizes.items()}
+
+
+RECOVERABLE: dict[str, Draw] = {
+    "lost trigger": _once("lost_triggers"),
+    "extra trigger": _once("extra_triggers"),
+    "one lost and one extra trigger": _once("lost_triggers", "extra_triggers"),
+    "dropout": _once("dropouts"),
+    "spike": _once("spikes", spike_size=(0.02, 0.4)),
+    "frozen readings": _once("freezes"),
+    "garbled line": _once("garbled_lines"),
+    "bad upload": _once("bad_uploads"),
+    "USB time-out": _once("usb_timeouts"),
+    "USB cable pulled": _once("usb_unplugs", unplugged_s=(1, 30)),
+    "serial cable pulled": _once("serial_unplugs", unplugged_s=(1, 30)),
+    "DMD reset": _once("dmd_resets"),
+    "detector reset": _once("detector_resets"),
+    "sequencer abort": _once("sequencer_aborts"),
+    "lag": lambda rng: {"lag": int(rng.integers(1, 3))},
+    "inverted polarity": _always({"inverted_polarity": True}),
+    "drift": _always(drift=(0.02, 0.1), drift_period_s=(100, 400)),
+    "nonlinearity": _always(nonlinearity=(0.1, 1)),
+    "all-on reading alone clips in the amplifier": _always({"scene": "camera"}, rail=(0.3, 0.38)),
+    "transient after an upload": _always(upload_transient=(0.02, 0.2), upload_transient_s=(0.005, 0.05)),
+    "inversion ignored": _always({"invert_ignored": True}),
+    "clock skew": _always(clock_skew=(-1e-3, 1e-3)),
+}
+FATAL: dict[str, Draw] = {
+    "AC-coupled amplifier": lambda rng: {
+        "ac_coupling_s": 10 ** rng.uniform(-1.5, 1),
+        "offset": rng.choice([0.02, 0.4]),
+    },
+    "all-on reading alone clips in the ADC": _always({"scene": "camera"}, light_level=(2.1, 2.6)),
+    "mains flicker": lambda rng: {"ripple": rng.uniform(0.01, 0.1), "ripple_hz": int(rng.choice([100, 120]))},
+    "slow detector": _always(settling_s=(1.5e-3, 8e-3)),
+    "moved sample": _once("sample_moves"),
+    "changed gain": _once("gain_changes", gain_step=(0.5, 0.85)),
+    "dead lamp": _once("lamp_deaths"),
+    "trigger cable out": _always({"trigger_unplugged": True}),
+}
+"""Faults that need a person. Being named is enough."""
+
+
+class Killed(BaseException):
+    """Stands for the end of the process: nothing in the pipeline handles it."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`ending` is right, stopped, wrong and noted, or silently wrong."""
+
+    faults: tuple[str, ...]
+    killed: bool
+    ending: str
+    error: float
+    words: tuple[str, ...]
+
+    @property
+    def recoverable(self) -> bool:
+        return not FATAL.keys() & set(self.faults)
+
+
+def bench_file(flaws: dict[str, Any], scene: str = "camera", seed: int = 0, pairs: bool = True) -> dict[str, Any]:
+    """A small bench with an even light, so that no calibration is needed to know the right image."""
+    flaws = {"vignetting": 0, "unevenness": 0} | flaws
+    simulation = {"scene": flaws.pop("scene", scene), "seed": seed, "flaws": flaws}
+    return {"region": {"size": SIDE, "pitch": 2}, "patterns": {"ratio": 1, "pairs": pairs}, "simulation": simulation}
+
+
+def error_of(run: cl.Run, *scenes: Any) -> tuple[float, tuple[str, ...]]:
+    """The relative error of the least-squares image against the nearest scene, and the result's notes."""
+    result = cl.reconstruct(run, solver="linear")
+    image = result.image.astype(np.float64)
+    matches = [max(0, np.vdot(image, scene)) / np.linalg.norm(image) / np.linalg.norm(scene) for scene in scenes]
+    return float(np.sqrt(max(0, 1 - max(matches) ** 2))), result.notes
+
+
+def trial(seed: int, folder: Path, most_faults: int = 2) -> Trial:
+    """One capture with up to `most_faults` faults. A third are killed at a random moment, and resumed."""
+    rng, kinds = np.random.default_rng([seed, most_faults]), RECOVERABLE | FATAL
+    names = [[*kinds][seed % len(kinds)], str(rng.choice([*RECOVERABLE]))][: min(most_faults, rng.integers(1, 3))]
+    flaws = {flaw: value for name in names for flaw, value in kinds[name](rng).items()}
+    flaws = {flaw: float(value) if isinstance(value, np.floating) else value for flaw, value in flaws.items()}
+    scene, pairs = str(rng.choice(SCENES)), bool(rng.random() < 0.8)
+    changes = bench_file(flaws, scene, seed, pairs)
+    path, killed = folder / f"{most_faults}-{seed}.h5", False
+    with cl.Bench.open("sim-spc", changes) as bench:
+        clock, kill_s = bench.virtual.clock, rng.uniform(2, 10) if rng.random() < 1 / 3 else np.inf
+        sleep = clock.sleep
+
+        def sleep_or_die(seconds: float) -> None:
+            if clock.now() > kill_s:
+                clock.sleep = sleep
+                raise Killed
+            sleep(seconds)
+
+        clock.sleep = sleep_or_die
+        try:
+            try:
+                run = bench.capture(path)
+            except Killed:
+                killed = True
+                bench.camera.reconnect()
+                run = bench.capture(path, resume=True)
+        except (CaptureError, DeviceError) as error:
+            return Trial(tuple(names), killed, "stopped", np.nan, (str(error),))
+        finally:
+            clock.sleep = sleep
+        # A sample that moved before the first block gives a right image of where it is now.
+        size, notes = error_of(run, run.header.scene, bench.virtual.ground_truth())
+    healthy = 0.0
+    if names and size > RIGHT:
+        with cl.Bench.open("sim-spc", bench_file({}, changes["simulation"]["scene"], seed, pairs)) as twin:
+            healthy = error_of(again := twin.capture(path, overwrite=True), again.header.scene)[0]
+    ending = (
+        "right"
+        if size < (healthy + RIGHT if names else 3 * RIGHT)
+        else "wrong and noted"
+        if notes
+        else "silently wrong"
+    )
+    return Trial(tuple(names), killed, ending, size, notes)
+
+
+def main(count: int = 200) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        trials = [trial(seed, Path(folder)) for seed in range(count)]
+        healthy = [trial(seed, Path(folder), 0) for seed in range(count // 4)]
+    groups = {
+        "Recoverable faults": [each for each in trials if each.recoverable],
+        "A fault that needs a person": [each for each in trials if not each.recoverable],
+        "Healthy": healthy,
+    }
+    endings = ("right", "stopped", "wrong and noted", "silently wrong")
+    table(
+        ["Bench", "Captures", "Killed", *map(str.capitalize, endings)],
+        (
+            [
+                name,
+                len(group),
+                sum(each.killed for each in group),
+                *map(Counter(e.ending for e in group).__getitem__, endings),
+            ]
+            for name, group in groups.items()
+        ),
+    )
+    print(f"\nFalse alarms on healthy benches: {sum(bool(each.words) for each in healthy)}\n")
+    for seed, each in [*enumerate(trials), *enumerate(healthy)]:
+        if "wrong" in each.ending or (each.recoverable and each.ending != "right") or (each.words and not each.faults):
+            print(f"Seed {seed}, {' + '.join(each.faults) or 'healthy'}: {each.ending}, {each.error:.3f}.", *each.words)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
