@@ -42,7 +42,9 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A mistake of the user's or a fault of the bench gives one message and no traceback."""
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # unwind, so that devices are left safe
+    for stop in signal.Signals:  # unwind on each, so that devices are left safe; nohup's choice stands
+        if stop.name in ("SIGTERM", "SIGHUP", "SIGBREAK") and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, frame: sys.exit(128 + number))
     try:
         app(arguments, prog_name="codedlight")
     except (CodedlightError, OSError, MemoryError) as error:

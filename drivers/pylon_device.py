@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from codedlight.config.base import Settings
+from codedlight.drivers.extras import import_extra
 from codedlight.errors import CaptureError, DeviceError
 
 EMULATOR_SERIAL = "0815-0000"
@@ -87,10 +88,8 @@ class PylonDevice:
     def __init__(self, serial: str | None = None, address: str | None = None) -> None:
         if serial == EMULATOR_SERIAL:
             os.environ.setdefault("PYLON_CAMEMU", "1")
-        try:
-            from pypylon import genicam, pylon
-        except ImportError as error:
-            raise DeviceError('Basler cameras need pypylon; run: pip install "codedlight[basler]"') from error
+        import_extra("pypylon")
+        pylon, genicam = import_extra("pypylon.pylon"), import_extra("pypylon.genicam")
         self._pylon, self._genicam = pylon, genicam
         kind = "BaslerGigE" if address else "BaslerCamEmu" if serial == EMULATOR_SERIAL else "BaslerUsb"
         with self._trying("be opened", "check its cable, and close the pylon Viewer"):

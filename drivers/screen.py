@@ -40,7 +40,8 @@ class ScreenTransport(Protocol):
     def present(self, rgb: NDArray[np.uint8], placement: Placement, /) -> None:
         """Show a picture (height, width, 3) that is known to fit, black outside it, and return at once."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Give the display back, until the next picture if there is one."""
 
 
 def open_transport(settings: ScreenSettings) -> ScreenTransport:
@@ -136,6 +137,10 @@ class Screen(Modulator):
     def stop(self) -> None:
         self._started_s = None
         self.display(np.zeros((1, 1), np.uint8))
+
+    def step_aside(self) -> None:
+        """Uncover the display until the next picture, so that a question at the terminal can be seen and answered."""
+        self._transport.close()
 
     def _present(self, block: _Block, index: int, led: str | None) -> None:
         colour = _COLOURS.get(self.settings.led if led is None else led)

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.drivers.contracts import Placement
+from codedlight.drivers.extras import import_extra
 from codedlight.errors import DeviceError
 
 _ENVIRONMENT = {
@@ -19,23 +20,23 @@ _ENVIRONMENT = {
 _INVISIBLE = ("dummy", "offscreen")  # what SDL falls back on where there is no desktop
 
 
-def _library() -> ModuleType:
+def _library() -> Any:
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
-    try:
-        import pygame
-    except ImportError as error:
-        raise DeviceError('The screen needs pygame-ce; install it with `pip install "codedlight[screen]"`.') from error
-    return pygame
+    return import_extra("pygame")
 
 
 class Window:
     """Covers one display, without a cursor or a screen saver. Escape or Ctrl-C in the window stops the work."""
 
     def __init__(self, display: int) -> None:
-        self._pygame = pygame = _library()
-        if pygame.display.get_init():
+        self._pygame, self._display = _library(), display
+        if self._pygame.display.get_init():
             raise DeviceError("This program has a pygame window open already; close that screen first.")
+        self._cover()
+
+    def _cover(self) -> None:
+        pygame, display = self._pygame, self._display
         with self._closed_on_failure():
             pygame.display.init()
             if pygame.display.get_driver() in _INVISIBLE:
@@ -71,6 +72,8 @@ class Window:
 
     def present(self, rgb: NDArray[np.uint8], placement: Placement) -> None:
         pygame = self._pygame
+        if not pygame.display.get_init():
+            self._cover()
         pixels = rgb.repeat(placement.pitch[1], axis=1).repeat(placement.pitch[0], axis=0)
         with self._closed_on_failure():
             for event in pygame.event.get():
@@ -84,4 +87,5 @@ class Window:
             pygame.display.flip()
 
     def close(self) -> None:
+        """Give the display back. The next picture covers it again."""
         self._pygame.display.quit()

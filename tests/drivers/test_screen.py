@@ -64,7 +64,7 @@ def test_a_display_without_a_refresh_rate_needs_one():
 
 def test_a_missing_library_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygame", None)
-    with pytest.raises(DeviceError, match=r"codedlight\[screen\]"):
+    with pytest.raises(DeviceError, match=r"\.\[screen\]"):
         open_transport(ScreenSettings())
 
 
@@ -169,6 +169,16 @@ def test_the_window_is_pixel_exact_and_has_no_cursor(frame_buffer):
         frame, placement = rng.random((7, 9)) < 0.5, Placement(31, 58, (5, 7))
         screen.show(frame, placement, led="red")
         assert frame_buffer(whole_screen(frame[..., None] * np.uint8([255, 0, 0]), placement))
+
+
+def test_the_window_steps_aside_for_a_question_and_comes_back(frame_buffer):
+    import pygame
+
+    with Screen(open_transport(ScreenSettings()), ScreenSettings(refresh_hz=60)) as screen:
+        screen.step_aside()
+        assert not pygame.display.get_init()
+        screen.display(np.full((2, 2), 255, np.uint8))
+        assert pygame.surfarray.array3d(pygame.display.get_surface()).max() == 255
 
 
 def test_escape_stops_the_work_and_frees_the_display(frame_buffer):

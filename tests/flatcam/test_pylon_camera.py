@@ -94,7 +94,7 @@ def test_a_frame_that_comes_after_its_time_out_is_not_taken_for_the_next(virtual
 
 def test_a_missing_library_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pypylon", None)
-    with pytest.raises(DeviceError, match=r"pip install .codedlight\[basler\]"):
+    with pytest.raises(DeviceError, match=r"pip install .\.\[basler\]"):
         PylonDevice(EMULATOR_SERIAL)
 
 
