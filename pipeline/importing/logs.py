@@ -93,6 +93,11 @@ def read_log(table: Table, options: Options) -> Log:
         _check_counter(table, counter)
 
     chosen = chosen or [k for k in free if k not in table.clocks]
+    if not options.columns and len(chosen) == 1 and chosen[0] in named(_TIME) and names[chosen[0]] != "t":
+        raise InputError(
+            f"Column {table.label(chosen[0])} of {table.path} is named as a time, and no other has readings. "
+            f"Restore them or, if these are the readings, pass --columns {chosen[0] + 1}."
+        )
     side_by_side = _check_columns(table, chosen, names, options)
     halves = table.finite(chosen).reshape(len(table.values), -1, 2 if side_by_side else 1).swapaxes(1, 2)
     readings = halves.reshape(-1, halves.shape[2])

@@ -170,7 +170,7 @@ def _with_meaning(
     if isinstance(patterns, HadamardPatterns | FourierPatterns):
         if options.meaning is None:
             meaning.refuse_pairs(readings, path)
-        varies = patterns.rows[0] != 0 if isinstance(patterns, HadamardPatterns) else patterns.waves.any(1)
+        varies = (patterns.rows[0] if isinstance(patterns, HadamardPatterns) else np.abs(patterns.waves).sum(1)) != 0
         return patterns, options.meaning or meaning.meaning_of(readings[varies[index]], path)
     weights = patterns.weights
     signed = weights.min() < 0

@@ -103,6 +103,7 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
         ("n,on,off\n" + "".join(f"{n},5.5,{n % 3}\n" for n in (1, 2, 3, 4, 6, 7, 8)), "line 6, column 1: '6' breaks"),
         ("positive,negative\n1.5,\n2.5,\n", "one half of a pair"),
         ("1.5,\n2.5,\n", "Column 2 .* is empty on every line.*--columns"),
+        ("time_ms\n1.5\n2.5\n", "named as a time"),
         (";1.5\n;2.5\n", "Column 1 .* is empty"),
         ("on,off\n1.5,\n2.5,\n", "Column 2 .* is empty"),
         ("time,v\n45123.25,1.5\n45123.26,2.5\n", "line 2, column 1: '45123.25' can be seconds"),
