@@ -21,7 +21,8 @@ def picture_grid(rows: Sequence[Sequence[Panel]], title: str = "", inches: float
     """Lay out rows of pictures with their pixels unsmoothed. Captions are plain text."""
     columns = max(map(len, rows))
     aspect = float(np.clip(max(image.shape[0] / image.shape[1] for row in rows for _, image in row), 0.3, 2))
-    height = len(rows) * (inches * aspect + 0.4) + 0.35 * bool(title)
+    lines = max(caption.count("\n") for row in rows for caption, _ in row)
+    height = len(rows) * (inches * aspect + 0.4 + 0.2 * lines) + 0.35 * bool(title)
     figure = Figure(figsize=(columns * inches, height), dpi=130, layout="constrained")
     for axes_row, row in zip(figure.subplots(len(rows), columns, squeeze=False), rows, strict=True):
         for axes in axes_row:

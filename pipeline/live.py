@@ -43,7 +43,7 @@ class Order(Settings):
     pattern: Pattern = "on"
     size: int = 0
     solver: str = ""
-    sample: str = Field("", max_length=500, pattern=r"^[^\x00]*$")
+    sample: str = Field(default="", max_length=500, pattern=r"^[^\x00]*$")
     resume: bool = False
     done: bool = False
     """The person has done what the bench asked."""

@@ -132,7 +132,7 @@ class Binary(Source):
         for step in count():
             first = step % (sensor.available // frames) * frames if sensor.available else 0
             counts = Counts(count_ones(sensor.grab(frames, first), sensor.shape[1]), frames)
-            trace.add(step * frames, 100 * np.mean(counts.ones) / frames)
+            trace.add(step * frames, 100 * np.asarray(counts.ones).mean() / frames)
             yield counts, self._meter(counts, trace.arrays())
 
     def _shares(self, counts: Counts) -> NDArray[Any]:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -57,14 +56,13 @@ def picture_of(image: Any, caption: str, **figures: float) -> dict[str, Any]:
 
 def developed(frame: Frame, solver: str, view: View) -> dict[str, Any]:
     """Turn readings into the page's picture: the whole of the live path."""
-    started = time.perf_counter()
     result = reconstruct(frame.readings, frame.operator, solver, noise=frame.noise, **frame.options.get(solver, {}))
     if result.preview is None:
         shown = viewable(viewed(result.image, view))
     else:
         shown = viewed(viewable(result), view.model_copy(update={"white_balance": None}))
     caption = "Preview, {} \N{MULTIPLICATION SIGN} {}, {}".format(*shown.shape[:2], result.solver)
-    return picture_of(shown, caption, sharpness=sharpness(result.image), seconds=time.perf_counter() - started)
+    return picture_of(shown, caption, sharpness=sharpness(result.image))
 
 
 class Viewer:

@@ -104,7 +104,7 @@ def _write(
     charts = {
         "held-out": report_figures.prediction_figure(compared.predictions) if compared.predictions else None,
         "readings": report_figures.readings_figure(run),
-        "calibration": calibration and report_figures.calibration_figure(calibration),
+        "calibration": report_figures.calibration_figure(calibration) if calibration else None,
     }
     quality = describe_calibration(calibration) if calibration else []
     page = _template().render(

@@ -9,7 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
+from codedlight.patterns import BlockPatterns
 from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.camera import Posed
+from codedlight.pipeline.reconstruct import pose
 from codedlight.pipeline.report_study import Prediction
 from codedlight.pipeline.runs import Run
 from codedlight.pipeline.schedule import OFF, ON
@@ -56,32 +59,38 @@ def readings_figure(run: Run) -> Figure:
 def _patterned(run: Run, left: Axes, right: Axes) -> None:
     pattern, first = run.column("pattern"), next(run.stream("readings"))
     levels = np.concatenate([piece.reshape(len(piece), -1).mean(1) for piece in run.stream("readings")])
-    if "inverted" in run.names:  # the modulator then shows each reference's opposite
-        opposite = (run.column("inverted") > 0) & np.isin(pattern, (ON, OFF))
-        pattern = np.where(opposite, ON + OFF - pattern, pattern)
+    inverted = run.column("inverted") > 0 if "inverted" in run.names else np.zeros(len(pattern), np.bool_)
     kinds = {"patterns": pattern >= 0, "all on": pattern == ON, "all off": pattern == OFF}
+    kinds = {name: chosen & ~inverted for name, chosen in kinds.items()} | {"inverted": inverted & (pattern >= 0)}
     for (name, chosen), colour in zip(kinds.items(), _COLOURS, strict=False):
         if chosen.any():
             places = np.flatnonzero(chosen)[:: 1 + chosen.sum() // _MOST_POINTS]
             left.plot(places, levels[places], ".", markersize=2.5, color=colour, label=name, rasterized=True)
     if (pattern < 0).any():
-        left.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False, fontsize=8, markerscale=3,
-                    columnspacing=0.6, handletextpad=0, borderaxespad=0)  # fmt: skip
+        compact = {"ncols": 4, "fontsize": 8, "markerscale": 3, "columnspacing": 0.8, "handletextpad": 0}
+        left.margins(y=0.2)
+        left.legend(loc="upper right", frameon=False, borderaxespad=0, **compact)
     _label(left, "In the order taken", "reading", "level")
     if first[0].size > 3:
         _map(right, first[:_MOST_FRAMES].reshape(-1, first[0].size), aspect="auto")
         _label(right, "Across the detector", "pixel or channel", "reading")
         return
-    shown = levels[pattern >= 0]
-    steps = np.abs(shown - np.median(shown))
-    stretches = np.array_split(np.arange(len(steps)), min(len(steps), 300))
+    _coefficients(right, pose(run), int(isinstance(run.header.patterns, BlockPatterns)))
+
+
+def _coefficients(axes: Axes, posed: Posed, axis: int) -> None:
+    """Where these sink into the noise, further patterns add little."""
+    sizes = np.abs(np.moveaxis(posed.readings, axis, 0))
+    stretches = np.array_split(np.arange(len(sizes)), min(len(sizes), 200))
     middles = [stretch.mean() for stretch in stretches]
-    right.plot(middles, [steps[each].max() for each in stretches], color=_COLOURS[4], lw=0.8, label="largest")
-    right.plot(middles, [np.median(steps[each]) for each in stretches], color=_COLOURS[0], lw=1.2, label="median")
-    if steps.any():
-        right.set_yscale("log", nonpositive="mask")
-    right.legend(frameon=False, fontsize=8)
-    _label(right, "Distance from the middle level", "pattern shown", "level")
+    axes.plot(middles, [sizes[each].max() for each in stretches], color=_COLOURS[4], lw=0.8, label="largest")
+    axes.plot(middles, [np.sqrt(np.mean(sizes[each] ** 2)) for each in stretches], color=_COLOURS[0], label="RMS")
+    if posed.noise is not None:
+        axes.axhline(np.mean(posed.noise), color="black", linestyle="dotted", label="noise")
+    if sizes.any():
+        axes.set_yscale("log", nonpositive="mask")
+    axes.legend(loc="upper right", frameon=False, fontsize=8)
+    _label(axes, "Each pattern's coefficient, corrected", "pattern", "size")
 
 
 def _frame(run: Run, left: Axes, right: Axes) -> None:
@@ -118,7 +127,7 @@ def prediction_figure(predictions: Sequence[Prediction]) -> Figure:
         colour = _COLOURS[k % len(_COLOURS)]
         axes.bar(places + (k - (len(solvers) - 1) / 2) * width, errors, 0.9 * width, color=colour, label=solver)
     axes.axhline(1, color=_GREY, linewidth=1, label="featureless image")
-    if all(noise := [each.noise or 0 for each in predictions]):
+    if np.isfinite(noise := [each.noise or np.nan for each in predictions]).any():
         reach = width * (len(solvers) / 2 + 0.2)
         axes.hlines(noise, places - reach, places + reach, "black", "dotted", label="noise alone")
     axes.set_xticks(places, [each.given for each in predictions])

@@ -74,6 +74,8 @@ def study(
             found.grid.append((case.label, cells))
         if errors and (trial_made := case.trial) is not None:
             noise = trial_made.noise and trial_made.noise / trial_made.featureless
+            if noise and noise > 1.05 * min(errors.values()):  # no image can beat the true noise
+                noise = None
             found.predictions.append(Prediction(case.label, case.kept_back, errors, noise))
     return found
 
