@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from codedlight.app import terminal
-from codedlight.app.bench import Solver
+from codedlight.app.bench import CalibrationFile, Solver
 from codedlight.app.terminal import Overwrite
 
 
@@ -28,6 +28,7 @@ def reconstruct(
     noise: Annotated[
         float | None, typer.Option(help="The standard deviation of a reading, if you know better.")
     ] = None,
+    calibration: CalibrationFile = None,
     weights: Annotated[Path | None, typer.Option(help="Weights from `codedlight train`.")] = None,
     video: Annotated[
         bool, typer.Option("--video", help="Join the runs, or their repetitions, into one stack.")
@@ -39,7 +40,8 @@ def reconstruct(
     """Reconstruct the image of each run."""
     from codedlight.pipeline.batch import reconstruct_files
 
-    options = {"solver": solver, "ratio": ratio, "noise": noise} | ({"weights": weights} if weights else {})
+    options: dict[str, object] = {"solver": solver, "ratio": ratio, "noise": noise}
+    options |= {name: path for name, path in (("weights", weights), ("calibration", calibration)) if path}
     failed = False
     for done in reconstruct_files(runs, output, overwrite, video, fps, scheduler, **options):
         terminal.show_notes(done.notes)

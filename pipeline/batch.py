@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from codedlight.errors import CodedlightError, InputError
+from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.cluster import on_cluster
 from codedlight.pipeline.images import ANIMATED, FPS, check_image_path, save_image
 from codedlight.pipeline.runs import Run
@@ -47,6 +48,8 @@ def reconstruct_files(
     A folder stands for the runs in it. With `video`, or an animated `output`, all go into one series. With the
     address of a Dask `scheduler`, its workers do the reconstruction.
     """
+    if isinstance(options.get("calibration"), Path):  # read once, and here, as workers may not see this disk
+        options["calibration"] = Calibration.open(options["calibration"])
     runs, video = runs_in(runs), video or output.suffix.lower() in ANIMATED
 
     def outcomes(work: Work, paths: Sequence[Path]) -> Outcomes:

@@ -24,7 +24,7 @@ def on_cluster(
     try:
         from distributed import Client
     except ImportError as error:
-        raise CodedlightError("--scheduler needs Dask; install it with: pip install 'codedlight[cluster]'") from error
+        raise CodedlightError("--scheduler needs Dask; in codedlight's folder run: pip install '.[cluster]'") from error
     try:
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

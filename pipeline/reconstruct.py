@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.errors import InputError
+from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.images import viewed
 from codedlight.pipeline.parts import Part, channel_count
@@ -75,6 +76,7 @@ def reconstruct(
     *,
     ratio: float | None = None,
     noise: Any = None,
+    calibration: Calibration | str | Path | None = None,
     **options: Any,
 ) -> RunResult:
     """Reconstruct an image.
@@ -91,16 +93,21 @@ def reconstruct(
         Use only the first ``ratio * pixels`` patterns of a run.
     noise : float, or one for each channel, optional
         The standard deviation of a reading. By default it comes from the calibration or the readings.
+    calibration : Calibration or path, optional
+        For a run, in place of its own.
     **options
         For the solver, such as `weights`, or the `denoiser` of ``plug-and-play``.
     """
     if not isinstance(source, Run | str | Path):
-        if not hasattr(operator, "reading_shape") or ratio is not None:
-            raise InputError("An array of readings needs its operator from `codedlight.operators`, and takes no ratio.")
+        if not hasattr(operator, "reading_shape") or ratio is not None or calibration is not None:
+            raise InputError(
+                "An array of readings needs its operator from `codedlight.operators`; ratio and calibration are for runs."
+            )
         return RunResult(**vars(_solve(source, operator, solver, noise, **options)))
     if operator is not None:
         raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")
     run = source if isinstance(source, Run) else Run.open(source)
+    run = run if calibration is None else run.calibrated(calibration)
     settings = run.header.settings
     if "layout" in settings and solver == "auto":  # neighbours in the patterns are no neighbours in the scene
         solver = "linear"

@@ -1,9 +1,10 @@
 """The run file: one HDF5 file with the raw readings and everything needed to make sense of them."""
 
+import copy
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -107,6 +108,17 @@ class Run:
         unfinished = header_path(journal).exists() and bool(journal.names())
         with hdf5.opened(header_path(journal) if unfinished else path, "run") as file:
             return cls(path, Header.from_tree(hdf5.read_tree(file, skip=("data",))), journal if unfinished else None)
+
+    def calibrated(self, calibration: Calibration | str | Path) -> Self:
+        """Return this run under another calibration, such as one made after it. The file does not change."""
+        calibration = calibration if isinstance(calibration, Calibration) else Calibration.open(calibration)
+        if "bench" not in self.header.settings:
+            raise InputError(f"{self.path} was imported, so it names no bench; give --calibration to the import.")
+        bench = self.header.settings["bench"]
+        calibration.require_bench({key: bench.get(key) for key in ("camera", *calibration.binding)})
+        run = copy.copy(self)
+        run.header = replace(self.header, calibration=calibration)
+        return run
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.header.camera}{'' if self.complete else ', unfinished'}>"

@@ -5,13 +5,16 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from codedlight.errors import InputError
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.stored import load_weights
-from codedlight.reconstruction.unrolled import Unrolled
+from codedlight.reconstruction.unrolled import STAGES, Unrolled
 
 
-def solve(problem: Problem, weights: Path | str | None = None) -> Tensor:
-    return _view(problem, weights, 0)
+def solve(problem: Problem, weights: Path | str | None = None, stages: int = STAGES) -> Tensor:
+    if stages not in range(1, STAGES + 1):
+        raise InputError(f"The solver `learned` has 1 to {STAGES} stages, not {stages}.")
+    return _view(problem, weights, 0, stages)
 
 
 def solve_best(problem: Problem, weights: Path | str | None = None) -> Tensor:
@@ -19,6 +22,6 @@ def solve_best(problem: Problem, weights: Path | str | None = None) -> Tensor:
     return torch.stack([_view(problem, weights, view) for view in range(8)]).mean(0)
 
 
-def _view(problem: Problem, weights: Path | str | None, view: int) -> Tensor:
+def _view(problem: Problem, weights: Path | str | None, view: int, stages: int = STAGES) -> Tensor:
     model = load_weights(Unrolled, "learned", weights, problem.coefficients.device)
-    return model(problem.system, problem.coefficients, problem.noise, problem.exact, view)
+    return model(problem.system, problem.coefficients, problem.noise, problem.exact, view, stages)

@@ -69,7 +69,13 @@ class Unrolled(nn.Module):
         self.controller = Controller()
 
     def forward(
-        self, system: System, coefficients: Tensor, noise: Tensor, exact: bool = False, view: int = 0
+        self,
+        system: System,
+        coefficients: Tensor,
+        noise: Tensor,
+        exact: bool = False,
+        view: int = 0,
+        stages: int = STAGES,
     ) -> Tensor:
         """Return (batch, channels, height, width).
 
@@ -81,6 +87,8 @@ class Unrolled(nn.Module):
             Whether the readings are known to be free of noise.
         view : int
             Which of the eight flips and turns of the image the network sees. Each errs a little differently.
+        stages : int
+            Fewer stages are quicker, and less good.
         """
         batch, (channels, height, width) = len(coefficients), system.shape
         colours = 3 if channels == 3 else 1
@@ -102,7 +110,7 @@ class Unrolled(nn.Module):
         kernels = self.denoiser.kernels(fast_dtype(x.device))
         z, memory = torch.zeros_like(x), None
         asked = first = removed = detail
-        for stage in range(STAGES + 1):
+        for stage in (*range(stages), STAGES):
             damping = (fold(noise) / errors[stage, :, :, None]).square().reshape(batch, channels, 1)
             # The mean level is fitted apart, because a long step along the constant image diverges.
             level, residual = system.level(coefficients - system.apply(unfold(x)))

@@ -25,7 +25,7 @@ def pose(run: Run, ratio: float | None) -> Posed:
     if calibration is None:
         raise CalibrationError(
             f"{run.path} has no calibration, and a FlatCam gives no image without one; "
-            "run `codedlight calibrate`, then capture with --calibration."
+            "run `codedlight calibrate`, then reconstruct with --calibration."
         )
     frame = sum(piece.sum(0, np.float64) for piece in run.stream("readings")) / run.shape_of("readings")[0]
     if settings["model"] == "convolution":

@@ -23,7 +23,7 @@ from codedlight.reconstruction import operators
 
 _UNCALIBRATED = (
     "The run has no calibration, so the lit part of the sensor was shared out evenly among the columns. The image may "
-    "be mirrored, stretched and streaked; run `codedlight calibrate`, and capture with --calibration."
+    "be mirrored, stretched and streaked; run `codedlight calibrate`, and reconstruct with --calibration."
 )
 
 

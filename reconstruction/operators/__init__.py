@@ -9,6 +9,7 @@ from codedlight.reconstruction.operators.jots import Jots
 from codedlight.reconstruction.operators.mask import Mask
 from codedlight.reconstruction.operators.matrix import Blocks, Matrix
 from codedlight.reconstruction.operators.separable import Line, Separable
+from codedlight.reconstruction.operators.separable_sum import SeparableSum
 
 __all__ = [
     "Blocks",
@@ -22,4 +23,5 @@ __all__ = [
     "Mask",
     "Matrix",
     "Separable",
+    "SeparableSum",
 ]

@@ -48,6 +48,15 @@ def test_step_by_step(cli, bench_file):
     assert "Calibration of" in cli("info", "cal.h5")
 
 
+def test_a_calibration_can_follow_the_capture(cli, bench_file):
+    cli("capture", bench_file)
+    cli("calibrate", bench_file)
+    cli("reconstruct", "run.h5", "-o", "image.npy", "--solver", "linear", "--calibration", "calibration.h5")
+    assert np.load("image.npy").mean() == pytest.approx(cl.Run.open("run.h5").header.scene.mean(), rel=0.02)
+    cli("calibrate", edited(bench_file, "samples: 32", "samples: 8"), "--overwrite")
+    assert "samples was 8" in cli.fails("reconstruct", "run.h5", "--calibration", "calibration.h5")
+
+
 def test_the_view_orients_the_image(cli, bench_file):
     cli("capture", bench_file, "-o", "plain.h5")
     edited(edited(bench_file, "flip_vertical: false", "flip_vertical: true"), "turn_degrees: 0", "turn_degrees: 90")
