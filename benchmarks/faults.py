@@ -140,6 +140,7 @@ def trial(seed: int, folder: Path, most_faults: int = 2) -> Trial:
                 run = bench.capture(path)
             except Killed:
                 killed = True
+                sleep(60)  # somebody comes, and starts it again
                 bench.camera.reconnect()
                 run = bench.capture(path, resume=True)
         except (CaptureError, DeviceError) as error:

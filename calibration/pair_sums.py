@@ -18,7 +18,7 @@ _LEAST_BEND = 0.01
 
 
 class Response(NamedTuple):
-    """A detector that reads ``dark + light / (1 + curvature * light)``, as a photoresistor or a tired amplifier does."""
+    """A detector that reads ``dark + light / (1 + curvature * light)``, much as a photoresistor does."""
 
     dark: float = 0.0
     curvature: float = 0.0
@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
 
 
 def spread(values: Values) -> Values:
-    """A standard deviation about zero that a few dropouts do not sway, and that whole ADC steps do not round to zero."""
+    """A standard deviation about zero that a few dropouts do not sway, and that ADC steps do not round to zero."""
     size = np.abs(values)
     limit = np.maximum(7.5 * np.median(size, axis=0), np.quantile(size, 0.9, axis=0))
     return np.sqrt(np.mean(np.minimum(size, limit) ** 2, axis=0))

@@ -96,7 +96,7 @@ def habits_of(plays: Values, step: float, channel: int = 0) -> Habits:
     # Flicker can feign a sag, but not an undershoot. That in turn is hidden where the dark level is at the ADC's floor.
     jitter = float(spread(np.diff(np.diff(plays, axis=0)).ravel())) / 2 if len(plays) > 1 else noise
     chance = _LARGEST_DROOP * abs(light) / 2 + 4 * jitter + step
-    coupled = seen and sag > chance and (undershoot > chance or levels.min() <= 0 < levels[0] or sag > abs(light) / 4)
+    coupled = seen and sag > chance and (undershoot > chance or levels.min() <= 0 or sag > abs(light) / 4)
     droop = max(sag, undershoot) / abs(light) if coupled else 0.0
     off = np.abs(plays[0] - levels - np.median(plays[0, -8:] - levels[-8:])) > 6 * noise + step
     disturbed = int(np.flatnonzero(off)[-1]) + 1 if off[0] and not droop else 0

@@ -1,6 +1,6 @@
 """Complements without a second upload: a block is played, then played again with every mirror flipped.
 
-The mirrors around the region flip too, and the lamp drifts from one pass to the next. Both add the same to every reading
+The mirrors around the region flip too, and the lamp drifts between the passes. Both add the same to every reading
 of the second pass, and the all-on and all-off references of the two passes measure it.
 """
 
@@ -38,8 +38,11 @@ def _passes(columns: Arrays, start: int, stop: int) -> _Passes:
     return _Passes(*spans, *(References.of(columns["pattern"][each], columns["readings"][each]) for each in spans))
 
 
-def objection(columns: Arrays) -> str | None:
-    """Say why the two passes of this block are worse than uploaded pairs would be, if they are."""
+def objection(columns: Arrays, slack: float) -> str | None:
+    """Say why the two passes of this block are worse than uploaded pairs would be, if they are.
+
+    `slack` is the most by which noise can make two readings of one frame differ.
+    """
     pattern, (straight, flipped) = np.split(columns["pattern"], 2)[0], np.split(trace(columns["readings"]), 2)
     passes = _passes(columns, len(pattern), 2 * len(pattern))
     places = np.flatnonzero(pattern != LEAD_IN)
@@ -56,6 +59,8 @@ def objection(columns: Arrays) -> str | None:
     errors = sums - np.polyval(np.polyfit(places, sums, 1), places)
     if errors.std() > (1.1 + 4 / np.sqrt(len(errors))) * noise + 1e-9 * light:
         return "the light is not steady"
+    if np.ptp(errors[pattern[places] < 0]) > 2 * slack:
+        return "the sample moved between the passes"
     uniform = (pattern[places] == ON) | (pattern[places] == OFF)
     if abs(errors[uniform].mean()) > 4.5 * noise / np.sqrt(uniform.sum()) + 1e-9 * light:
         return "the detector is not linear"

@@ -1,6 +1,8 @@
 """A folder beside an output in which work is committed step by step, because HDF5 does not survive being killed."""
 
+import math
 import shutil
+import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,6 +17,7 @@ from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, replacing
 
 Arrays = dict[str, NDArray[Any]]
+_HURRIED_S = 0.2  # waiting for the disk can take longer than a fast block does
 
 
 class Journal:
@@ -23,6 +26,7 @@ class Journal:
     def __init__(self, output: Path) -> None:
         self.output = output
         self.folder = output.with_name(f"{output.name}.partial")
+        self._committed_s = -math.inf
 
     def __contains__(self, name: str) -> bool:
         return self._file(name).exists()
@@ -31,8 +35,23 @@ class Journal:
         return sorted(path.stem for path in self.folder.glob("[!.]*.npz"))
 
     def commit(self, name: str, arrays: Mapping[str, Any]) -> None:
-        with replacing(self._file(name)) as temporary:
+        """A step outlives the process once this returns. Unless steps come too fast for the disk, it is on that too."""
+        if time.monotonic() - self._committed_s > _HURRIED_S:
+            with replacing(self._file(name)) as temporary:
+                np.savez(temporary, **arrays)
+        else:
+            temporary = self._file(".hurried")
             np.savez(temporary, **arrays)
+            temporary.replace(self._file(name))
+        self._committed_s = time.monotonic()
+
+    def drop_damaged(self) -> None:
+        """Forget the steps that a power cut left unreadable, so that they are taken again."""
+        for name in self.names():
+            try:
+                self.read(name)
+            except InputError:
+                self._file(name).unlink()
 
     def read(self, name: str, *keys: str) -> Arrays:
         """Return the arrays of a step, or only those in `keys`."""
@@ -40,7 +59,7 @@ class Journal:
             with self._file(name).open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 return {key: stored[key] for key in keys or stored}
         except (zipfile.BadZipFile, ValueError, EOFError) as error:
-            raise InputError(f"{self._file(name)} is damaged; delete it, and --resume takes it again.") from error
+            raise InputError(f"{self._file(name)} is damaged; --resume takes it again.") from error
 
     def step(self, name: str, measure: Callable[[], Mapping[str, Any]]) -> Arrays:
         """Return the step, measuring and committing it unless it is there already."""
@@ -50,6 +69,7 @@ class Journal:
 
     def clear(self) -> None:
         """Remove the journal. It is renamed first, so that a crash cannot leave a part of it."""
+        self._committed_s = -math.inf
         spent = self.folder.with_name(f".{self.folder.name}.spent")
         shutil.rmtree(spent, ignore_errors=True)
         if self.folder.exists():
@@ -68,6 +88,7 @@ class Journal:
             if not resume:
                 self.refuse_overwrite(overwrite)
                 self.clear()
+            self.drop_damaged()
             yield
         finally:
             if not self.names():

@@ -57,10 +57,16 @@ class Pacing(ABC):
     modulator: Modulator
     detector: Detector
     placement: Placement
+    shape: tuple[int, int]
     clock: Clock
     _block: Any = field(init=False)
     _timing: Timing = field(init=False)
     _led: str | None = field(init=False)
+
+    def placed(self, frames: NDArray[np.bool_]) -> Placement:
+        """Frames cover the region, also where they cut each of its pixels into cells."""
+        rows, columns = np.multiply(self.placement.pitch, self.shape) // frames.shape[-2:]
+        return replace(self.placement, pitch=(int(rows), int(columns)))
 
     @abstractmethod
     def prepare(self, frames: NDArray[np.bool_]) -> object: ...
@@ -77,7 +83,7 @@ class Triggered(Pacing):
     """The modulator plays the block by itself, and triggers the detector."""
 
     def prepare(self, frames: NDArray[np.bool_]) -> object:
-        return len(frames), self.modulator.prepare(frames, self.placement)
+        return len(frames), self.modulator.prepare(frames, self.placed(frames))
 
     def load(self, prepared: object, timing: Timing, led: str | None) -> None:
         super().load(prepared, timing, led)
@@ -116,7 +122,7 @@ class Stepped(Pacing):
         timing, latency_s = self._timing, self.modulator.latency_s
         assert timing.dwell_s is not None
         hold_s = latency_s + 3 * timing.dwell_s + _SLACK_S
-        self.modulator.show(frame, self.placement, hold_s, self._led)
+        self.modulator.show(frame, self.placed(frame), hold_s, self._led)
         shown_s = self.clock.now()
         self.clock.sleep(latency_s + timing.settle_s)
         reading = self._take()
@@ -136,7 +142,7 @@ class Stepped(Pacing):
         """Where colours take turns, flash in the brightest: the sample may be black in one, and white might clip."""
 
         def show(led: str | None, white: bool) -> None:
-            self.modulator.show(np.full(self._block.shape[1:], white), self.placement, 30 * LONGEST_S, led)
+            self.modulator.show(np.full(self.shape, white), self.placement, 30 * LONGEST_S, led)
 
         def look() -> float:
             return float(self._take().values.mean())

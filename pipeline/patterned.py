@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from codedlight.config.load import BenchFile, validated
 from codedlight.config.schema import PatternedConfig
-from codedlight.patterns import StoredPatterns
+from codedlight.patterns import FourierPatterns, StoredPatterns
+from codedlight.patterns.fourier import dither_cells
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Camera, Plan
 from codedlight.pipeline.devices import emulator
@@ -52,6 +54,8 @@ class PatternedCamera(Camera[Config]):
 
     def masks(self, patterns: Shown) -> Masks:
         """How the patterns become frames."""
+        if isinstance(patterns, FourierPatterns):
+            return partial(patterns.frames, cells=dither_cells(self.rig.placement.pitch))
         return patterns.frames
 
     def virtual_bench(self, bench: str, flaws: str) -> Any:

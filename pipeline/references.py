@@ -96,6 +96,10 @@ class Watch:
     _first: References | None = field(default=None, init=False)
     _last: References | None = field(default=None, init=False)
 
+    @property
+    def slack(self) -> float:
+        return 8 * self.noise + 1.5 * self.step
+
     def accept(self, columns: Arrays) -> None:
         self._last = References.of(columns["pattern"], columns["readings"])
         self._first = self._first or self._last
@@ -104,7 +108,7 @@ class Watch:
         """Count the readings that another try may improve. Raises `Unsteady` if the block must not be used."""
         now = References.of(columns["pattern"], columns["readings"])
         (head, tail), light = now.light, float(np.abs(now.light).max())
-        slack = 8 * self.noise + 1.5 * self.step + self.blur * light
+        slack = self.slack + self.blur * light
         if self._first and self._last:
             self._require_same_light(self._last.light[1], head, _LARGEST_STEP, slack, "between two blocks")
             self._require_same_light(self._first.light[0], head, _LARGEST_LOSS, slack, "since the run began")

@@ -83,7 +83,8 @@ class Rig:
     def attach(self, modulator: Modulator, detector: Detector) -> None:
         """Use these devices, which are the same ones opened again."""
         self.modulator, self.detector = modulator, detector
-        self._pace = (Stepped if self.stepped else Triggered)(modulator, detector, self.placement, self.clock)
+        pacing = Stepped if self.stepped else Triggered
+        self._pace = pacing(modulator, detector, self.placement, self.shape, self.clock)
 
     @property
     def step(self) -> float:
@@ -160,7 +161,7 @@ class Rig:
     def upload_cost(self, frames: NDArray[np.bool_]) -> tuple[int, float]:
         """The bytes and the seconds that it takes to get these frames to the modulator. Touches no device."""
         loads = np.split(frames[: 8 * (len(frames) // 8) : len(frames) // 8], 8) if self.stepped else [frames]
-        costs = [self.modulator.upload_cost(self.modulator.prepare(load, self.placement)) for load in loads]
+        costs = [self.modulator.upload_cost(self.modulator.prepare(load, self._pace.placed(load))) for load in loads]
         sent, seconds = np.sum(costs, axis=0) * len(frames) / sum(map(len, loads))
         return round(sent), float(seconds)
 

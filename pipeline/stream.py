@@ -120,7 +120,7 @@ class Stream:
                 doubts = watch.doubts(ordinary := inversion.folded(corrected), pairs=True)
             except Unsteady:
                 doubts = 1
-            if not doubts and not inversion.objection(corrected):
+            if not doubts and not inversion.objection(corrected, watch.slack):
                 if disturbed:
                     self._note_retake(None)
                 watch.accept(ordinary)
@@ -173,5 +173,9 @@ class Stream:
             )
 
     def _note_retake(self, failure: CaptureError | None) -> None:
-        cause = str(failure).partition(";")[0].partition(", so")[0] if failure else "a dropout or a spike"
+        cause = (
+            str(failure).partition(";")[0].partition(", so")[0]
+            if failure
+            else "a dropout, a spike or a step in the light"
+        )
         self._rig.note(f"A block was taken again ({cause[0].lower()}{cause[1:]}).")

@@ -18,7 +18,7 @@ def light_now(rig: Rig, channel: int) -> tuple[float, float]:
 
 
 def wait_for_warm_up(rig: Rig, channel: int, frames: int = 0) -> None:
-    """Return when the light has stopped changing, or after `timing.warm_up_s`. Unless that is set, only long runs wait."""
+    """Return when the light is steady, or after `timing.warm_up_s`. Unless that is set, only long runs wait."""
     longest_s = rig.timing.warm_up_s
     if longest_s is None:
         longest_s = _USUAL_WAIT_S * (frames * ((rig.timing.dwell_s or 0) + rig.modulator.latency_s) > _LONG_RUN_S)

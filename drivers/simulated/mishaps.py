@@ -1,4 +1,4 @@
-"""The things that happen to a virtual bench in the course of a run, each at a triggered sequence that its flaws name."""
+"""What happens to a virtual bench in the course of a run, each at a triggered sequence that its flaws name."""
 
 import numpy as np
 from numpy.typing import NDArray

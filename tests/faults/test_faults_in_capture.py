@@ -26,7 +26,7 @@ CORRECTED = {
     "abort": ({"sequencer_aborts": [7]}, "sequencer abort"),
     "lag": ({"lag": 2}, "lag of 2"),
     "polarity": ({"inverted_polarity": True}, "polarity"),
-    "drift": ({"warm_up": 0.4, "warm_up_s": 30}, "drifted"),
+    "drift": ({"warm_up": 0.6, "warm_up_s": 30}, "drifted"),
     "nonlinear": ({"nonlinearity": 0.6}, "nonlinear"),
     "rail": ({"rail": 0.35}, "all-on reading clips"),
     "floor": ({"offset": -0.04}, "all-off reading clips"),
@@ -38,6 +38,7 @@ STOPPED = {
     "all-on-clips": ({"light_level": 2.2}, "16 of 32 readings clip"),
     "long-lag": ({"lag": 4}, "4 patterns late"),
     "moved": ({"sample_moves": [9]}, "sample has moved"),
+    "moved-between-passes": ({"sample_moves": [10]}, "sample has moved"),
     "gain": ({"gain_changes": [9]}, "the gain, the lamp or the sample"),
     "dead-lamp": ({"lamp_deaths": [9]}, "lamp is dead"),
     "dead-at-once": ({"lamp_deaths": [7]}, "lamp is dead"),
@@ -166,6 +167,14 @@ def test_a_full_disk_leaves_a_run_that_resumes(bench_with, outcome, tmp_path, mo
         with monkeypatch.context() as disk, pytest.raises(CaptureError, match=r"No space .* --resume"):
             bench.capture(tmp_path / "run.h5", progress=lambda done, total: done and disk.setattr(failing, full))
         assert outcome(bench.capture(tmp_path / "run.h5", resume=True))[0] < 0.015
+
+
+def test_a_block_that_a_power_cut_damaged_is_taken_again(bench_with, outcome, tmp_path):
+    with bench_with({"lamp_deaths": [13]}, size=32) as bench, pytest.raises(CaptureError):
+        bench.capture(tmp_path / "run.h5")
+    (tmp_path / "run.h5.partial/00000001.npz").write_bytes(b"")
+    with bench_with(size=32) as bench:
+        assert outcome(bench.capture(tmp_path / "run.h5", resume=True))[0] < 0.03
 
 
 def test_ctrl_c_in_a_block_says_how_to_resume(cli, capsys, monkeypatch):
