@@ -37,9 +37,7 @@ def inpaint(image: ArrayLike, missing: ArrayLike | None = None, solver: str = "a
     """
     given = np.asarray(image)
     if given.ndim not in (2, 3) or given.dtype.kind not in "biuf" or not given.size:
-        raise InputError(
-            f"The image must be real numbers, (height, width) or (height, width, channels), not {given.dtype} {given.shape}."
-        )
+        raise InputError(f"The image is {given.dtype} {given.shape}; give real numbers as (height, width[, channels]).")
     filled = given.astype(np.result_type(given, np.float32))
     planes = np.atleast_3d(filled)
     unknown = ~np.isfinite(planes) | _checked(missing, given.shape)

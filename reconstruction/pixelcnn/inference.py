@@ -1,9 +1,10 @@
 """The solver `pixelcnn`: the most likely image under an autoregressive prior, after Dave et al. 2019.
 
-With ``p_s`` the prior for images that hold noise ``s``, which falls from step to step, and ``M`` a new random mask::
+With ``p_s`` the prior for images that hold noise ``s``, which falls from step to step, a new random mask ``M`` and
+new white noise ``e``::
 
     z = x + momentum (x - x_before)
-    h = z + rate s^2 M grad log p_s(z)
+    h = z + rate s^2 M grad log p_s(z + e)
     x = clip(data_step(h))
 """
 
@@ -27,12 +28,13 @@ from codedlight.reconstruction.stored import load_weights
 
 MAX_PIXELS = 2048**2
 # Chosen on held-out training pictures:
-_SMOOTHING = (0.18, 0.022)  # the first and last s, against the standard deviation of the scene
+_SMOOTHING = (0.15, 0.022)  # the first and last s, against the standard deviation of the scene
 _RATE = 0.5
-_LONGEST = 1.5  # the most that s^2 grad log p_s may be, in units of s
+_JITTER = 0.5  # the noise e, in units of s; without it textures part into flat patches and specks
+_LONGEST = 2.0  # the most that s^2 grad log p_s may be, in units of s
 _PRIOR_WEIGHT = 0.35  # against the readings; the full weight washes texture out
 _FILL = 0.7  # the part of the 256 levels that the first image spans, which leaves room for detail still to come
-_AVERAGED = 0.25  # the last part of the steps, whose images are averaged
+_AVERAGED = 0.65  # the last part of the steps, whose images are averaged
 _BELOW_ZERO = 0.3  # the rms of the negative values, in units of s, past which they are part of the scene
 
 
@@ -41,7 +43,7 @@ _BELOW_ZERO = 0.3  # the rms of the negative values, in units of s, past which t
 def solve(
     problem: Problem,
     form: str = "auto",
-    steps: int = 120,
+    steps: int = 80,
     dropout: float = 0.25,
     momentum: float = 0.9,
     clip: bool = True,
@@ -59,7 +61,7 @@ def solve(
     clip : bool
         Whether to clip at zero after each step, unless the readings insist on negative values.
     seed : int
-        For the dropout.
+        For the dropout and the noise.
     weights : path, optional
         From `codedlight train`, of either size.
     """
@@ -84,7 +86,8 @@ def solve(
     for index, smoothing in enumerate(np.geomspace(*_SMOOTHING, steps).tolist()):
         s = smoothing * spread
         ahead = torch.lerp(before, x, 1.0 + momentum)
-        levels = ((ahead - middle) / span + 0.5).clamp(LEVEL, 1 - LEVEL)
+        jitter = torch.from_numpy(rng.standard_normal(x.shape[1:], np.float32)).to(x)
+        levels = ((ahead + _JITTER * s * jitter - middle) / span + 0.5).clamp(LEVEL, 1 - LEVEL)
         slope = turned_gradient(model, levels, s / span, dtype, index) * (s / span)
         kept = torch.from_numpy(rng.random((height, width)) >= dropout).to(x)
         raised = ahead + _RATE * s * kept * slope.clamp(-_LONGEST, _LONGEST)

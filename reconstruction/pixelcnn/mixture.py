@@ -1,4 +1,4 @@
-"""The distribution of one pixel: a mixture of logistics over 256 levels, with each colour coupled to those before it."""
+"""The distribution of one pixel: a mixture of logistics over 256 levels, with coupled colours."""
 
 from dataclasses import dataclass
 

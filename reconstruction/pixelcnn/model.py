@@ -1,6 +1,6 @@
 """PixelCNN++ (Salimans et al. 2017) at one resolution, told how much noise its images hold.
 
-Without noise it is the prior of Dave et al. 2019. With noise it is the same prior smoothed, which is far easier to climb.
+Without noise it is the prior of Dave et al. 2019. With noise it is the same prior smoothed, and far easier to climb.
 Features are (batch, height, width, filters).
 """
 

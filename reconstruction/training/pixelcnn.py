@@ -41,7 +41,7 @@ def phases(model: PixelCNN, photographs: Photographs, seconds: float) -> list[Ph
         return -model.log_likelihood(noisy, noise, fast_dtype(device)).mean() / (images.shape[1] * math.log(2))
 
     def optimisers() -> list[torch.optim.Optimizer]:
-        inner = [value for value in model.blocks.parameters() if value.ndim == 2]
+        inner: list[Tensor] = [value for value in model.blocks.parameters() if value.ndim == 2]
         inner += [model.vertical.weight, model.horizontal.weight]
         outer = [value for value in model.parameters() if all(value is not matrix for matrix in inner)]
         return [
