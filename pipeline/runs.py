@@ -114,7 +114,8 @@ class Run:
         calibration = calibration if isinstance(calibration, Calibration) else Calibration.open(calibration)
         if "bench" not in self.header.settings:
             raise InputError(f"{self.path} was imported, so it names no bench; give --calibration to the import.")
-        bench = self.header.settings["bench"]
+        bench = copy.deepcopy(self.header.settings["bench"])
+        bench.get("simulation", {}).pop("scene", None)  # a calibration holds for every scene
         calibration.require_bench({key: bench.get(key) for key in ("camera", *calibration.binding)})
         run = copy.copy(self)
         run.header = replace(self.header, calibration=calibration)
