@@ -6,7 +6,8 @@
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -115,6 +116,16 @@ def error_of(run: cl.Run, *scenes: Any) -> tuple[float, tuple[str, ...]]:
     return float(np.sqrt(max(0, 1 - max(matches) ** 2))), result.notes
 
 
+@contextmanager
+def _opened(changes: dict[str, Any]) -> Iterator[cl.Bench]:
+    bench = cl.Bench.open("sim-spc", changes)
+    try:
+        yield bench
+    finally:
+        with suppress(DeviceError):  # a fault may strike as the devices are closed, when the run is over
+            bench.close()
+
+
 def trial(seed: int, folder: Path, most_faults: int = 2) -> Trial:
     """One capture with up to `most_faults` faults. A third are killed at a random moment, and resumed."""
     rng, kinds = np.random.default_rng([seed, most_faults]), RECOVERABLE | FATAL
@@ -124,7 +135,7 @@ def trial(seed: int, folder: Path, most_faults: int = 2) -> Trial:
     scene, pairs = str(rng.choice(SCENES)), bool(rng.random() < 0.8)
     changes = bench_file(flaws, scene, seed, pairs)
     path, killed = folder / f"{most_faults}-{seed}.h5", False
-    with cl.Bench.open("sim-spc", changes) as bench:
+    with _opened(changes) as bench:
         clock, kill_s = bench.virtual.clock, rng.uniform(2, 10) if rng.random() < 1 / 3 else np.inf
         sleep = clock.sleep
 

@@ -126,10 +126,10 @@ class Bench:
 
     def dry_run(self, calibration: Calibration | str | Path | None = None) -> Forecast:
         """Predict the duration and the file size of a capture, without showing a pattern."""
-        if calibration := _opened(calibration):
-            calibration.require_bench(self.camera.binding())
-        stored_bytes = sum(array.nbytes for array in calibration.arrays.values()) if calibration else 0
-        return forecast(self.camera, self.camera.plan(calibration), stored_bytes)
+        if opened := _opened(calibration):
+            opened.require_bench(self.camera.binding())
+        stored_bytes = sum(array.nbytes for array in opened.arrays.values()) if opened else 0
+        return forecast(self.camera, self.camera.plan(opened), stored_bytes)
 
     def close(self) -> None:
         self._closer.close()

@@ -35,7 +35,7 @@ def findings_of(camera: Camera) -> Iterator[Finding]:
         return np.array([unclipped_frame(sensor).mean() for _ in range(_FRAMES)]) / sensor.full_scale
 
     started_s, first = clock.now(), means()
-    white, error = float(first.mean()), float(first.std() / np.sqrt(_FRAMES))
+    white, white_error = float(first.mean()), float(first.std() / np.sqrt(_FRAMES))
     yield Finding("clipping", f"the brightest pixels are at {np.quantile(frame, 0.99):.0%} of full scale")
     chance = float(np.std(frame - unclipped_frame(sensor) / sensor.full_scale) / np.sqrt(frame.size))
     yield findings.unsteady(first, chance, "Set `detector.exposure_s` to whole periods of the screen and of the mains.")
@@ -55,7 +55,7 @@ def findings_of(camera: Camera) -> Iterator[Finding]:
         yield findings.nonlinearity(halves - white - black, white - black, float(first.std()), remedy)
         stage.frame_of(stage.uniform(255), 1)
     clock.sleep(started_s + _WATCH_S - clock.now())
-    yield findings.drift(white, float(means().mean()), error, clock.now() - started_s)
+    yield findings.drift(white, float(means().mean()), white_error, clock.now() - started_s)
     if stage is not None:
         stage.screen.stop()
 

@@ -41,13 +41,13 @@ def findings_of(camera: PatternedCamera[Any]) -> Iterator[Finding]:
     yield from _habits(rig)
     if habits.droop or habits.lag > LONGEST_LAG:
         return
-    started_s, (first, error) = rig.clock.now(), light_now(rig, channel)
+    started_s, (first, chance) = rig.clock.now(), light_now(rig, channel)
     yield _settling(rig, channel)
     yield light_checks.flicker(rig, channel)
     yield from _range(rig, channel)
     yield _lit_region(rig, channel)
     rig.clock.sleep(started_s + _WATCH_S - rig.clock.now())
-    yield findings.drift(first, light_now(rig, channel)[0], error, rig.clock.now() - started_s)
+    yield findings.drift(first, light_now(rig, channel)[0], chance, rig.clock.now() - started_s)
 
 
 def _triggers(rig: Rig, channel: int) -> Finding:

@@ -107,7 +107,7 @@ def coefficients(
     return Coefficients(
         total.reshape(count, passes, *shape),
         repeats.reshape(count, passes),
-        (shows.reshape(count, passes) >= 1).all(1),
+        shows.reshape(count, passes).min(1) >= 1,
         level.reshape(passes, *shape),
         None if noise is None else noise.reshape(passes, *shape),
         {"pairs": np.sqrt(2), "masks": 2.0, "values": 1.0}[meaning],

@@ -90,6 +90,9 @@ def habits_of(plays: Values, step: float, channel: int = 0) -> Habits:
     if not clear or abs(light) < abs(plain):
         light, dark = plain, levels[~FLASHES].mean()
     seen = bool(clear or abs(plain) > 5 * noise * np.sqrt(4 / plays.size))
+    lights = np.abs(plays[:, FLASHES].mean(1) - plays[:, ~FLASHES].mean(1))
+    if len(plays) > 1 and lights[-1] < np.sort(lights)[-2] / 4 - noise:  # the lamp went out on the way
+        light, seen = float(lights[-1]), False
 
     aligned = np.roll(levels, -lag) * np.sign(light)
     sag, undershoot = (float(aligned[early].mean() - aligned[late].mean()) for early, late in (_LIT, _DARK))

@@ -93,6 +93,7 @@ class Watch:
     step: float
     blur: float = 0.0
     expected: float = 0.0
+    _change: float = field(default=0.0, init=False)
     _first: References | None = field(default=None, init=False)
     _last: References | None = field(default=None, init=False)
 
@@ -126,8 +127,9 @@ class Watch:
                 "couple the amplifier for DC, shut out the room's light, or set `patterns.pairs: true`."
             )
         self._require_same_scene(self._first or now, now, slack)
-        usual = np.ptp(self._last.light) if self._last else 0.0
-        restless = int(abs(tail - head) > slack + _CALM * light + 3 * usual)
+        # A change that the try before had too is drift, which the references follow. Another may be a step.
+        restless = int(abs(tail - head - self._change) > slack + _CALM * light < abs(tail - head))
+        self._change = tail - head
         return restless + (self._faulty_pairs(columns, now) if pairs else 0)
 
     def _require_same_light(self, then: float, now: float, share: float, slack: float, when: str) -> None:

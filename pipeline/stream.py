@@ -95,7 +95,7 @@ class Stream:
                 break
         if not usable:
             raise failures[-1]
-        doubts, attempt, columns, corrected = min(usable, key=lambda each: each[:2])
+        doubts, attempt, columns, corrected = min(usable, key=lambda each: (each[0], -each[1]))
         if attempt and (failures or not doubts):
             self._note_retake(failures[0] if failures else None)
         watch.accept(corrected)

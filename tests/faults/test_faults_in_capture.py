@@ -26,7 +26,7 @@ CORRECTED = {
     "abort": ({"sequencer_aborts": [7]}, "sequencer abort"),
     "lag": ({"lag": 2}, "lag of 2"),
     "polarity": ({"inverted_polarity": True}, "polarity"),
-    "drift": ({"warm_up": 0.6, "warm_up_s": 30}, "drifted"),
+    "drift": ({"warm_up": 0.5, "warm_up_s": 30}, "drifted"),
     "nonlinear": ({"nonlinearity": 0.6}, "nonlinear"),
     "rail": ({"rail": 0.35}, "all-on reading clips"),
     "floor": ({"offset": -0.04}, "all-off reading clips"),
@@ -41,6 +41,7 @@ STOPPED = {
     "moved-between-passes": ({"sample_moves": [10]}, "sample has moved"),
     "gain": ({"gain_changes": [9]}, "the gain, the lamp or the sample"),
     "dead-lamp": ({"lamp_deaths": [9]}, "lamp is dead"),
+    "dead-in-the-quick-test": ({"lamp_deaths": [2]}, "does not see"),
     "dead-at-once": ({"lamp_deaths": [7]}, "lamp is dead"),
 }
 
