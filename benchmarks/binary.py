@@ -166,23 +166,20 @@ def calibration() -> None:
     """The demo's bench, with no flaw but its thresholds, and then with every flaw."""
     only_thresholds = {"dark_rate": 0, "hot_jots": 0, "dead_jots": 0}
 
-    def score(flaws: dict[str, float], calibrated: bool) -> float:
-        changes = {"simulation": {"flaws": flaws}}
+    def score(flaws: dict[str, float], frames: int, calibrated: bool) -> float:
+        changes = {"frames": frames, "simulation": {"flaws": flaws}}
         with tempfile.TemporaryDirectory() as folder, cl.Bench.open("sim-binary", changes) as bench:
             run = bench.capture(Path(folder) / "run.h5", bench.calibrate() if calibrated else None)
             return psnr(cl.reconstruct(run).image / 10, run.header.scene / 10)
 
-    ideal = score({**only_thresholds, "wrong_thresholds": 0}, False)
+    def row(name: str, flaws: dict[str, float], frames: int) -> list[object]:
+        ideal = score({**only_thresholds, "wrong_thresholds": 0}, frames, False)
+        before, after = score(flaws, frames, False), score(flaws, frames, True)
+        return [name, frames, ideal, before, after, f"{100 * (after - before) / (ideal - before):.0f} %"]
 
-    def row(name: str, flaws: dict[str, float]) -> list[object]:
-        before, after = score(flaws, False), score(flaws, True)
-        return [name, ideal, before, after, f"{100 * (after - before) / (ideal - before):.0f} %"]
-
-    rows = [
-        row("A fifth of the thresholds off by one", only_thresholds),
-        row("Also dark counts, hot and dead jots", {}),
-    ]
-    table(["PSNR (dB)", "Flawless", "Uncalibrated", "Calibrated", "Won back"], rows)
+    rows = [row("A fifth of the thresholds off by one", only_thresholds, frames) for frames in (4, 64)]
+    rows.append(row("Also dark counts, hot and dead jots", {}, 4))
+    table(["PSNR (dB)", "Frames", "Flawless", "Uncalibrated", "Calibrated", "Won back"], rows)
 
 
 def speed() -> None:
