@@ -64,7 +64,7 @@ def test_high_dynamic_range(tmp_path):
     with small({"threshold_spread": 0.02}, (1, 100_000), **changes) as bench:
         run = bench.capture(tmp_path / "run.h5", bench.calibrate())
     quality = run.header.calibration.quality
-    assert quality["held_out_error"] < 0.6 * quality["uncalibrated_error"]
+    assert quality["held_out_error"] < 1.15 * quality["noise_floor"] < 0.8 * quality["uncalibrated_error"]
     assert psnr(np.log10(cl.reconstruct(run).image.clip(1)), np.log10(run.header.scene), 5) > 24
 
 
