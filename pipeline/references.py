@@ -114,7 +114,7 @@ class Watch:
             self._require_same_light(self._last.light[1], head, _LARGEST_STEP, slack, "between two blocks")
             self._require_same_light(self._first.light[0], head, _LARGEST_LOSS, slack, "since the run began")
         elif head < self.expected:
-            self._require_same_light(self.expected, head, _LARGEST_LOSS, slack, "since the quick test")
+            self._require_same_light(self.expected, head, _LARGEST_SWING, slack, "since the quick test")
         self._require_same_light(head, tail, _LARGEST_SWING, slack, "within a block")
         if now.discord > slack + _CALM * light:
             raise Unsteady(

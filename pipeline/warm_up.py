@@ -1,5 +1,8 @@
 """Waits for a lamp to settle before a long run."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from codedlight.pipeline.references import trace
@@ -28,6 +31,7 @@ def wait_for_warm_up(rig: Rig, channel: int, frames: int = 0) -> None:
     while rig.clock.now() - started_s < longest_s:
         rig.clock.sleep(min(_INTERVAL_S, longest_s))
         before, light, looks = light, light_now(rig, channel)[0], looks + 1
+        rig.habits = replace(rig.habits, light=math.copysign(light, rig.habits.light))
         if abs(light - before) < _STEADY * abs(light) + 4 * error:
             if looks > 1:
                 rig.note(f"The light took {rig.clock.now() - started_s:.0f} s to warm up, and that was waited for.")
