@@ -52,8 +52,8 @@ def random_camera(rng: np.random.Generator, kind: str, height: int, width: int, 
         keep = rng.random(shape if rng.random() < 0.15 else shape[:2]) < max(ratio, 0.03)
         operator = Mask(keep, shape)
     elif kind == "lensless":
-        blur = log_uniform(rng, 0.3, 2.2)
-        left, right = ([_shadows(rng, side, blur)] * channels for side in (height, width))
+        blur, haze = log_uniform(rng, 0.3, 2.2), max(0.0, rng.uniform(-0.6, 1))
+        left, right = ([_shadows(rng, side, blur, haze)] * channels for side in (height, width))
         operator = Separable(left, right, shape)
     elif kind == "blocks":
         side = int(rng.choice((16, 32)))
@@ -67,8 +67,9 @@ def _orthonormal(rng: np.random.Generator, rows: int, columns: int) -> Tensor:
     return torch.linalg.qr(torch.from_numpy(rng.standard_normal((columns, rows), np.float32)))[0].T
 
 
-def _shadows(rng: np.random.Generator, side: int, blur: float) -> NDArray[np.float64]:
-    """Shifted, blurred copies of a random code, dimmer towards the edge of the field."""
+def _shadows(rng: np.random.Generator, side: int, blur: float, haze: float) -> NDArray[np.float64]:
+    """Shifted, blurred copies of a random code, dimmer towards the edge of the field. Haze favours low frequencies."""
     code = gaussian_filter1d(rng.choice((-1.0, 1.0), 3 * side), blur)
+    code = np.fft.irfft(np.fft.rfft(code) / (np.fft.rfftfreq(len(code)) + 0.015) ** haze)
     falloff = 1 - rng.uniform(0, 0.7) * np.linspace(-1, 1, side) ** 2
     return toeplitz(code[side - 1 : -1], code[side - 1 :: -1]) * falloff

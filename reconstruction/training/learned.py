@@ -53,7 +53,7 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
         system = random_camera(rng, kind, height, width, images.shape[1]).system(device)
         noise = torch.zeros(*images.shape[:2], 1, device=device)
         if kind == "lensless":
-            noise += log_uniform(rng, 0.002, 0.15) * system.gains.square().mean().sqrt()
+            noise += log_uniform(rng, 0.004, 0.22) * system.gains.square().mean().sqrt()
         elif kind == "full" or rng.random() < (0.7 if bench else 0.3):
             noise += log_uniform(rng, 0.004, 0.25 if kind in ("full", "ordered") else 0.12)
         coefficients = system.apply(images)
