@@ -19,7 +19,7 @@ Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the
 File = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 CalibrationFile = Annotated[Path | None, typer.Option("--calibration", help="A file from `codedlight calibrate`.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Finish what an interrupted command left.")]
-Solver = Annotated[str, typer.Option(help="auto, linear, tv, learned or pixelcnn; for jots ml, ista, fista or mlnet.")]
+Solver = Annotated[str, typer.Option(help="auto, linear, tv, learned, best, pixelcnn; jots: ml, ista, fista, mlnet.")]
 
 
 def open_bench(name: str) -> "Bench":
@@ -72,12 +72,16 @@ def run(
 ) -> None:
     """Calibrate, capture and reconstruct."""
     from codedlight.pipeline import job
+    from codedlight.reconstruction.names import require_solver
 
     with _resumable(), open_bench(bench) as opened:
+        require_solver(solver, jots=opened.camera.config.camera == "binary")
         taken = job.take_run(opened, output, calibration, resume, overwrite, terminal.stage)
     outcome = job.make_pictures(taken, output, solver)
     terminal.show_notes((taken.header.calibration.notes if taken.header.calibration else ()) + outcome.result.notes)
-    terminal.say(f"Wrote {taken.path} and {output / 'image.png'} (solver {outcome.result.solver}).")
+    terminal.say(
+        f"Wrote {taken.path}, {output / 'image.png'} and {output / 'report.html'} (solver {outcome.result.solver})."
+    )
     if outcome.psnr is not None:
         terminal.say(f"PSNR {outcome.psnr:.2f} dB against the simulated scene: see {output / 'comparison.png'}")
 

@@ -15,8 +15,9 @@ for command in (bench.demo, bench.init, bench.run, bench.calibrate, bench.captur
     app.command()(command)
 app.command()(check.check)
 app.command()(live.live)
-for command in (hardware.devices, hardware.verify, hardware.shutdown):
-    app.command()(command)
+app.command()(hardware.devices)
+app.command()(hardware.verify)
+app.command()(hardware.shutdown)
 app.command("import")(importing.import_file)
 app.command()(runs.reconstruct)
 app.command()(report.report)

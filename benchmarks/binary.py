@@ -1,6 +1,6 @@
 """The tables and the plot of docs/binary.md. Needs the OpenEXR package for `hdr`.
 
-python benchmarks/binary.py [low-light] [hdr] [iterations] [sensors] [calibration] [speed] [memory]
+python -m benchmarks.binary [low-light] [hdr] [iterations] [sensors] [calibration] [speed] [memory]
 """
 
 import subprocess
@@ -14,11 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import Picture, data_folder, pictures, psnr, seconds, table
 from matplotlib.figure import Figure
 from scipy import special
 
 import codedlight as cl
+from benchmarks.common import Picture, data_folder, pictures, psnr, seconds, table
 from codedlight.patterns.thresholds import threshold_tile
 from codedlight.reconstruction.jots import ml, sparse
 from codedlight.reconstruction.jots.counts import Counts, counted

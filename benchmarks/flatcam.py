@@ -1,6 +1,6 @@
 """The tables of docs/flatcam.md.
 
-python benchmarks/flatcam.py [seeds] [refinement] [solvers] [real] [full-size]
+python -m benchmarks.flatcam [seeds] [refinement] [solvers] [real] [full-size]
 """
 
 import sys
@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import Picture, data_folder, pictures, psnr, table
 from numpy.typing import NDArray
 
 import codedlight as cl
+from benchmarks.common import Picture, data_folder, pictures, psnr, table
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.flatcam.importing import import_capture
 from codedlight.pipeline.flatcam.model import Model

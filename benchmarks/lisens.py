@@ -1,6 +1,6 @@
 """LiSens through the virtual bench: what calibration error costs, and the paper's real size.
 
-python benchmarks/lisens.py [seeds] [size] [--solver NAME]
+python -m benchmarks.lisens [seeds] [size] [--solver NAME]
 """
 
 import argparse
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import psnr, table
 
 import codedlight as cl
+from benchmarks.common import psnr, table
 from codedlight.calibration.line import KNOTS
 from codedlight.pipeline.runs import Run
 

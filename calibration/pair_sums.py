@@ -15,6 +15,7 @@ FEWEST = 16  # pairs from which anything is concluded
 _NEIGHBOURS, _WIDE = 21, 257  # pairs in the running medians
 _LEAST_ERROR = 3e-3  # of the light
 _LEAST_BEND = 0.01
+_MOST_UNPAIRED = 0.12  # of a large difference, by which its sum may stray
 
 
 class Response(NamedTuple):
@@ -107,6 +108,14 @@ def examine(pairs: Values, ends: Values | None, step: float, near: NDArray[np.bo
     if faulty.any():  # the pairs at the edges of a dropout lose only a part of their light
         faulty = binary_propagation(faulty, mask=np.abs(error) > 3 * noise + floor)
     return Verdict(pairs, response, bend, clipped, faulty, error)
+
+
+def look_paired(pairs: Values) -> bool:
+    """Say whether the sums stay put where the differences are largest, as only those of true pairs do."""
+    sizes = np.abs(pairs[:, 0] - pairs[:, 1])
+    largest = np.argsort(sizes)[-max(FEWEST, len(pairs) // 100) - 1 : -1]
+    errors = np.abs(_from_neighbours(pairs.sum(1), 31))
+    return bool(np.median(errors[largest] - _MOST_UNPAIRED * sizes[largest]) <= 0)
 
 
 def _from_neighbours(sums: Values, window: int) -> Values:

@@ -116,11 +116,17 @@ class Dlpc900(Modulator):
 
     def _wake(self) -> None:
         deadline_s = self._clock.now() + self.settings.timeout_s
-        while self._link.read(Command.MAIN_STATUS)[0] & _PARKED:
+        while self._parked():
             if self._clock.now() > deadline_s:
                 raise DeviceError("The DLPC900's mirrors stay parked; check its power supply and the DMD's cable.")
             self._link.write(Command.POWER, protocol.POWER_NORMAL)
             self._clock.sleep(0.5)
+
+    def _parked(self) -> bool:
+        try:
+            return bool(self._link.read(Command.MAIN_STATUS)[0] & _PARKED)
+        except protocol.Refused:  # in standby the firmware may refuse all but waking
+            return True
 
     def _identify(self) -> Dmd:
         code = self._link.read(Command.DMD_TYPE)[0]

@@ -178,12 +178,16 @@ class Link:
         return self.read(Command.ERROR_CODE)[0]
 
     @staticmethod
-    def _refusal(command: int, code: int) -> DeviceError:
+    def _refusal(command: int, code: int) -> "Refused":
         reason = _ERRORS.get(code, "no known reason")
-        return DeviceError(
+        return Refused(
             f"The DLPC900 refused {_name(command)}: {reason} (code {code}); "
             "check the timing settings, then power-cycle the board."
         )
+
+
+class Refused(DeviceError):
+    """The board answered, and said no."""
 
 
 def _name(command: int) -> str:

@@ -61,6 +61,7 @@ class Bench:
     @property
     def modulator(self) -> Any:
         """The driver, for showing patterns directly."""
+        self.camera.connect_all()
         if "modulator" not in self.camera.devices:
             raise ConfigError("This bench has no modulator.")
         return self.camera.devices["modulator"]
@@ -86,9 +87,11 @@ class Bench:
         if path is None:
             with tempfile.TemporaryDirectory() as folder:
                 return self.calibrate(Path(folder) / "calibration.h5", progress=progress)
+        if Path(path).suffix.lower() == ".mat" and self.camera.config.camera != "flatcam":
+            raise ConfigError(f"Only a FlatCam's calibration can be a .mat file; name it {Path(path).stem}.h5.")
         journal, binding = Journal(Path(path)), self.camera.binding()
         with journal.writing(resume, overwrite):
-            if resume and not journal.names() and journal.output.exists():
+            if resume and journal.finished:
                 finished = Calibration.open(path)
                 finished.require_bench(binding)
                 return finished
@@ -122,6 +125,7 @@ class Bench:
 
     def findings(self) -> Iterator[Finding]:
         """Test the bench, and yield what each check finds. A finding that is not `sound` has a `remedy`."""
+        self.camera.connect_all()
         return check(self.camera)
 
     def dry_run(self, calibration: Calibration | str | Path | None = None) -> Forecast:

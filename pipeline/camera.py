@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from numpy.typing import NDArray
@@ -28,7 +29,8 @@ Progress = Callable[[int, int], object]
 """Called with the steps done and the steps in all."""
 
 _MOST_NOTES = 20
-_WIRING = {"port", "address"}  # how a device is reached says nothing about what it measures
+# How a device is reached, and how long it is waited for, say nothing about what it measures.
+_WIRING = {"port", "address", "timeout_s", "boot_s", "latency_s", "display"}
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Camera(ABC, Generic[Config]):
 
     drivers: ClassVar[Mapping[str, Mapping[str, devices.Driver]]]
     """For each role in the bench file, the drivers that can fill it."""
+    on_demand: ClassVar[frozenset[str]] = frozenset()
+    """The roles that a capture does not need, which stay closed until `connect_all`."""
 
     def __init__(self, file: BenchFile, ask: Ask | None, stack: ExitStack) -> None:
         self.file = file
@@ -93,23 +97,35 @@ class Camera(ABC, Generic[Config]):
             raise ConfigError("A real device cannot see a simulated one; give every device the same `simulated`.")
         self.virtual = self.make_virtual() if simulated.pop() else None
         self.clock: Clock = self.virtual.clock if self.virtual else SYSTEM_CLOCK
-        self.hands = Hands(ask, self.virtual)
+        self.hands = Hands(ask and partial(self._ask_in_view, ask), self.virtual)
         self.notes: list[str] = []
         self.patience = Timing()
         self._found, self._open_devices = found, stack.enter_context(ExitStack())
-        self.devices: dict[str, Any] = self._connect()
+        self.devices: dict[str, Any] = self._connect([role for role in found if role not in self.on_demand])
 
-    def _connect(self) -> dict[str, Any]:
+    def _ask_in_view(self, ask: Ask, request: str) -> None:
+        """A full-screen window would hide the question, and take the answer."""
+        for device in self.devices.values():
+            if hasattr(device, "step_aside"):
+                device.step_aside()
+        ask(request)
+
+    def connect_all(self) -> None:
+        """Open the devices that are only needed on demand."""
+        self.devices |= self._connect([role for role in self._found if role not in self.devices])
+
+    def _connect(self, roles: Sequence[str]) -> dict[str, Any]:
         return {
             role: self._open_devices.enter_context(driver.open(settings, self.virtual))
             for role, (driver, settings) in self._found.items()
+            if role in roles
         }
 
     def reconnect(self) -> None:
         """Close every device as far as it still answers, and open it again."""
         with suppress(DeviceError):
             self._open_devices.close()
-        reopened = self._connect()
+        reopened = self._connect(list(self.devices))
         if others := [role for role, device in reopened.items() if device.identity != self.devices[role].identity]:
             raise CaptureError(f"Another {others[0]} answers in place of the one that was lost; plug that one back in.")
         self.devices = reopened

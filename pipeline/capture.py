@@ -25,7 +25,7 @@ def capture(
         calibration.require_bench(camera.binding())
     journal = Journal(path)
     with journal.writing(resume, overwrite):
-        if resume and (journal.names() or path.exists()):
+        if resume and (journal.names() or journal.finished):
             header = _resumed(Run.open(path).header, camera, calibration)
             if not journal.names():
                 return Run.open(path)

@@ -281,6 +281,7 @@ SUITES: dict[type, Suite] = {
 def verify(bench: Bench) -> Iterator[Verdict]:
     """Put each device of a newly opened bench through the suite of its kind. The last checks close the devices."""
     camera = bench.camera
+    camera.connect_all()
     if camera.virtual:
         camera.hands.place("white")
     setup = _Setup(camera.devices, camera.config, camera.clock)

@@ -15,7 +15,7 @@ Values = NDArray[np.float64]
 INVERTED = "More light read less, so the polarity was inverted."
 LEAST_DRIFT = 0.02  # of the light, to be worth a note
 _MOST_CHANNELS = 3  # with more, a detector is examined as a whole
-_NEAR = 64  # pairs
+_NEAR, _FIRST = 64, 4  # pairs
 
 
 @dataclass
@@ -65,6 +65,8 @@ class Corrections:
                 channel[references] = found.response.undone(channel[references])
             if found.bend:
                 self._note_bend(found, apart)
+            if references is None:  # a log's first pairs lie on the steepest drift, with neighbours on one side only
+                found.faulty[:_FIRST] &= np.abs(found.error[:_FIRST]) > 0.1 * np.abs(np.median(found.pairs.sum(1)))
             # A coefficient that is far larger than its error is still better than none.
             small = np.abs(found.pairs[:, 0] - found.pairs[:, 1]) < 2 * np.abs(found.error) + self.step
             self._leave_out(rows[found.faulty & small], "a dropout or a spike")
@@ -158,6 +160,11 @@ class Corrections:
         self.examine_pairs(rows, ends, np.abs(np.arange(len(rows)) - (home or 0)) < _NEAR)
         rows = np.flatnonzero(~self.lost).reshape(-1, 2)
         levels = trace(self.readings)
+        if len(rows) >= 8 * pair_sums.FEWEST and not pair_sums.look_paired(levels[rows]):
+            self.note(
+                "The readings do not add up as pairs do, so the image is doubtful. Look for a lost reading, and check "
+                "that each pattern is followed by its complement."
+            )
         sums = levels[rows].sum(1) - (0 if home is None else 2 * levels[off])
         if len(rows) >= 2 * pair_sums.FEWEST and (light := self._drift(pair_sums.trend(sums), sums)) is not None:
             self.readings[rows] /= light[:, None, None]

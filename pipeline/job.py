@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from codedlight.calibration.registration import psnr
-from codedlight.errors import CaptureError
+from codedlight.errors import CaptureError, InputError
 from codedlight.files import refuse_overwrite
 from codedlight.pipeline.bench import Bench, quietly
 from codedlight.pipeline.calibrations import Calibration
@@ -46,18 +46,23 @@ def take_run(
 ) -> Run:
     """Calibrate unless a calibration is given, and capture. Every refusal that can come first does."""
     run_file, own_file = folder / "run.h5", folder / "calibration.h5"
+    journal = Journal(run_file)
     if not resume:
-        Journal(run_file).refuse_overwrite(overwrite)
+        if journal.finished and not overwrite and not (folder / _PICTURES[0]).exists():
+            raise InputError(f"{run_file} is complete, but has no pictures yet; pass --resume to make them.")
+        journal.refuse_overwrite(overwrite)
         for name in _PICTURES:
             refuse_overwrite(folder / name, overwrite)
     calibration = Calibration.open(calibration_file) if calibration_file else None
     bench.camera.plan(calibration)
-    if calibration is None and not (resume and (Journal(run_file).names() or run_file.exists())):
+    if calibration is None and not (resume and (journal.names() or journal.finished)):
         if not bench.camera.hands.present:
             raise CaptureError(
                 "Somebody has to swap the calibration target for the sample, and there is no terminal to ask at. "
                 "Run `codedlight calibrate` first, put the sample in, and pass --calibration."
             )
+        if not resume:
+            journal.supersede()
         with stage("Calibrating") as progress:
             calibration = bench.calibrate(own_file, resume, overwrite, progress)
         bench.camera.hands.target = "white"  # also when an earlier command finished the calibration

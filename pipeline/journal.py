@@ -24,12 +24,26 @@ class Journal:
     """The finished steps of the file at `output`. A step is a set of named arrays, stored whole or not at all."""
 
     def __init__(self, output: Path) -> None:
+        if not output.name:
+            raise InputError(f"{output} is a folder; give the name of a file.")
         self.output = output
+        self._superseded = output.with_name(f".{output.name}.superseded")
         self.folder = output.with_name(f"{output.name}.partial")
         self._committed_s = -math.inf
 
     def __contains__(self, name: str) -> bool:
         return self._file(name).exists()
+
+    @property
+    def finished(self) -> bool:
+        """Whether the output is there, and is not an older one that an interrupted command set out to replace."""
+        return self.output.exists() and not self.names() and not self._superseded.exists()
+
+    def supersede(self) -> None:
+        """Drop unfinished work. An old output stays until the new one is whole, but a resume no longer takes it."""
+        self.clear()
+        if self.output.exists():
+            self._superseded.touch()
 
     def names(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob("[!.]*.npz"))
@@ -87,9 +101,10 @@ class Journal:
         try:
             if not resume:
                 self.refuse_overwrite(overwrite)
-                self.clear()
+                self.supersede()
             self.drop_damaged()
             yield
+            self._superseded.unlink(missing_ok=True)
         finally:
             if not self.names():
                 self.clear()

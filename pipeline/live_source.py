@@ -59,6 +59,7 @@ class Source(ABC):
     @property
     def modulator(self) -> Any:
         """Looked up each time, because a capture may have opened the devices again."""
+        self.camera.connect_all()
         return self.camera.devices.get("modulator")
 
     @abstractmethod

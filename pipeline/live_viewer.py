@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from codedlight.config.schema import View
@@ -12,7 +12,6 @@ from codedlight.pipeline.figures import png_address
 from codedlight.pipeline.images import viewable, viewed
 from codedlight.pipeline.live_signals import sharpness
 from codedlight.pipeline.reconstruct import reconstruct
-from codedlight.reconstruction.operators import LinearOperator
 
 _log = logging.getLogger(__name__)
 
@@ -46,6 +45,8 @@ class Frame:
     readings: Any
     operator: Any
     noise: Any = None
+    options: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"learned": {"stages": 6}})
+    """For each solver that takes some. Half the stages cost a preview about half a decibel."""
 
 
 def picture_of(image: Any, caption: str, **figures: float) -> dict[str, Any]:
@@ -55,11 +56,7 @@ def picture_of(image: Any, caption: str, **figures: float) -> dict[str, Any]:
 
 def developed(frame: Frame, solver: str, view: View) -> dict[str, Any]:
     """Turn readings into the page's picture: the whole of the live path."""
-    # Half the stages cost a preview about half a decibel.
-    quicker: dict[str, Any] = (
-        {"stages": 6} if solver == "learned" and isinstance(frame.operator, LinearOperator) else {}
-    )
-    result = reconstruct(frame.readings, frame.operator, solver, noise=frame.noise, **quicker)
+    result = reconstruct(frame.readings, frame.operator, solver, noise=frame.noise, **frame.options.get(solver, {}))
     if result.preview is None:
         shown = viewable(viewed(result.image, view))
     else:

@@ -55,7 +55,7 @@ def pose(run: Run | str | Path, ratio: float | None = None) -> Posed:
     return replace(
         posed,
         finish=lambda image: viewed(_laid_out(posed.finish(image), settings.get("layout")), run.header.view),
-        notes=(*notes, *posed.notes),
+        notes=(*notes, *settings.get("notes", ()), *posed.notes),
     )
 
 
@@ -100,9 +100,7 @@ def reconstruct(
     """
     if not isinstance(source, Run | str | Path):
         if not hasattr(operator, "reading_shape") or ratio is not None or calibration is not None:
-            raise InputError(
-                "An array of readings needs its operator from `codedlight.operators`; ratio and calibration are for runs."
-            )
+            raise InputError("An array needs its operator from `codedlight.operators`, and no ratio or calibration.")
         return RunResult(**vars(_solve(source, operator, solver, noise, **options)))
     if operator is not None:
         raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")

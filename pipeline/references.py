@@ -164,9 +164,15 @@ class Watch:
         ends = now.along(np.column_stack([trace(now.on), trace(now.off)]), len(shown))[shown][::2]
         verdict = pair_sums.examine(pairs, ends, self.step)
         faulty = int(np.count_nonzero(verdict.faulty & (np.abs(verdict.error) > self.blur * now.light.max())))
-        if faulty > _MOST_FAULTY * len(pairs) + 5:
+        # A long slip spoils so many sums that their own scatter hides it, but the quick test's noise does not.
+        sums, light = verdict.pairs.sum(1), now.light.max()
+        allowed = self.slack + (self.blur + 3 * _LARGEST_MOVE + abs(verdict.bend)) * light + np.ptp(now.light)
+        squares = np.diff(pairs)[:, 0] ** 2 / (4 * max(abs(light), self.step))  # what a bent response may add
+        allowed += np.abs(squares - np.median(squares))
+        astray = int(np.count_nonzero(np.abs(sums - np.median(sums)) > allowed))
+        if (most := max(faulty, astray)) > _MOST_FAULTY * len(pairs) + 5:
             raise Unsteady(
-                f"{faulty} of {len(pairs)} pairs do not add up to the whole light, so the triggers slipped, the light "
+                f"{most} of {len(pairs)} pairs do not add up to the whole light, so the triggers slipped, the light "
                 "failed or the modulator showed other patterns; run `codedlight check`."
             )
-        return faulty
+        return max(faulty, astray if astray > 5 else 0)

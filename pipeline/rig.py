@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from codedlight.calibration.detector import Memory
 from codedlight.config.schema import PatternedConfig, Region, Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, Readings, centred
-from codedlight.errors import ConfigError, TriggerError
+from codedlight.errors import CaptureError, ConfigError, TriggerError
 from codedlight.pipeline.habits import FLASHES, Habits, habits_of
 from codedlight.pipeline.hands import Hands
 from codedlight.pipeline.pacing import COLOURS, Clipped, Stepped, Triggered, joined, require_unclipped
@@ -68,14 +68,14 @@ class Rig:
         note: Callable[[str], object] = lambda text: None,
     ) -> None:
         self._hands, self.clock, self.note = hands, clock, note
-        self.shape, self.colour = config.region.size, config.colour
+        self.shape, self.colour, self._pairs = config.region.size, config.colour, config.patterns.pairs
         self.placement = placement_of(config.region, modulator.shape)
         self.passes = 3 if self.colour in ("leds", "filters") else 1
         self.stepped = not (modulator.sends_triggers and detector.takes_triggers)
         self.capacity = _STEPPED_BLOCK if self.stepped else modulator.capacity
         self.attach(modulator, detector)
         self.timing = self.timed(config.timing)
-        self.habits, self._rest_s = Habits(), 0.0
+        self.habits, self._rest_s, self._railed = Habits(), 0.0, False
         self.memory: Memory | None = None
         if self.colour == "leds" and not set(COLOURS) <= set(modulator.leds):
             raise ConfigError("This modulator cannot switch red, green and blue light; choose `colour: filters`.")
@@ -139,8 +139,9 @@ class Rig:
         found, self._rest_s = [], 0.0
         for channel in channels:
             self.load(self.prepare(self.uniform(FLASHES)), channel)
-            plays = [trace(self._play_until_sound().values) for _ in range(1 if self.stepped else _FLASH_PLAYS)]
-            found.append(habits_of(np.array(plays), self.step, channel))
+            plays = [self._play_until_sound() for _ in range(1 if self.stepped else _FLASH_PLAYS)]
+            self._railed = self._railed or bool(plays[0].floored.any())
+            found.append(habits_of(np.array([trace(play.values) for play in plays]), self.step, channel))
         self.habits = max(found, key=lambda habits: (habits.seen, abs(habits.light)))
         self._rest_s = 3 * self.habits.disturbed * (self.timing.dwell_s or 0.0)
         return self.habits
@@ -149,10 +150,24 @@ class Rig:
         """Show that the triggers arrive, that nothing clips, and that the detector sees some colour of `channels`."""
         habits = self.flash(channels)
         habits.require_usable()
+        if self._railed and math.prod(self.detector.reading_shape) <= 3:  # a line sensor's dark pixels may read 0
+            self._require_dark_in_range()
         if habits.lag:
             self.note(f"The readings had a lag of {habits.lag} behind their patterns, and were matched up again.")
         if habits.disturbed:
             self.note("An upload disturbs the readings that follow it, so each block waited for that transient.")
+
+    def _require_dark_in_range(self) -> None:
+        """Darkness reads zero. If it lies below zero, two halves of the field add up to less than on and off do."""
+        half = np.indices(self.shape).sum(0) % 2 == 0
+        frames = np.repeat([half, ~half, half | True, half & False], 6, axis=0)
+        levels = trace(self.take(frames, self.habits.channel).values).reshape(4, 6)[:, 3:].mean(1)
+        harmless = 0.1 if self._pairs else 2e-3  # of the light; a pair's sum rebuilds the few readings that clip
+        if (hidden := levels[2:].sum() - levels[:2].sum()) > 4 * self.habits.noise + self.step + harmless * levels[2]:
+            raise CaptureError(
+                f"Darkness lies about {hidden:.3g} counts below the detector's zero, so dim patterns clip; give the "
+                "amplifier a small positive offset."
+            )
 
     def prepare(self, frames: NDArray[np.bool_]) -> object:
         """Touches no device, so a worker thread may call it."""

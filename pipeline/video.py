@@ -69,7 +69,7 @@ def record(
     due = clock.now()
     progress(0, frames)
     for done, path in enumerate(paths, 1):
-        if not (resume and path.exists()):
+        if not (resume and Journal(path).finished):
             clock.sleep(due - clock.now())
             due = clock.now() + interval_s
         bench.capture(path, calibration, resume, overwrite, remove_stale)

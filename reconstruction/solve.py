@@ -12,19 +12,12 @@ from torch import Tensor
 
 from codedlight.errors import CodedlightError, InputError
 from codedlight.reconstruction.arrays import Array, as_tensor, like
+from codedlight.reconstruction.names import require_solver
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.pieces import solve_in_pieces
 from codedlight.reconstruction.problem import Problem
 
 Solver = Callable[..., Tensor]
-SOLVERS = {
-    "linear": "linear:solve",
-    "tv": "tv:solve",
-    "learned": "learned:solve",
-    "best": "learned:solve_best",
-    "pixelcnn": "pixelcnn.inference:solve",
-    "plug-and-play": "plug_and_play:solve",
-}
 
 
 @dataclass(frozen=True)
@@ -60,12 +53,10 @@ class Result:
     series: bool = False
 
 
-def choose(solvers: Mapping[str, str], name: str, options: Mapping[str, object]) -> tuple[str, Solver]:
+def choose(name: str, options: Mapping[str, object], jots: bool = False) -> tuple[str, Solver]:
     """Look a solver up, and refuse options that it does not take."""
-    name = "learned" if name == "auto" else name
-    if name not in solvers:
-        raise InputError(f"There is no solver {name!r} for this camera; choose from auto, {', '.join(solvers)}.")
-    method = pkgutil.resolve_name(f"codedlight.reconstruction.{solvers[name]}")
+    name, home = require_solver(name, jots)
+    method = pkgutil.resolve_name(home)
     known = list(inspect.signature(method).parameters)[1:]
     if unknown := sorted(set(options) - set(known)):
         raise InputError(f"The solver {name!r} has no option {unknown[0]!r}; it takes: {', '.join(known) or 'none'}.")
@@ -78,7 +69,7 @@ def solve(
 ) -> Result:
     """Reconstruct an image. `codedlight.reconstruct` documents the arguments."""
     started = time.perf_counter()
-    name, method = choose(SOLVERS, solver, options)
+    name, method = choose(solver, options)
     planes, batch = operator.reading_planes(readings)
     # Working in units of the largest reading keeps any scale within float32.
     unit = planes.flatten(1).abs().amax(1).double()[:, None, None]

@@ -39,6 +39,7 @@ DETECTORS = {
 
 class Camera(camera.Camera[Config]):
     drivers: ClassVar = {"modulator": SCREENS, "detector": DETECTORS}
+    on_demand = frozenset({"modulator"})
 
     def make_virtual(self) -> Any:
         simulation, region = self.config.simulation, self.config.region
@@ -51,10 +52,10 @@ class Camera(camera.Camera[Config]):
     def binding(self) -> dict[str, Any]:
         """The matrices outlast the screen that measured them, so a capture needs none."""
         bound = {role: settings for role, settings in super().binding().items() if role != "modulator"}
-        del bound["detector"]["timeout_s"]
         return bound | {"region": self.config.region.model_dump(mode="json"), "sensor": self._sensor()}
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
+        self.connect_all()
         if "modulator" not in self.devices:
             raise ConfigError("A FlatCam is calibrated with a screen; add `modulator: {driver: screen}`.")
         stage = Stage(self.devices["modulator"], self.devices["detector"], self.config.region, self.clock)
@@ -66,7 +67,7 @@ class Camera(camera.Camera[Config]):
             self.hands.target = "white"
         self.hands.place("white")
         calibration = Calibrator(stage, settings, pictures, journal).run(progress)
-        stage.screen.stop()
+        stage.screen.step_aside()
         return calibration
 
     def plan(self, calibration: Calibration | None) -> Plan:

@@ -118,7 +118,7 @@ def _pattern_numbers(table: Table, log: Log, available: int, options: Options) -
     if count % each:
         raise InputError(
             f"{table.path} has {count} readings, an odd number, and --pairs needs two for each pattern. "
-            "Look for a lost or an extra reading; if the recording stopped inside a pair, delete the last."
+            "Look for a lost or an extra reading; only if the recording stopped inside a pair, delete the last."
         )
     if log.pattern_column is not None:
         return _named_patterns(table, log.pattern_column, count, available, options)

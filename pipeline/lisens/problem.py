@@ -4,6 +4,7 @@ With a calibration the readings are ``Y = phi @ (response * X) @ matrix.T``, whe
 it. The sensor has many pixels for each column, so ``matrix = Q R`` and ``Y Q`` keeps all of the signal.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from codedlight.calibration import flat_field, line_tilt
 from codedlight.calibration.detector import NoiseModel
 from codedlight.calibration.line import Values, even_columns
 from codedlight.errors import CalibrationError
-from codedlight.patterns import HadamardPatterns, Patterns
+from codedlight.patterns import BlockPatterns, Patterns, StoredPatterns
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.coefficients import coefficients, kept_patterns
 from codedlight.pipeline.journal import Arrays
@@ -31,7 +32,9 @@ def pose(run: Run, ratio: float | None) -> Posed:
     header, patterns, columns = run.header, run.header.patterns, run.columns()
     assert patterns is not None
     meaning = header.settings["meaning"]
-    found = coefficients(columns, len(patterns), header.settings["passes"], meaning)
+    found = coefficients(
+        columns, len(patterns), header.settings["passes"], meaning, None, header.settings["full_scale"]
+    )
     kept = kept_patterns(found, patterns.pixels, ratio)
     lines = found.values[kept].swapaxes(0, 1)  # colours, patterns, pixels
     phi = [_codes(patterns.take(kept), k) for k in range(len(lines))]
@@ -43,19 +46,22 @@ def pose(run: Run, ratio: float | None) -> Posed:
         arrays = header.calibration.arrays
         _require_fit(arrays, lines, phi[0])
         modelled = NoiseModel(*(arrays[name].T for name in NoiseModel._fields)).mean_noise(found.level)
-        return _calibrated(arrays, lines, phi, [scale * each for each in (modelled, scatter) if each is not None])
+        noises = [scale * each for each in (modelled, scatter) if each is not None]
+        return replace(_calibrated(arrays, lines, phi, noises), notes=found.notes)
     light = np.subtract(*(columns["readings"][columns["pattern"] == kind].mean(0) for kind in (ON, OFF)))
     share = even_columns(light, header.settings["bench"]["region"]["size"][1]).astype(np.float64)
     share /= share.sum(0)
     readings = _for_solvers(lines @ share)
     operator = operators.Line(phi, (patterns.shape[0], *readings.shape[1:]))
     noise = None if scatter is None else scale * np.sqrt(np.mean(scatter**2 @ share**2, axis=1))
-    return Posed(readings, operator, noise if np.any(noise) else None, notes=(_UNCALIBRATED,))
+    return Posed(readings, operator, noise if np.any(noise) else None, notes=(_UNCALIBRATED, *found.notes))
 
 
 def _codes(patterns: Patterns, channel: int) -> Values:
     weights = (
-        2.0 * patterns.frames(slice(None), channel) - 1 if isinstance(patterns, HadamardPatterns) else patterns.weights
+        patterns.weights
+        if isinstance(patterns, StoredPatterns | BlockPatterns)
+        else 2.0 * patterns.frames(slice(None), channel) - 1
     )
     return weights.reshape(len(patterns), -1).astype(np.float64)
 

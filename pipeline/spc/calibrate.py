@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import detector, flat_field
 from codedlight.config.spc import CalibrationSettings
+from codedlight.errors import CalibrationError
 from codedlight.patterns import HadamardPatterns, walsh
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
@@ -56,6 +57,15 @@ def calibrate(
 
     arrays = {name: np.concatenate([colour[name] for colour in colours], axis=-1) for name in colours[0]}
     quality = {name: float(np.sqrt(np.mean(arrays.pop(name) ** 2))) for name in flat_field.ERRORS}
+    if quality["held_out_error"] > max(
+        0.5 * quality["uncalibrated_error"], 3 * quality["noise_floor"], 0.01 * arrays["response"].sum((0, 1)).mean()
+    ):
+        journal.clear()
+        raise CalibrationError(
+            f"The calibration misses its held-out patterns by {quality['held_out_error']:.3g} counts, where the noise "
+            f"is {quality['noise_floor']:.2g}. The detector saturates or is not linear; dim the light, and run "
+            "`codedlight check`."
+        )
     arrays |= {**memory._asdict(), "gain": arrays["response"].sum((0, 1))}
     if settings.cap:
         arrays["electronic_offset"] = np.atleast_1d(journal.read("cap")["readings"].mean(0))

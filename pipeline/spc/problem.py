@@ -23,7 +23,7 @@ def pose(run: Run, ratio: float | None) -> Posed:
     memory = Memory(*(arrays[name] for name in Memory._fields)) if arrays else None
     passes, full_scale = header.settings["passes"], header.settings.get("full_scale", 0.0)
     found = coefficients(run.columns(), len(patterns), passes, meaning, memory, full_scale, patterns)
-    notes = (*header.settings.get("notes", ()), *found.notes)
+    notes = found.notes
     kept = kept_patterns(found, patterns.pixels, ratio)
     patterns, values = patterns.take(kept), found.values[kept]
 

@@ -15,14 +15,6 @@ from codedlight.reconstruction.jots.preview import tone_mapped
 from codedlight.reconstruction.operators.jots import Jots
 from codedlight.reconstruction.solve import Result, choose
 
-SOLVERS = {
-    "ml": "jots.ml:solve",
-    "ista": "jots.sparse:ista",
-    "fista": "jots.sparse:fista",
-    "mlnet": "jots.mlnet:solve",
-    "learned": "jots.learned:solve",
-}
-
 
 @torch.no_grad()
 def solve(readings: Readings, operator: Jots, solver: str = "auto", **options: object) -> Result:
@@ -36,7 +28,7 @@ def solve(readings: Readings, operator: Jots, solver: str = "auto", **options: o
         For the solver: `iterations`, `mu` or `weights`.
     """
     started = time.perf_counter()
-    name, method = choose(SOLVERS, solver, options)
+    name, method = choose(solver, options, jots=True)
     series = _series(readings, operator)
     each = series.counts() if isinstance(series, Series) else iter([counted(series, operator.reading_shape)])
     first = next(each)

@@ -56,7 +56,11 @@ class Convolution(LinearOperator):
         found = torch.fft.rfft2((readings - readings.mean((2, 3), keepdim=True)) * window).abs().square().flatten(2)
         power = torch.fft.rfft2(self._psf.to(readings)).abs().square()
         smeared = avg_pool2d(power, 3, 1, 1, count_include_pad=False)  # as the window smears the readings' spectrum
-        expected, order = (smeared / (frequencies(*self._sensor, readings.device).square() + 1e-4)).flatten(1).sort()
+        expected, order = (
+            (smeared / (frequencies(self._sensor[0], self._sensor[1], readings.device).square() + 1e-4))
+            .flatten(1)
+            .sort()
+        )
         found = found.gather(2, order.expand_as(found)) / window.square().sum()
         eighth = max(1, order.shape[1] // 8)
         (low, high), (least, more) = (

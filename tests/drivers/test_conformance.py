@@ -127,7 +127,7 @@ def test_a_capture_outlives_pulled_cables(tmp_path, modulator, detector):
 
 @pytest.mark.parametrize(
     "detector",
-    ["ni-daqmx", pytest.param("keysight-dmm", marks=pytest.mark.xfail(reason="the pair sums miss a long slip"))],
+    ["ni-daqmx", "keysight-dmm"],
 )
 def test_a_lost_and_a_false_trigger_are_noticed_without_time_stamps(tmp_path, detector):
     ((error, _),) = errors_after(tmp_path, "alp4", detector, ["lost_triggers", "extra_triggers"])

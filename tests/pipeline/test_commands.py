@@ -57,6 +57,39 @@ def test_a_calibration_can_follow_the_capture(cli, bench_file):
     assert "samples was 8" in cli.fails("reconstruct", "run.h5", "--calibration", "calibration.h5")
 
 
+@pytest.mark.parametrize("command", ["capture", "calibrate", "run"])
+def test_resuming_a_failed_overwrite_never_passes_the_old_file_off_as_new(cli, bench_file, command):
+    cli(command, bench_file, "-o", "made")
+    path = Path("made/run.h5" if command == "run" else "made")
+    old = path.read_bytes()
+    cli.fails(command, edited(bench_file, "flaws: {}", "flaws: {trigger_unplugged: true}"), "-o", "made", "--overwrite")
+    assert path.read_bytes() == old
+    cli(command, edited(bench_file, "trigger_unplugged: true", "ambient: 0.02"), "-o", "made", "--resume")
+    assert path.read_bytes() != old
+    assert not list(path.parent.glob(".*"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [("run --solver lerned", "no solver"), ("calibrate -o cal.mat", "FlatCam"), ("capture -o .", "is a folder")],
+)
+def test_refusals_come_before_the_measuring(cli, bench_file, arguments, cause):
+    assert cause in cli.fails(*arguments.split(), bench_file)
+    assert list(Path().iterdir()) == [bench_file]
+
+
+def test_a_longer_time_out_keeps_the_calibration(cli, bench_file):
+    cli("calibrate", bench_file)
+    cli("capture", edited(bench_file, "  port:", "  timeout_s: 3\n  port:"), "--calibration", "calibration.h5")
+    assert cl.Run.open("run.h5").header.calibration is not None
+
+
+def test_a_flatcam_capture_leaves_the_screen_alone(tmp_path):
+    with cl.Bench.open("sim-flatcam", {"region": {"size": 16}}) as bench:
+        assert list(bench.capture(tmp_path / "run.h5").header.devices) == ["detector"]
+        assert bench.modulator.shape
+
+
 def test_the_view_orients_the_image(cli, bench_file):
     cli("capture", bench_file, "-o", "plain.h5")
     edited(edited(bench_file, "flip_vertical: false", "flip_vertical: true"), "turn_degrees: 0", "turn_degrees: 90")
@@ -101,6 +134,7 @@ def test_nothing_is_overwritten_unasked(cli, bench_file):
         ("camera: spc", "", "must name its camera"),
         ("simulated: true\n  port", "simulated: false\n  port", "same `simulated`"),
         ("flaws: {}", "flaws: {trigger_unplugged: true}", "triggers"),
+        ("flaws: {}", "flaws: {offset: -0.15}", "below the detector's zero"),
     ],
 )
 def test_a_mistake_gets_one_message_and_leaves_no_file(cli, bench_file, old, new, cause):

@@ -17,3 +17,15 @@ def test_a_quarter_of_a_real_recording_gives_more_than_blur_does(cli, data, name
 
     blurred = max(closeness(gaussian_filter(linear, sigma)) for sigma in np.arange(0, 2, 0.05))
     assert closeness(np.load("auto.npy")) >= max(closeness(linear) + 1, blurred + 0.5)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "doubtful"),
+    [(lambda y: y, False), (lambda y: np.r_[y[0::2], y[1::2]], True), (lambda y: np.delete(y, [41, -1]), True)],
+    ids=["as recorded", "complements last", "one reading lost"],
+)
+def test_readings_that_are_no_pairs_are_named(data, tmp_path, spoil, doubtful):
+    text = (data / "real/spc/walsh64_text/usaf1_271125.txt").read_text()
+    np.save(tmp_path / "y.npy", spoil(np.array(text.replace(",", ".").split(), float)))
+    run = cl.import_file(tmp_path / "y.npy", tmp_path / "run.h5", patterns="walsh", size=64, order="zigzag", pairs=True)
+    assert any("do not add up" in note or "check the log" in note for note in cl.pose(run).notes) == doubtful
