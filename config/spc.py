@@ -19,4 +19,5 @@ class Config(PatternedConfig):
     """With `complements: auto` the modulator inverts a block, if that proves sound, and is not sent it twice."""
 
     complements: Literal["auto", "uploaded"] = "auto"
+    accept_flicker: bool = False
     calibration: CalibrationSettings = CalibrationSettings()

@@ -88,7 +88,7 @@ def _committed(journal: Journal, header: Header) -> Iterator[Arrays]:
 
 def _described(camera: Camera[Any]) -> dict[str, Any]:
     """Everything that must stay the same from the first block of a run to the last."""
-    free = {"sample", "view", "calibration", "simulation", "complements", *camera.drivers}
+    free = {"sample", "view", "calibration", "simulation", "complements", "accept_flicker", *camera.drivers}
     described = camera.config.model_dump(mode="json", exclude=free) | camera.binding()
     if camera.virtual:
         described["simulation"] = {**described["simulation"], "scene": camera.config.simulation.scene}

@@ -18,7 +18,7 @@ region:
   # left: 448
 
 patterns:
-  order: zigzag           # zigzag, cake-cutting, sequency, natural or scrambled
+  order: zigzag           # zigzag, cake-cutting, sequency, natural, scrambled, fourier or raster
   ratio: 0.25             # patterns per pixel; leave it out to show them all
   pairs: true             # show each complement too, which cancels stray light
   # file: masks.npy       # your own masks, shaped (count, rows, columns)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from codedlight.calibration.detector import Memory
 from codedlight.config.load import BenchFile
 from codedlight.config.spc import Config
-from codedlight.errors import ConfigError
+from codedlight.errors import CaptureError, ConfigError
 from codedlight.pipeline import light_checks
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
@@ -44,6 +44,8 @@ class Camera(PatternedCamera[Config]):
         arrays = arrays or settling.memory(self.rig, settling.HARMLESS, channel)
         self.rig.memory = Memory(*(arrays[name] for name in Memory._fields))
         if not self.rig.stepped and not (finding := light_checks.flicker(self.rig, channel, briefly=True)).sound:
+            if not self.config.accept_flicker:
+                raise CaptureError(f"{finding} It would swamp the image; `accept_flicker: true` captures regardless.")
             self.note(str(finding))
         if not self.config.patterns.pairs:
             light_checks.require_linear(self.rig, channel, header.settings["meaning"] == "masks")

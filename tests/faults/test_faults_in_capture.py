@@ -99,8 +99,10 @@ def test_spikes_in_every_try_are_left_out(bench_with, outcome, tmp_path):
     assert error < 0.04
 
 
-def test_mains_flicker_is_named_in_the_result(bench_with, outcome, tmp_path):
-    with bench_with({"ripple": 0.02}) as bench:
+def test_mains_flicker_stops_a_capture_unless_it_is_accepted(bench_with, outcome, tmp_path):
+    with bench_with({"ripple": 0.02}) as bench, pytest.raises(CaptureError, match="samples: 78"):
+        bench.capture(tmp_path / "run.h5")
+    with bench_with({"ripple": 0.02}, accept_flicker=True) as bench:
         assert "at 100 Hz" in outcome(bench.capture(tmp_path / "run.h5"))[1]
 
 

@@ -1,0 +1,49 @@
+"""`auto` against the better of `linear` and `tv`, on scenes unlike photographs and at every ratio.
+
+python -m benchmarks.scenes
+"""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+import codedlight as cl
+from benchmarks.common import Picture, pictures, psnr, table
+from codedlight.drivers.simulated import load_scene
+
+SIDE = 64
+RATIOS = (0.01, 0.05, 0.25, 0.6, 1.0)
+
+
+def scenes() -> dict[str, Picture]:
+    page = Image.new("L", (SIDE, SIDE), 230)
+    ImageDraw.Draw(page).text((3, 4), "Coded\nlight 42\nf/2.8", 20, ImageFont.load_default(15))
+    drawn = {name: load_scene(name, (SIDE, SIDE), 1) for name in ("bars", "points")}
+    drawn = {
+        name: np.asarray(Image.fromarray(scene.squeeze().astype(np.float32)).resize((SIDE, SIDE), Image.Resampling.BOX))
+        for name, scene in drawn.items()
+    }
+    return {"Grey parrot": pictures("parrot.jpg", SIDE, grey=True)["parrot"], "Text": np.asarray(page) / 255} | {
+        name.capitalize(): scene for name, scene in drawn.items()
+    }
+
+
+def cell(scene: Picture, order: str, ratio: float) -> str:
+    operator = cl.operators.Hadamard(scene.shape, ratio, order)
+    readings = operator.forward(scene)
+    auto, *others = (
+        min(99, psnr(cl.reconstruct(readings, operator, s).image, scene)) for s in ("auto", "linear", "tv")
+    )
+    return f"{auto:.1f} / {max(others):.1f}"
+
+
+def main() -> None:
+    rows = (
+        [name, f"`{order}`", *(cell(scene, order, ratio) for ratio in RATIOS)]
+        for name, scene in scenes().items()
+        for order in ("scrambled", "zigzag")
+    )
+    table(["Scene", "Order", *(f"{ratio:.0%}" for ratio in RATIOS)], rows)
+
+
+if __name__ == "__main__":
+    main()
