@@ -1,4 +1,4 @@
-"""`auto` against the better of `linear` and `tv`, on scenes unlike photographs and at every ratio.
+"""`auto` against the better of `linear` and `tv`, on scenes unlike photographs and at every ratio; and Set11.
 
 python -m benchmarks.scenes
 """
@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import codedlight as cl
-from benchmarks.common import Picture, pictures, psnr, table
+from benchmarks.common import Picture, data_folder, pictures, psnr, table
 from codedlight.drivers.simulated import load_scene
 
 SIDE = 64
@@ -36,6 +36,16 @@ def cell(scene: Picture, order: str, ratio: float) -> str:
     return f"{auto:.1f} / {max(others):.1f}"
 
 
+def set11(ratio: float) -> float:
+    """The mean PSNR, with each picture at its own size."""
+    scores = []
+    for path in sorted((data_folder() / "test/set11").iterdir()):
+        scene = np.asarray(Image.open(path).convert("L"), np.float32) / 255
+        operator = cl.operators.Hadamard(scene.shape, ratio)
+        scores.append(psnr(cl.reconstruct(operator.forward(scene), operator).image, scene))
+    return float(np.mean(scores))
+
+
 def main() -> None:
     rows = (
         [name, f"`{order}`", *(cell(scene, order, ratio) for ratio in RATIOS)]
@@ -43,6 +53,7 @@ def main() -> None:
         for order in ("scrambled", "zigzag")
     )
     table(["Scene", "Order", *(f"{ratio:.0%}" for ratio in RATIOS)], rows)
+    table(["Set11", "10 %", "25 %"], [["`learned`", set11(0.1), set11(0.25)]])
 
 
 if __name__ == "__main__":

@@ -41,20 +41,20 @@ def scored(
     return scores, times
 
 
-def compare(task: str, sets: dict[str, list[Picture]]) -> list[object]:
+def compare(task: str, sets: dict[str, list[Picture]]) -> Iterator[list[object]]:
     kind, ratio = TASKS[task]
     operator = camera(kind, (128, 128, 3), ratio)
-    solvers = (lambda y: cl.reconstruct(y, operator).image, lambda y: peer.solve(y, operator))
-    row: list[object] = [task]
-    times: list[list[float]] = [[], []]
-    for scenes in sets.values():
-        cases = [(operator.forward(scene), scene) for scene in scenes]
-        results = [scored(solve, cases) for solve in solvers]
-        row.append(" / ".join(f"{np.mean(scores):.2f}" for scores, _ in results))
-        for kept, (_, seconds) in zip(times, results, strict=True):
-            kept += seconds
-    ours, theirs = (np.median(seconds) for seconds in times)
-    return [*row, f"{theirs / ours:.0f} x ({1000 * ours:.0f} ms / {theirs:.2f} s)"]
+    solvers = {
+        "deepinv": lambda y: peer.solve(y, operator),
+        "`learned`": lambda y: cl.reconstruct(y, operator, "learned").image,
+        "`best`": lambda y: cl.reconstruct(y, operator, "best").image,
+    }
+    medians = []
+    for name, solve in solvers.items():
+        results = [scored(solve, [(operator.forward(scene), scene) for scene in scenes]) for scenes in sets.values()]
+        medians.append(np.median(np.concatenate([times for _, times in results])))
+        speed = f"{medians[0] / medians[-1]:.1f} x ({medians[-1]:.3f} s)"
+        yield [task, name, *(float(np.mean(scores)) for scores, _ in results), speed]
 
 
 def other_photographs(folder: Path | None) -> Iterator[Image.Image]:
@@ -73,8 +73,8 @@ def main() -> None:
         "Kodak": list(pictures("kodak/*").values()),
         "Other photographs": [shrunk(picture, 128) for picture in other_photographs(arguments.photographs)],
     }
-    print(f"PSNR in dB, learned / deepinv. {torch.get_num_threads()} threads, {fast_dtype(torch.device('cpu'))}.")
-    table(["Task", *sets, "Speed"], (compare(task, sets) for task in arguments.tasks))
+    print(f"PSNR in dB. {torch.get_num_threads()} threads, {fast_dtype(torch.device('cpu'))}.")
+    table(["Task", "Solver", *sets, "Speed"], (row for task in arguments.tasks for row in compare(task, sets)))
 
 
 if __name__ == "__main__":
