@@ -177,14 +177,13 @@ class Alp(Modulator):
 
     def stop(self) -> None:
         self._require_open()
-        self._link.call("AlpProjHalt")
+        self._link.call("AlpDevHalt")  # AlpProjHalt would let the sequence play to its end
         self._started_s = None
 
     def park(self) -> None:
         """Release the mirrors to their flat state, and close the device."""
         with self:
             self.stop()
-            self._link.call("AlpDevHalt")
             self._link.call("AlpDevControl", Code.DMD_MODE, _POWER_FLOAT)
 
     def _closing_steps(self) -> list[Callable[[], object]]:

@@ -269,6 +269,8 @@ class Detector(Device):
     """The time from one sample to the next."""
     exposure_s = 0.0
     """How long each sample gathers light; zero where it is an instant's level."""
+    stamps_readings = True
+    """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True
 
     @abstractmethod

@@ -88,6 +88,14 @@ def _paths(path: Path, suffix: str) -> list[Path]:
     paths = [each for each in path.rglob("[!.]*") if each.suffix.lower() == suffix and each.is_file()]
     if not paths:
         raise InputError(f"There are no {suffix} files in {path}; check the folder and the format.")
+    kinds = {re.sub(r"\d+", "#", each.name.lower()): each.name for each in paths}
+    if len(kinds) > 1:
+        first, second, *_ = sorted(kinds.values())
+        raise InputError(f"{path} holds more than one recording, such as {first} and {second}; give each a folder.")
+    numbers = np.unique([int(found[-1]) for each in paths if (found := re.findall(r"\d{1,18}", each.stem))])
+    if len(steps := np.diff(numbers)) > 2 and np.median(steps) == 1 and steps.max() > 1:
+        missing = numbers[np.argmax(steps > 1)] + 1
+        raise InputError(f"File number {missing} is missing from {path}; restore it, or import the parts one by one.")
     numbered_throughout = len({each.name for each in paths}) == len(paths)
 
     def order(each: Path) -> list[str | int]:

@@ -44,6 +44,7 @@ class Burst(NamedTuple):
 class Voltmeter(Detector):
     """A detector that gives no time stamps, so `Readings.times_s` is the dwell times the index."""
 
+    stamps_readings = False
     trigger_socket: str
     """Where the trigger cable goes, for messages."""
 

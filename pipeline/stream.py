@@ -159,14 +159,20 @@ class Stream:
         return columns | {"readings": memory.undone(readings) if memory and memory.carry_over.any() else readings}
 
     def _require_repeatable(self, block: Block, columns: Arrays) -> None:
-        """Without pairs only a repeat can tell a large coefficient from a spike."""
+        """Without pairs only a repeat tells a large coefficient from a spike, or shows a slip in unstamped readings."""
         shown, references = columns["pattern"] >= 0, References.of(columns["pattern"], columns["readings"])
         levels, light = trace(columns["readings"])[shown], float(references.light.max())
-        if np.abs(levels - np.median(levels)).max() <= _REMARKABLE * light:
+        stamped = self._rig.detector.stamps_readings
+        if stamped and np.abs(levels - np.median(levels)).max() <= _REMARKABLE * light:
             return
         changes = trace(self._corrected(self._once(block))["readings"])[shown] - levels
         change = np.abs(changes - np.median(changes)).max()
-        if change > _REMARKABLE / 2 * light + 12 * self._rig.habits.noise + 2 * self._rig.step:
+        slipped = (
+            not stamped
+            and len(changes) > 8
+            and np.diff(changes).std() > 3 * self._rig.habits.noise + 2 * self._rig.step
+        )
+        if slipped or change > _REMARKABLE / 2 * light + 12 * self._rig.habits.noise + 2 * self._rig.step:
             raise Unsteady(
                 f"A pattern read {change:.3g} counts more or less when it was shown again, so the light or the signal "
                 "is disturbed; run `codedlight check`."

@@ -202,7 +202,7 @@ class AlpEmulator:
 
     @_exported("d")
     def AlpProjHalt(self) -> None:
-        self._halt()
+        """Only ends repetitions: the pass that is on display plays to its end."""
 
     @_exported("du")
     def AlpProjStart(self, number: int) -> None:

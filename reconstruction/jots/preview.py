@@ -2,7 +2,9 @@
 
 import math
 
+import numpy as np
 import torch
+from scipy.ndimage import median_filter
 from torch import Tensor
 
 _MARK = (1.0, 0.0, 0.0)
@@ -17,6 +19,9 @@ def tone_mapped(image: Tensor, saturated: Tensor) -> Tensor:
     """
     sample = image.flatten()[:: math.ceil(image.numel() / 100_003) | 1].float()
     white = float(sample.quantile(0.999)) or float(image.max()) or 1.0
+    frames = image.reshape(-1, *image.shape[-2:])
+    smooth = median_filter(frames[:: math.ceil(len(frames) / 4)].float().cpu().numpy(), (1, 3, 3))
+    white = min(white, max(1.1 * float(np.quantile(smooth, 0.999)), white / 50))  # hot pixels do not set the scale
     middles = (_GAINS * float(sample.median()) / white).log1p() / _GAINS.log1p()
     gain = float(_GAINS[(middles - _MIDDLE_GREY).abs().argmin()])
     grey = (image.float() * (gain / white)).log1p_().div_(math.log1p(gain)).clamp_(0, 1)

@@ -153,3 +153,18 @@ def test_bad_recordings_are_refused_and_leave_nothing(cli, name, options, messag
     format = () if "--format" in options else ("--format", "photon-cube")
     assert message in " ".join(cli.fails("import", name, *format, *options, "-o", "run.h5").split())
     assert not list(Path().glob("*run*"))
+
+
+@pytest.mark.parametrize(("last", "cause"), [("dark", "more than one recording"), ("RAW5", "number 3 is missing")])
+def test_a_stray_or_a_missing_file_is_named(cli, tmp_path, last, cause):
+    for name in ("RAW0", "RAW1", "RAW2", last):
+        (tmp_path / f"{name}.bin").write_bytes(bytes(512 * 64))
+    assert cause in cli.fails("import", tmp_path, "--format", "spad512", "-o", "run.h5")
+
+
+def test_hot_pixels_do_not_wash_out_the_preview(tmp_path):
+    rng = np.random.default_rng(0)
+    rates = np.where(rng.random((32, 32)) < 0.02, 0.5, np.linspace(0, 0.02, 32))
+    np.save(tmp_path / "cube.npy", np.packbits(rng.random((4000, 32, 32)) < rates, axis=2))
+    preview = cl.reconstruct(cl.import_file(tmp_path / "cube.npy", tmp_path / "run.h5", format="photon-cube")).preview
+    assert np.median(preview[:, -3:]) > 0.7

@@ -174,7 +174,7 @@ def test_each_fault_is_named_and_the_board_is_freed(fault, words, random_frames)
 def test_unplugging_keeps_the_first_error():
     library, dmd = opened()
     library.faults.add("unplugged")
-    with pytest.raises(DeviceError, match="AlpProjHalt with code 1012"), dmd:
+    with pytest.raises(DeviceError, match="AlpDevHalt with code 1012"), dmd:
         dmd.show([[1]])
     assert not library.allocated
 

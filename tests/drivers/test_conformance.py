@@ -132,3 +132,18 @@ def test_a_capture_outlives_pulled_cables(tmp_path, modulator, detector):
 def test_a_lost_and_a_false_trigger_are_noticed_without_time_stamps(tmp_path, detector):
     ((error, _),) = errors_after(tmp_path, "alp4", detector, ["lost_triggers", "extra_triggers"])
     assert error < 0.06
+
+
+def test_a_slip_in_a_raster_without_time_stamps_is_retaken(tmp_path):
+    def notes(**flaws):
+        changes = {
+            "detector": {"driver": "keysight-dmm", "simulated": True},
+            "region": {"size": 16},
+            "patterns": {"order": "raster", "ratio": 1},
+            "simulation": {"flaws": {"adc_bits": 16, **flaws}},
+        }
+        with cl.Bench.open("sim-spc", changes) as bench:
+            return bench.capture(tmp_path / "run.h5", overwrite=True).header.settings["notes"]
+
+    assert not notes()
+    assert "taken again" in notes(lost_triggers=[8], extra_triggers=[8])[0]
