@@ -18,8 +18,8 @@ def solve(problem: Problem, weights: Path | str | None = None, stages: int = STA
 
 
 def solve_best(problem: Problem, weights: Path | str | None = None) -> Tensor:
-    """Average over the eight flips and turns in which the network can see the image."""
-    return torch.stack([_view(problem, weights, view) for view in range(8)]).mean(0)
+    """Average over the four flips in which the network can see the image."""
+    return torch.stack([_view(problem, weights, view) for view in range(4)]).mean(0)
 
 
 def _view(problem: Problem, weights: Path | str | None, view: int, stages: int = STAGES) -> Tensor:

@@ -9,6 +9,7 @@ from codedlight.reconstruction.gaussian import frequencies, pooled, white_noise
 from codedlight.reconstruction.systems import TINY, System
 
 COUNT = 14
+DOWN, ACROSS = 10, 11  # the traits that say how far the operator mixes rows, and columns
 _ERRORS = (1.0, 0.1, 0.02)  # sizes of error, against the scene's contrast, at which the noise is weighed
 _BAND_EDGES = (1 / 12, 1 / 6, 1 / 3)  # cycles per pixel
 

@@ -86,7 +86,7 @@ class Unrolled(nn.Module):
         exact : bool
             Whether the readings are known to be free of noise.
         view : int
-            Which of the eight flips and turns of the image the network sees. Each errs a little differently.
+            Which of the four flips of the image the network sees. Each errs a little differently.
         stages : int
             Fewer stages are quicker, and less good.
         """
@@ -106,6 +106,10 @@ class Unrolled(nn.Module):
             x = fold(gaussian.posterior_mean(system, coefficients, noise))
             description, randomness = (fold(part)[:, 0] for part in traits.describe(system, noise))
             detail = _rms(x - x.roll((1, 1), (2, 3))) + 1e-3
+            # The network has met line sensors in one direction only, so it sees the other direction transposed.
+            if (description[:, traits.ACROSS] - description[:, traits.DOWN]).mean() > 0.3:
+                description[:, [traits.DOWN, traits.ACROSS]] = description[:, [traits.ACROSS, traits.DOWN]]
+                view += 4
         states, errors = self.controller.plan(torch.cat([description, detail.log() + 0.7], 1))
         kernels = self.denoiser.kernels(fast_dtype(x.device))
         z, memory = torch.zeros_like(x), None

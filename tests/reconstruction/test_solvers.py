@@ -72,6 +72,14 @@ def test_a_blank_scene_stays_blank(solver, level):
     assert_allclose(cl.reconstruct(op.forward(np.full(op.shape, level)), op, solver).image, level, atol=1e-3)
 
 
+def test_a_line_sensor_may_lie_either_way_and_flips_help():
+    phi = np.random.default_rng(0).normal(size=(24, 64))
+    down, across = ops.Line(phi, GREY.shape), ops.Separable(np.eye(64), phi, GREY.shape)
+    usual = score(down.forward(GREY), down, GREY, "learned")
+    assert score(across.forward(GREY.T), across, GREY.T, "learned") == pytest.approx(usual, abs=0.4)
+    assert score(down.forward(GREY), down, GREY, "best") > usual
+
+
 def test_stated_noise_is_removed():
     op = ops.Hadamard(GREY.shape, 1, "zigzag")
     readings = op.forward(GREY) + np.random.default_rng(0).normal(0, 5, op.reading_shape)
