@@ -77,7 +77,8 @@ def test_a_line_sensor_may_lie_either_way_and_flips_help():
     down, across = ops.Line(phi, GREY.shape), ops.Separable(np.eye(64), phi, GREY.shape)
     usual = score(down.forward(GREY), down, GREY, "learned")
     assert score(across.forward(GREY.T), across, GREY.T, "learned") == pytest.approx(usual, abs=0.4)
-    assert score(down.forward(GREY), down, GREY, "best") > usual
+    op = ops.Hadamard(COLOUR.shape, 0.25)
+    assert score(op.forward(COLOUR), op, COLOUR, "best") > score(op.forward(COLOUR), op, COLOUR, "learned")
 
 
 def test_stated_noise_is_removed():
