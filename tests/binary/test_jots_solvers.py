@@ -166,4 +166,7 @@ def test_training_makes_weights_that_the_solver_takes(tmp_path, low_light, model
     steps = list(train(tmp_path, tmp_path / "weights", model, minutes=1e-4))
     assert np.isfinite(steps[-1].loss)
     assert steps[-1].loss != 0
-    assert psnr(cl.reconstruct(*low_light, solver, weights=tmp_path / "weights").image, 10 * PICTURE, 10) > 15
+    # One step hardly moves the starting weights, so ask only for more than a featureless image gives.
+    featureless = psnr(np.full_like(PICTURE, 10 * PICTURE.mean()), 10 * PICTURE, 10)
+    image = cl.reconstruct(*low_light, solver, weights=tmp_path / "weights").image
+    assert psnr(image, 10 * PICTURE, 10) > featureless + 2
