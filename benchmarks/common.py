@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from codedlight.calibration.registration import psnr as psnr
 from codedlight.reconstruction import operators
 
 Picture = NDArray[np.floating]
@@ -52,11 +53,6 @@ def camera(task: str, shape: tuple[int, ...], ratio: float, seed: int = 0) -> op
         )
     pixels = shape[0] * shape[1]
     return operators.Mask(rng.permutation(pixels).reshape(shape[:2]) < round(ratio * pixels), shape)
-
-
-def psnr(image: Picture, truth: Picture) -> float:
-    """In dB, for a peak of 1, after clipping to 0..1."""
-    return float(-10 * np.log10(np.mean((np.clip(image, 0, 1) - truth) ** 2, dtype=np.float64) + 1e-30))
 
 
 def seconds(work: Callable[[], object], repeats: int = 5) -> float:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from numpy.typing import NDArray
 
-from codedlight.config.load import BenchFile
+from codedlight.config.load import BenchFile, validated
 from codedlight.config.schema import BenchConfig, Timing
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.errors import CaptureError, ConfigError, DeviceError
@@ -149,6 +149,10 @@ class Camera(ABC, Generic[Config]):
         for role, device in self.devices.items():
             bound[role] = {**self.settings[role].model_dump(mode="json", exclude=_WIRING), "identity": device.identity}
         return bound | ({"simulation": {"seed": self.config.simulation.seed}} if self.virtual else {})
+
+    def simulated_flaws(self, model: str) -> Any:
+        """The bench file's flaws, checked against the simulator's ``module:Class``."""
+        return validated(devices.emulator(model), self.config.simulation.flaws, "The bench file", "simulation.flaws")
 
     def scene_source(self) -> str:
         """The simulated scene: a file beside the bench file, or else a built-in name."""

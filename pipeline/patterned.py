@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from codedlight.config.load import BenchFile, validated
+from codedlight.config.load import BenchFile
 from codedlight.config.schema import PatternedConfig
 from codedlight.patterns import FourierPatterns, StoredPatterns
 from codedlight.patterns.fourier import dither_cells
@@ -61,7 +61,7 @@ class PatternedCamera(Camera[Config]):
     def virtual_bench(self, bench: str, flaws: str) -> Any:
         """Build a simulator's bench from the names of its class and of its flaws."""
         simulation, size = self.config.simulation, self.config.region.size
-        checked = validated(emulator(flaws), simulation.flaws, "The bench file", "simulation.flaws")
+        checked = self.simulated_flaws(flaws)
         scene = emulator("scenes:load_scene")(self.scene_source(), size, 1 if self.config.colour == "grey" else 3)
         placement = placement_of(self.config.region, emulator("bench:ARRAY_SHAPE"))
         return emulator(bench)(scene, checked, simulation.seed, placement, size)

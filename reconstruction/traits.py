@@ -33,11 +33,11 @@ def describe(system: System, noise: Tensor) -> tuple[Tensor, Tensor]:
     damping = (noise / _ERRORS[1]).square()
     coefficients = system.apply(probes.expand(-1, channels, -1, -1))
     seen = torch.stack([system.solve(coefficients, each[None]) for each in damping])
-    energy = pooled_over_probes(seen.square().mean((3, 4))) + TINY
+    energy = pooled(seen.square().mean((3, 4)).mT) + TINY  # (batch, channels, probes)
     ratio = pooled(system.share(torch.zeros_like(noise)))
     shares = [pooled(system.share((noise / error).square())) for error in _ERRORS]
     response = pooled(seen[:, 0].flatten(2) @ bands).clamp(0, 1)
-    spread = 2 * pooled_over_probes((seen[:, 1:].square() * gaps).mean((3, 4))) / energy[..., 1:]
+    spread = 2 * pooled((seen[:, 1:].square() * gaps).mean((3, 4)).mT) / energy[..., 1:]
     chroma = seen[:, 0].var(1, correction=0).mean((1, 2))[:, None, None] / energy[..., :1] * (channels == 3)
     lowpass = ((response[..., :1] + 0.02) / (response[..., 3:] + 0.02)).log()
     traits = [
@@ -52,8 +52,3 @@ def describe(system: System, noise: Tensor) -> tuple[Tensor, Tensor]:
     ]
     randomness = (1.2 - lowpass / 2).clamp(0, 1) * (3 * spread.amax(-1, keepdim=True)).clamp(0.3, 1)
     return torch.cat(traits, -1), randomness
-
-
-def pooled_over_probes(values: Tensor) -> Tensor:
-    """Turn (batch, probes, channels) into (batch, channels, probes), pooled over the colours."""
-    return pooled(values.mT)

@@ -47,7 +47,7 @@ class Camera(camera.Camera[Config]):
     def make_virtual(self) -> Any:
         simulation, detector = self.config.simulation, self.settings["detector"]
         layout = self._layout((detector.rows, detector.columns))
-        flaws = validated(emulator("jots:JotFlaws"), simulation.flaws, "The bench file", "simulation.flaws")
+        flaws = self.simulated_flaws("jots:JotFlaws")
         grey, (black, white) = emulator("scenes:load_scene")(self.scene_source(), layout.jots), simulation.photons
         scene = black * (white / black) ** grey if black else white * grey
         thresholds = tiled(layout.thresholds, layout.jots)

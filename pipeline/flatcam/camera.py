@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from codedlight.config.flatcam import Config
-from codedlight.config.load import validated
 from codedlight.errors import CalibrationError, ConfigError
 from codedlight.pipeline import camera
 from codedlight.pipeline.calibrations import Calibration
@@ -43,8 +42,7 @@ class Camera(camera.Camera[Config]):
 
     def make_virtual(self) -> Any:
         simulation, region = self.config.simulation, self.config.region
-        model = emulator("flatcam_flaws:FlatCamFlaws")
-        flaws = validated(model, simulation.flaws, "The bench file", "simulation.flaws")
+        flaws = self.simulated_flaws("flatcam_flaws:FlatCamFlaws")
         scene = emulator("scenes:load_scene")(self.scene_source(), region.size, 3)
         placement = placement_of(region, emulator("flatcam:SCREEN_SHAPE"))
         return emulator("flatcam:VirtualFlatCam")(scene, flaws, simulation.seed, placement)
