@@ -1,4 +1,4 @@
-"""The learned solver: a few stages of approximate message passing around one small network.
+"""The learned solver: a few stages of approximate message passing around small networks.
 
 With ``d`` the correction that the readings ask of ``x``, a stage is::
 
@@ -19,6 +19,7 @@ from codedlight.reconstruction.network import GAINS, Denoiser, fast_dtype
 from codedlight.reconstruction.systems import System
 
 STAGES = 12
+_NETWORKS = 3  # for the early, middle and late stages
 _HIDDEN = 96
 _SIGNS = 5  # what the controller is told of the progress
 
@@ -65,7 +66,8 @@ class Unrolled(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.denoiser = Denoiser()
+        self.denoisers = [Denoiser() for _ in range(_NETWORKS)]
+        self.networks = nn.ModuleList(self.denoisers)
         self.controller = Controller()
 
     def forward(
@@ -111,7 +113,7 @@ class Unrolled(nn.Module):
                 description[:, [traits.DOWN, traits.ACROSS]] = description[:, [traits.ACROSS, traits.DOWN]]
                 view += 4
         states, errors = self.controller.plan(torch.cat([description, detail.log() + 0.7], 1))
-        kernels = self.denoiser.kernels(fast_dtype(x.device))
+        kernels = [denoiser.kernels(fast_dtype(x.device)) for denoiser in self.denoisers]
         z, memory = torch.zeros_like(x), None
         asked = first = removed = detail
         for stage in (*range(stages), STAGES):
@@ -133,7 +135,8 @@ class Unrolled(nn.Module):
             level = c * _rms(z)[..., None, None] + e * floor[..., None, None]
             noisy = x + z
             seen, *hints = (_turned(each, view) for each in (noisy, z, d))
-            x, memory = self.denoiser(kernels, seen, level, 1 + steering[:, 4:], tuple(hints), memory)
+            turn = stage * _NETWORKS // STAGES
+            x, memory = self.denoisers[turn](kernels[turn], seen, level, 1 + steering[:, 4:], tuple(hints), memory)
             x = _turned(x, view, back=True)
             removed = _rms(x - noisy).detach()
         trust = 1.0 if exact else torch.sigmoid(3 + 3 * steering[:, :1, None, None])

@@ -13,6 +13,7 @@ from codedlight.reconstruction.unrolled import Unrolled
 
 _DENOISING = 0.13  # of the time
 _GREY, _DRAWN = 0.22, 0.06
+_BATCHES = {(4, 64, 64): 0.56, (2, 128, 64): 0.22, (2, 64, 128): 0.1, (1, 128, 128): 0.09, (12, 32, 32): 0.03}
 
 
 def build() -> Unrolled:
@@ -22,6 +23,7 @@ def build() -> Unrolled:
 def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Phase]:
     """Plan the training of `model` on the device that holds it."""
     device = next(model.parameters()).device
+    first = model.denoisers[0]
 
     def scenes(rng: np.random.Generator, count: int, height: int, width: int, grey: bool) -> tuple[Tensor, Tensor]:
         """Return images, and for each the squared error below which nothing more is to be gained."""
@@ -39,11 +41,11 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
         levels = torch.tensor([log_uniform(rng, 0.012, 0.5) for _ in images], device=device)[:, None, None, None]
         # Five times the image has about the contrast to which the solver scales its scenes.
         noisy = 5 * (images + levels * torch.randn_like(images))
-        result, _ = model.denoiser(model.denoiser.kernels(fast_dtype(device)), noisy, 5 * levels)
+        result, _ = first(first.kernels(fast_dtype(device)), noisy, 5 * levels)
         return score(result / 5, images, floors)
 
     def unrolled(rng: np.random.Generator) -> Tensor:
-        count, height, width = ((2, 64, 64), (1, 128, 64), (1, 64, 128))[rng.choice(3, p=(0.7, 0.2, 0.1))]
+        count, height, width = rng.choice(list(_BATCHES), p=list(_BATCHES.values())).tolist()
         kind = random_kind(rng)
         bench = kind == "ordered"  # what real benches mostly give: grey, noisy and a little out of focus
         images, floors = scenes(rng, count, height, width, rng.random() < (0.65 if bench else 0.18))
@@ -61,17 +63,25 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
         hidden = kind != "lensless" and rng.random() < 0.22
         return score(model(system, coefficients, noise * (0 if hidden else rng.lognormal(0, 0.15))), images, floors)
 
+    def share_gradients(*_: object) -> None:
+        """Let each network learn as much from the others' stages as from its own, which quietens its gradient."""
+        for twins in zip(*(denoiser.parameters() for denoiser in model.denoisers), strict=True):
+            if gradients := [twin.grad for twin in twins if twin.grad is not None]:
+                mean = torch.stack(gradients).mean(0)
+                for gradient in gradients:
+                    gradient += mean
+
     def optimisers(rate: float) -> list[torch.optim.Optimizer]:
-        matrices = dict(model.denoiser.matrices)
-        outer = [matrices.pop(name) for name in ("head", "tail", "carry")]
+        matrices = [dict(denoiser.matrices) for denoiser in model.denoisers]
+        outer = [each.pop(name) for each in matrices for name in ("head", "tail", "carry")]
+        inner = [matrix for each in matrices for matrix in each.values()]
         groups = [
             {"params": outer, "lr": 0.4 * rate},
             {"params": list(model.controller.parameters()), "lr": 1.5 * rate},
         ]
-        return [
-            torch.optim.Muon(matrices.values(), lr=rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True),
-        ]
+        muon = torch.optim.Muon(inner, lr=rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")
+        muon.register_step_pre_hook(share_gradients)
+        return [muon, torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)]
 
     return [
         Phase("denoising", _DENOISING * seconds, denoising, lambda: optimisers(3e-3)),
