@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from codedlight.errors import InputError
+from codedlight.reconstruction.controller import STAGES
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.stored import load_weights
-from codedlight.reconstruction.unrolled import STAGES, Unrolled
+from codedlight.reconstruction.unrolled import Unrolled
 
 
 def solve(problem: Problem, weights: Path | str | None = None, stages: int = STAGES) -> Tensor:
@@ -24,4 +25,4 @@ def solve_best(problem: Problem, weights: Path | str | None = None) -> Tensor:
 
 def _view(problem: Problem, weights: Path | str | None, view: int, stages: int = STAGES) -> Tensor:
     model = load_weights(Unrolled, "learned", weights, problem.coefficients.device)
-    return model(problem.system, problem.coefficients, problem.noise, problem.exact, view, stages)
+    return model(problem, view, stages)

@@ -29,7 +29,7 @@ def solve(problem: Problem, denoiser: Callable[..., Any] | None = None, steps: i
         )
     if steps < 1:
         raise InputError(f"`steps` is {steps}; give 1 or more.")
-    start = problem.start()
+    start = problem.start
     batch, channels, height, width = start.shape
     pictures = (-1, 3 if channels == 3 else 1, height, width)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from torch import Tensor
 
-from codedlight.reconstruction import gaussian
+from codedlight.reconstruction import gaussian, traits
 from codedlight.reconstruction.systems import System
 
 
@@ -31,9 +31,15 @@ class Problem:
         """About the standard deviation of the scene, shaped like `noise`."""
         return gaussian.contrast(self.system, self.coefficients, self.noise)
 
+    @cached_property
     def start(self) -> Tensor:
         """A good first image: the posterior mean under a Gaussian prior."""
         return gaussian.posterior_mean(self.system, self.coefficients, self.noise / self.contrast)
+
+    @cached_property
+    def traits(self) -> tuple[Tensor, Tensor]:
+        """What `traits.describe` finds out about the operator at this noise."""
+        return traits.describe(self.system, self.noise / self.contrast)
 
     def correction(self, image: Tensor, damping: Tensor) -> Tensor:
         """What the readings ask of `image`: ``A^T (A A^T + damping)^-1 (y - A x)``."""

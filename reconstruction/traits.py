@@ -38,7 +38,7 @@ def describe(system: System, noise: Tensor) -> tuple[Tensor, Tensor]:
     shares = [pooled(system.share((noise / error).square())) for error in _ERRORS]
     response = pooled(seen[:, 0].flatten(2) @ bands).clamp(0, 1)
     spread = 2 * pooled((seen[:, 1:].square() * gaps).mean((3, 4)).mT) / energy[..., 1:]
-    chroma = seen[:, 0].var(1, correction=0).mean((1, 2))[:, None, None] / energy[..., :1] * (channels == 3)
+    chroma = (seen[:, 0] - seen[:, 0].mean(1, keepdim=True)).square().mean((1, 2, 3))[:, None, None] / energy[..., :1]
     lowpass = ((response[..., :1] + 0.02) / (response[..., 3:] + 0.02)).log()
     traits = [
         ratio.log() / 2 + 0.7,
@@ -47,7 +47,7 @@ def describe(system: System, noise: Tensor) -> tuple[Tensor, Tensor]:
         2 * response - 1,
         lowpass / 2,
         2 * spread - 1,
-        3 * chroma - 1,
+        3 * chroma * (channels == 3) - 1,
         torch.full_like(noise, 1 if channels == 3 else -1),
     ]
     randomness = (1.2 - lowpass / 2).clamp(0, 1) * (3 * spread.amax(-1, keepdim=True)).clamp(0.3, 1)

@@ -18,7 +18,7 @@ _GRADIENT = (1.2, 0.7)  # b over the geometric mean of the noise and the contras
 
 
 def solve(problem: Problem, steps: int = _STEPS) -> Tensor:
-    x = problem.start()
+    x = problem.start
     colour = x.shape[1] == 3
     primal_step = _PRIMAL_STEP[colour] * problem.contrast[..., None]
     dual_step = 1 / (8 * primal_step)

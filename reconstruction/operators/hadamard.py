@@ -25,12 +25,11 @@ def _transform(vectors: Tensor) -> Tensor:
     """Multiply by the Sylvester matrix, which is the Kronecker product of a few of at most 16 rows."""
     bits = vectors.shape[-1].bit_length() - 1
     parts = max(1, math.ceil(bits / 4))
-    result, inner = vectors, 1
-    for part in range(parts):
+    result = vectors.reshape(-1, vectors.shape[-1])
+    for part in range(parts):  # each transforms the last digit of the index, and makes it the first
         size = 1 << (bits + part) // parts
         matrix = _sylvester(size, vectors.dtype, vectors.device)
-        result = result.reshape(-1, size) @ matrix if inner == 1 else matrix @ result.reshape(-1, size, inner)
-        inner *= size
+        result = (matrix @ result.unflatten(1, (-1, size)).mT).flatten(1)
     return result.reshape(vectors.shape)
 
 

@@ -17,7 +17,9 @@ _RATE = 6e-4
 
 def build() -> Stages:
     model = Stages()
-    model.denoiser.load_state_dict(load_weights(Unrolled, "learned", None, torch.device("cpu")).denoisers[-1].state_dict())
+    model.denoiser.load_state_dict(
+        load_weights(Unrolled, "learned", None, torch.device("cpu")).denoisers[-1].state_dict()
+    )
     return model
 
 

@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
 from codedlight.reconstruction.network import fast_dtype
+from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.training.cameras import log_uniform, random_camera, random_kind
 from codedlight.reconstruction.training.images import Photographs, drawn
 from codedlight.reconstruction.training.loop import Phase
@@ -28,7 +29,7 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
     def scenes(rng: np.random.Generator, count: int, height: int, width: int, grey: bool) -> tuple[Tensor, Tensor]:
         """Return images, and for each the squared error below which nothing more is to be gained."""
         synthetic = rng.random(count) < _DRAWN
-        images = torch.stack([(drawn if made else photographs.crop)(rng, height, width) for made in synthetic])
+        images = torch.stack([(drawn if made else photographs.vivid_crop)(rng, height, width) for made in synthetic])
         floors = torch.tensor(np.where(synthetic, 1e-4, 1.5e-5), dtype=torch.float32)
         return (images.mean(1, keepdim=True) if grey else images).to(device), floors.to(device)
 
@@ -61,7 +62,12 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
         coefficients = system.apply(images)
         coefficients = coefficients + noise * torch.randn_like(coefficients) * (system.gains > 0)
         hidden = kind != "lensless" and rng.random() < 0.22
-        return score(model(system, coefficients, noise * (0 if hidden else rng.lognormal(0, 0.15))), images, floors)
+        declared = noise * (0 if hidden else rng.lognormal(0, 0.15))
+        return score(model(Problem(system, coefficients, declared)), images, floors)
+
+    def copy_the_first() -> None:
+        for denoiser in model.denoisers[1:]:
+            denoiser.load_state_dict(first.state_dict())
 
     def share_gradients(*_: object) -> None:
         """Let each network learn as much from the others' stages as from its own, which quietens its gradient."""
@@ -84,6 +90,6 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
         return [muon, torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)]
 
     return [
-        Phase("denoising", _DENOISING * seconds, denoising, lambda: optimisers(3e-3)),
+        Phase("denoising", _DENOISING * seconds, denoising, lambda: optimisers(3e-3), copy_the_first),
         Phase("unrolled", (1 - _DENOISING) * seconds, unrolled, lambda: optimisers(1e-3)),
     ]

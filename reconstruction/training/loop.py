@@ -24,6 +24,7 @@ class Phase:
     seconds: float
     loss: Callable[[np.random.Generator], Tensor]
     optimisers: Callable[[], Sequence[torch.optim.Optimizer]]
+    finish: Callable[[], None] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ def fit(model: nn.Module, phases: Sequence[Phase], checkpoint: Path, seed: int =
                 for optimiser in optimisers:
                     optimiser.step()
             steps, seconds = steps + 1, seconds + time.perf_counter() - started
+            if seconds >= end:
+                phase.finish()
             if seconds - saved > _CHECKPOINT_S:
                 saved = seconds
                 write_atomically(checkpoint, save(model.state_dict(), {"steps": str(steps), "seconds": str(seconds)}))
