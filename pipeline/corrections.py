@@ -132,17 +132,48 @@ class Corrections:
         if found is None or (split and not found.lag):
             self.note("The readings lag their patterns by an odd number, which could not be found; check the log.")
             return
+        if on is not None and off is not None and split and _stands_alone(levels, on, found.lag):
+            self._close_gap(on, off)
+            found = alignment.from_all_on(trace(self.readings), on, off, False) or alignment.Alignment()
+        if lag := found.lag:
+            self.readings[:], self.lost = np.roll(self.readings, -lag, axis=0), np.roll(self.lost, -lag)
+            self.lag = lag
+            self.lost[slice(-lag, None) if lag > 0 else slice(-lag)] = True
+            self.note(f"The readings had a lag of {lag} behind their patterns, and were matched up again.")
+        if pairs:
+            self.lost = self.lost.reshape(-1, 2).any(1).repeat(2)
         if found.polarity < 0:
             self.readings *= -1
             self.note(INVERTED)
-        if lag := found.lag:
-            self.readings[:], self.lost = np.roll(self.readings, -lag, axis=0), np.roll(self.lost, -lag)
-            self.lag, missing = lag, -(-abs(lag) // 2) * 2 if pairs else abs(lag)
-            self.lost[slice(-missing, None) if lag > 0 else slice(missing)] = True
-            self.note(f"The readings had a lag of {lag} behind their patterns, and were matched up again.")
-            if on is not None and off is not None and lag < 0 and self.lost[on]:
-                sums = self.readings[2 : 2 * pair_sums.FEWEST].reshape(-1, 2, self.readings.shape[1]).sum(1)
-                self.readings[on], self.lost[[on, off]] = np.median(sums, axis=0) - self.readings[off], False
+        if on is not None and _is_doubtful(trace(self.readings), self.lost, [on, on if off is None else off], found):
+            self.note(
+                "The all-on reading does not stand out as it should, so the image is doubtful. Check that the log "
+                "has not lost its first line."
+            )
+
+    def _close_gap(self, on: int, off: int) -> None:
+        """Make room for a lost reading, where the sums change from whole pairs to split ones.
+
+        Its pair is left out, unless that is all on and all off. Then the one that is left is told by its level, as
+        nothing else shows the polarity, and the other is rebuilt from the sums.
+        """
+        levels = trace(self.readings)
+        whole, split = ((levels[:-2] + levels[1:-1])[first::2] for first in (0, 1))
+        light = pair_sums.trend(split)
+        gap = 2 * int(np.cumsum(np.append(0, np.abs(whole - light) - np.abs(split - light))).argmin())
+        for column in (self.readings, self.lost):
+            column[gap + 1 :] = column[gap:-1]
+        self.lag = -1
+        if gap == min(on, off):
+            after = np.roll(self.readings, -gap, axis=0)[2 : 2 * pair_sums.FEWEST]
+            sums = np.median(after[::2] + after[1::2], axis=0)
+            self.readings[off if 2 * levels[gap] > sums.mean() else on] = sums - self.readings[gap]
+        else:
+            self.lost[gap : gap + 2] = True
+        self.note(
+            f"From reading {gap + 1} on the readings had a lag of -1, as after a lost one, and were matched up again. "
+            "If the log has one too many there instead, delete it."
+        )
 
     def _correct_pairs(self, on: int | None, off: int | None) -> None:
         rows = np.flatnonzero(~self.lost).reshape(-1, 2)
@@ -196,3 +227,22 @@ class Corrections:
 
     def note_drift(self, light: Values) -> None:
         self.note(f"The light drifted by {np.ptp(light) / light.max():.0%} during the run, which was divided out.")
+
+
+def _stands_alone(levels: Values, on: int, lag: int) -> bool:
+    """Say whether all on or all off is in its place, so that the pairs are split by a loss and not by a `lag`."""
+    first, *later = np.abs(levels[on : on + abs(lag) + 2] - np.median(levels))
+    return lag < 0 or (lag > 1 and first > 1.6 * max(later))
+
+
+def _is_doubtful(levels: Values, lost: NDArray[np.bool_], uniform: list[int], found: alignment.Alignment) -> bool:
+    """Say whether another reading may stand in the all-on one's place.
+
+    No frame is further than that one from half of the light. A dark one taken for it looks like inverted polarity,
+    which is therefore only certain without a lag, and where it outweighs all of its neighbours together.
+    """
+    sizes = np.abs(levels - np.median(levels[~lost]))
+    own = sizes[uniform].max()  # a bent response shrinks one of all on and all off
+    near = np.delete(sizes * ~lost, uniform)[max(0, uniform[0] - _NEAR) : uniform[0] + _NEAR]
+    outshone = near.max() > 1.5 * own + 5 * np.median(near)
+    return bool(outshone or (found.polarity < 0 and (found.lag or np.linalg.norm(near) > 1.5 * own)))

@@ -56,6 +56,7 @@ FAULTS = {
     "lag-and-polarity": (lambda light: 1023 - counts(np.roll(light, 3)), "lag of 3"),
     "drift": (lambda light: counts(fading(light)), "drifted by"),
     "zero-padded": (lambda light: changed(counts(light), slice(-21, None), 0), "short read"),
+    "lag-and-padding": (lambda light: changed(counts(np.roll(light, 1)), slice(-21, None), 0), "lag of 1"),
     "frozen": (lambda light: changed(counts(light), slice(-20, None), 420), "short read"),
 }
 FAULTS_OF_PAIRS = {
@@ -80,6 +81,22 @@ def test_a_fault_of_a_recording_is_corrected_and_recorded(imported, outcome, fau
     assert note in notes
     assert error < (0.03 if pairs else 0.06)
     assert_array_equal(run.readings, readings)
+
+
+@pytest.mark.parametrize("lost", [0, 1, 40, 41])
+@pytest.mark.parametrize("name", ["camera", "coffee"])
+def test_a_lost_reading_is_not_taken_for_inverted_polarity(imported, outcome, name, lost):
+    light = light_of(scene := scene_of(name))
+    error, notes = outcome(imported(counts(np.delete(light, [lost, -1]))), scene)
+    assert f"From reading {lost // 2 * 2 + 1} on" in notes
+    assert "polarity" not in notes
+    assert error < 0.1
+
+
+@pytest.mark.parametrize("pairs", [True, False])
+def test_a_log_without_its_all_on_line_is_not_inverted_without_a_doubt(imported, pairs):
+    readings = counts(light_of(scene_of(), pairs=pairs))[1 + pairs :]
+    assert "lost its first line" in " ".join(cl.pose(imported(readings, pairs=pairs)).notes)
 
 
 @pytest.mark.parametrize("pairs", [True, False])

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
@@ -42,13 +44,15 @@ def test_the_wing_alone_gains_as_much(cli, data):
     assert (gains_at_a_quarter(cli, data, "ala1_181125.txt") >= (1, 0.5)).all()
 
 
-@pytest.mark.parametrize(
-    ("spoil", "doubtful"),
-    [(lambda y: y, False), (lambda y: np.r_[y[0::2], y[1::2]], True), (lambda y: np.delete(y, [41, -1]), True)],
-    ids=["as recorded", "complements last", "one reading lost"],
-)
-def test_readings_that_are_no_pairs_are_named(data, tmp_path, spoil, doubtful):
-    text = (data / "real/spc/walsh64_text/usaf1_271125.txt").read_text()
-    np.save(tmp_path / "y.npy", spoil(np.array(text.replace(",", ".").split(), float)))
-    run = cl.import_file(tmp_path / "y.npy", tmp_path / "run.h5", patterns="walsh", size=64, order="zigzag", pairs=True)
-    assert any("do not add up" in note or "check the log" in note for note in cl.pose(run).notes) == doubtful
+def test_readings_that_are_no_pairs_are_named_and_a_lost_one_is_made_up_for(data, tmp_path):
+    def result_of(readings):
+        np.save(tmp_path / "y.npy", readings)
+        options = {"patterns": "walsh", "size": 64, "order": "zigzag", "pairs": True, "overwrite": True}
+        return cl.reconstruct(cl.import_file(tmp_path / "y.npy", tmp_path / "run.h5", **options), solver="linear")
+
+    y = np.array((data / "real/spc/walsh64_text/usaf1_271125.txt").read_text().replace(",", ".").split(), float)
+    recorded, complements_last, one_lost = map(result_of, (y, np.r_[y[0::2], y[1::2]], np.delete(y, [41, -1])))
+    assert not re.search("doubtful|check the log", " ".join(recorded.notes))
+    assert re.search("do not add up|check the log", " ".join(complements_last.notes))
+    assert "From reading 41 on" in " ".join(one_lost.notes)
+    assert np.corrcoef(one_lost.image.ravel(), recorded.image.ravel())[0, 1] > 0.99
