@@ -17,6 +17,7 @@ PROBES = (-4, -5, -6, -7)
 LONGEST_LAG = 2
 _HEAD = np.array([LEAD_IN, ON, OFF, OFF, ON, *PROBES], np.int32)
 _TAIL = np.array([*_HEAD[1:], *[LEAD_IN] * LONGEST_LAG], np.int32)
+_BODY = slice(len(_HEAD), -len(_TAIL))
 REFERENCES = len(_HEAD) + len(_TAIL)
 
 Masks = Callable[[NDArray[np.integer], int], NDArray[np.bool_]]
@@ -29,38 +30,50 @@ class Block:
 
     Attributes
     ----------
-    pattern : ndarray
-        The number of each pattern in its set, or `ON`, `OFF`, `LEAD_IN` or one of the `PROBES`.
-    sign : ndarray
-        -1 where the complement is shown, else +1.
+    numbers : ndarray
+        The place of each pattern in its set.
     channel : int
         The colour, where colours are taken in turn.
     pairs : bool
         Whether each pattern is followed by its complement.
+    flips : ndarray of bool, optional
+        Without pairs, where the complement is shown in the pattern's place.
     """
 
     masks: Masks
-    pattern: NDArray[np.int32]
-    sign: NDArray[np.int8]
+    numbers: NDArray[np.integer]
     channel: int
-    pairs: bool = False
+    pairs: bool
+    flips: NDArray[np.bool_] | None = None
+
+    @property
+    def pattern(self) -> NDArray[np.int32]:
+        """For each frame its pattern's number, or `ON`, `OFF`, `LEAD_IN` or one of the `PROBES`."""
+        return np.concatenate([_HEAD, self.numbers.repeat(1 + self.pairs), _TAIL], dtype=np.int32)
+
+    @property
+    def sign(self) -> NDArray[np.int8]:
+        """For each frame -1 where a complement is shown, else +1."""
+        sign = np.ones(len(self.pattern), np.int8)
+        if self.pairs:
+            sign[_BODY][1::2] = -1
+        elif self.flips is not None:
+            sign[_BODY][self.flips] = -1
+        return sign
 
     def frames(self) -> NDArray[np.bool_]:
         """Make the mirror states."""
-        body, each = slice(len(_HEAD), -len(_TAIL)), 2 if self.pairs else 1
-        masks = self.masks(self.pattern[body][::each], self.channel)
-        frames = np.empty((len(self.pattern), *masks.shape[1:]), np.bool_)
+        masks, sign, each = self.masks(self.numbers, self.channel), self.sign, 1 + self.pairs
+        frames = np.empty((len(sign), *masks.shape[1:]), np.bool_)
         references = reference_frames(masks.shape[1:])
-        frames[: body.start], frames[body.stop :] = references[_HEAD], references[_TAIL]
+        frames[: _BODY.start], frames[_BODY.stop :] = references[_HEAD], references[_TAIL]
         for first in range(each):
-            np.not_equal(masks, (self.sign[body][first::each] < 0)[:, None, None], out=frames[body][first::each])
+            np.not_equal(masks, sign[_BODY][first::each, None, None] < 0, out=frames[_BODY][first::each])
         return frames
 
     def halved(self) -> Self:
         """Keep one of each pair, chosen as `blocks_of` flips them, for a modulator that inverts."""
-        numbers = self.pattern[self.pattern >= 0][::2]
-        half = between_references(self.masks, numbers, _flips(numbers, int(numbers[0])), self.channel)
-        return replace(self, pattern=half.pattern, sign=half.sign, pairs=False)
+        return replace(self, pairs=False, flips=_flips(self.numbers, int(self.numbers[0])))
 
 
 @lru_cache(maxsize=1)
@@ -74,15 +87,6 @@ def reference_frames(shape: tuple[int, int]) -> NDArray[np.bool_]:
     return frames
 
 
-def between_references(
-    masks: Masks, pattern: NDArray[np.integer], sign: NDArray[np.integer], channel: int, pairs: bool = False
-) -> Block:
-    """Make a block of these patterns."""
-    signs = np.ones(len(sign) + REFERENCES, np.int8)
-    signs[len(_HEAD) : -len(_TAIL)] = sign
-    return Block(masks, np.concatenate([_HEAD, pattern, _TAIL]).astype(np.int32), signs, channel, pairs)
-
-
 def blocks_of(
     masks: Masks, numbers: NDArray[np.integer], capacity: int, channel: int = 0, pairs: bool = True, flip: bool = False
 ) -> list[Block]:
@@ -91,18 +95,14 @@ def blocks_of(
     With `flip`, a fixed random half of the unpaired patterns is shown as complements. An error in the references then
     turns into faint white noise, where it would otherwise pile up in one corner pixel of a Hadamard image.
     """
-    sign = np.ones(len(numbers), np.int8)
-    if pairs:
-        numbers, sign = np.repeat(numbers, 2), np.tile(np.array([1, -1], np.int8), len(numbers))
-    elif flip:
-        sign = _flips(numbers, channel)
-    room = (capacity - REFERENCES) // 2 * 2
+    flips = _flips(numbers, channel) if flip and not pairs else None
+    room = (capacity - REFERENCES) // 2 * (1 if pairs else 2)
     cuts = [slice(start, start + room) for start in range(0, len(numbers), room)]
-    return [between_references(masks, numbers[cut], sign[cut], channel, pairs) for cut in cuts]
+    return [Block(masks, numbers[cut], channel, pairs, None if flips is None else flips[cut]) for cut in cuts]
 
 
-def _flips(numbers: NDArray[np.integer], key: int) -> NDArray[np.int8]:
-    return np.where((walsh.shuffled(len(numbers), key) % 2 == 1) & (numbers > 0), -1, 1).astype(np.int8)
+def _flips(numbers: NDArray[np.integer], key: int) -> NDArray[np.bool_]:
+    return (walsh.shuffled(len(numbers), key) % 2 == 1) & (numbers > 0)
 
 
 def grouped(patterns: object, count: int) -> NDArray[np.integer]:
@@ -112,7 +112,8 @@ def grouped(patterns: object, count: int) -> NDArray[np.integer]:
     """
     if not isinstance(patterns, HadamardPatterns) or patterns.columns is not None or min(patterns.shape) == 1:
         return np.arange(count, dtype=np.int32)
-    rows = np.divmod(patterns.rows[0], patterns.grid[1])
-    down, across = (np.argsort(walsh.by_sequency(side))[row] for side, row in zip(patterns.grid, rows, strict=True))
-    octaves = np.frexp(across)[1], np.frexp(down)[1]
+    rows, (height, width) = patterns.rows[0], patterns.grid
+    down = np.argsort(walsh.by_sequency(height)).astype(np.int16)[rows // width]
+    across = np.argsort(walsh.by_sequency(width)).astype(np.int16)[rows % width]
+    octaves = [np.frexp(changes)[1].astype(np.int8) for changes in (across, down)]
     return np.lexsort((across, down, *octaves, np.maximum(*octaves))).astype(np.int32)
