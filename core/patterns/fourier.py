@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.errors import ConfigError
-from codedlight.patterns.sets import checked_shape, pattern_count
+from codedlight.patterns.sets import WholeImage, checked_shape, pattern_count
 
 _LEVELS = 16
 _NUDGE = 1e-6  # radians; keeps a crossing of zero off a threshold, where rounding would light both halves of a wave
@@ -37,7 +37,7 @@ def dither_cells(pitch: tuple[int, int]) -> tuple[int, int]:
 
 
 @dataclass(frozen=True, eq=False)
-class FourierPatterns:
+class FourierPatterns(WholeImage):
     """``cos t`` or ``sin t``, with ``t = 2 pi (u row / height + v column / width)``, shared by all channels.
 
     Attributes
@@ -62,11 +62,6 @@ class FourierPatterns:
         rank = np.lexsort((sine, v, u, (u * width) ** 2 + (v * height) ** 2))
         waves = np.stack([u, v, sine], axis=1)[rank[~repeated[rank]]]
         return cls((height, width), waves[: None if ratio is None else pattern_count(ratio, len(waves), len(waves))])
-
-    @property
-    def pixels(self) -> int:
-        """The number of patterns that counts as a ratio of 1."""
-        return math.prod(self.shape)
 
     def __len__(self) -> int:
         return len(self.waves)

@@ -1,6 +1,5 @@
 """A scan of one pixel after another."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -8,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.patterns.fourier import spread_ranks
-from codedlight.patterns.sets import checked_shape, pattern_count
+from codedlight.patterns.sets import WholeImage, checked_shape, pattern_count
 
 
 @dataclass(frozen=True, eq=False)
-class RasterPatterns:
+class RasterPatterns(WholeImage):
     """Patterns that weigh one pixel by 1 and the rest by 0, shared by all channels.
 
     Attributes
@@ -32,11 +31,6 @@ class RasterPatterns:
         height, width = checked_shape(shape)[:2]
         count = pattern_count(1 if ratio is None else ratio, height * width, height * width)
         return cls((height, width), np.flatnonzero(spread_ranks((height, width)) < count))
-
-    @property
-    def pixels(self) -> int:
-        """The number of patterns that counts as a ratio of 1."""
-        return math.prod(self.shape)
 
     def __len__(self) -> int:
         return len(self.places)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,8 +34,17 @@ def pattern_count(ratio: float, pixels: int, available: int) -> int:
     return count
 
 
+class WholeImage:
+    """A set in which each pattern covers all of its `shape`."""
+
+    @property
+    def pixels(self: Any) -> int:
+        """The number of patterns that counts as a ratio of 1."""
+        return math.prod(self.shape)
+
+
 @dataclass(frozen=True, eq=False)
-class HadamardPatterns:
+class HadamardPatterns(WholeImage):
     """Rows of a Sylvester matrix, made on demand. Sides that are not powers of two are padded with dark pixels.
 
     Attributes
@@ -77,11 +86,6 @@ class HadamardPatterns:
         """The shape after padding."""
         return walsh.padded(self.shape[0]), walsh.padded(self.shape[1])
 
-    @property
-    def pixels(self) -> int:
-        """The number of patterns that counts as a ratio of 1."""
-        return math.prod(self.shape)
-
     def __len__(self) -> int:
         return self.rows.shape[1]
 
@@ -101,7 +105,7 @@ class HadamardPatterns:
 
 
 @dataclass(frozen=True, eq=False)
-class StoredPatterns:
+class StoredPatterns(WholeImage):
     """The user's own patterns, shared by all channels.
 
     Attributes
@@ -128,11 +132,6 @@ class StoredPatterns:
     @property
     def shape(self) -> tuple[int, int]:
         return self.weights.shape[1], self.weights.shape[2]
-
-    @property
-    def pixels(self) -> int:
-        """The number of patterns that counts as a ratio of 1."""
-        return math.prod(self.shape)
 
     def __len__(self) -> int:
         return len(self.weights)

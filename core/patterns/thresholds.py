@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from codedlight.errors import InputError
+from codedlight.patterns.fourier import spread_ranks
 
 MAX_THRESHOLD = 100_000
 MAX_PIXELS, MAX_JOTS = 1 << 22, 1 << 25
 MAX_BLUR_PIXELS = 8
 Spacing = Literal["auto", "linear", "geometric"]
-_DITHER = (0.7548776662, 0.5698402910)  # the steps of a two-dimensional low-discrepancy sequence
 
 
 def checked_geometry(shape: tuple[int, int], oversampling: int, psf_sigma: float) -> tuple[int, int]:
@@ -63,8 +63,7 @@ def threshold_tile(low: int, high: int, side: int, spacing: Spacing = "auto") ->
         raise InputError(f"There is no spacing {spacing!r}; choose auto, linear or geometric.")
     linear = spacing == "linear" or (spacing == "auto" and high - low < side * side)
     values = np.rint((np.linspace if linear else np.geomspace)(low, high, side * side)).astype(np.int32)
-    rows, columns = np.divmod(np.arange(side * side), side)
-    return values[np.argsort(np.argsort((_DITHER[0] * rows + _DITHER[1] * columns) % 1))].reshape(side, side)
+    return values[spread_ranks((side, side))]
 
 
 def tiled(tile: NDArray[np.int32], shape: tuple[int, int]) -> NDArray[np.int32]:
