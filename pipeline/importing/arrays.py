@@ -9,8 +9,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-import scipy.io
-import scipy.sparse
+import scipy  # loads its slow parts only on use
 from numpy.typing import NDArray
 
 from codedlight.errors import InputError

@@ -5,8 +5,9 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +19,8 @@ from codedlight.pipeline.importing import notation
 from codedlight.pipeline.importing.notation import is_number, split
 from codedlight.pipeline.importing.table import Table
 
+_Places = NDArray[np.intp]
+"""The numbers of some lines, from 0."""
 _SAMPLE_LINES = 200
 _SAMPLE_CELLS = 4000
 _CHUNK_CELLS = 1 << 16
@@ -74,11 +77,7 @@ class _Layout:
 
 def read_text(path: Path, decimal: str | None = None) -> Table:
     """Read a table, leaving out titles above it, remarks below it and comments. Nothing between values is skipped."""
-    content = path.read_bytes()
-    text = content.decode(json.detect_encoding(content), errors="replace")
-    if "\0" in text[:1000]:
-        raise InputError(f"{path} is not text. Save the readings as CSV, NPY or MAT.")
-    lines = text.replace("\r\r\n", "\n").splitlines()
+    lines = _lines(path)
     try:
         return _table(path, lines, notation.MARKS[decimal])
     except notation.Ambiguous as doubt:
@@ -88,18 +87,27 @@ def read_text(path: Path, decimal: str | None = None) -> Table:
         raise InputError(f"{path} cannot be cut into cells ({error}); look for a stray quotation mark.") from error
 
 
+def _lines(path: Path) -> list[str]:
+    content = path.read_bytes()
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    if "\0" in text[:1000]:
+        raise InputError(f"{path} is not text. Save the readings as CSV, NPY or MAT.")
+    return text.replace("\r\r\n", "\n").splitlines()
+
+
 def _table(path: Path, lines: list[str], mark: str | None) -> Table:
-    filled = [k for k, line in enumerate(lines) if line.strip(_FILLER) and not _COMMENT.match(line)]
-    sample = _sample([lines[k] for k in filled])
+    marks = [line[:1].isdigit() or bool(line.strip(_FILLER) and not _COMMENT.match(line)) for line in lines]
+    filled, texts = np.flatnonzero(marks), list(compress(lines, marks))
+    sample = _sample(texts)
     layout = _Layout.of(sample, notation.separator_of(sample, mark))
-    kept = filled[_extent(layout, [lines[k] for k in filled])] if layout else []
-    if layout is None or not kept:
-        example = f" Line {filled[-1] + 1} is {lines[filled[-1]][:40]!r}." if filled else ""
+    extent = _extent(layout, texts) if layout else slice(0)
+    kept, body = filled[extent], texts[extent]
+    if layout is None or not body:
+        example = f" Line {filled[-1] + 1} is {texts[-1][:40]!r}." if texts else ""
         raise InputError(f"{path} holds no table of numbers.{example} Write plain numbers, and units in the header.")
-    body = [lines[k] for k in kept]
     names = _header(layout, lines[: kept[0]])
     if not names:
-        _check_start(path, layout, lines, filled[: filled.index(kept[0])], kept)
+        _check_start(path, layout, lines, filled[: extent.start], kept)
     if mark is None:
         rows = [row for row in map(layout.cells, _sample(body)) if len(row) > layout.numeric[-1]]
         columns = [[row[k] for row in rows] for k in layout.numeric[: _SAMPLE_CELLS // max(1, len(rows))]]
@@ -158,7 +166,7 @@ def _extent(layout: _Layout, lines: list[str]) -> slice:
     return slice(start, stop)
 
 
-def _check_start(path: Path, layout: _Layout, lines: list[str], above: list[int], kept: list[int]) -> None:
+def _check_start(path: Path, layout: _Layout, lines: list[str], above: _Places, kept: _Places) -> None:
     """Without a header, refuse readings that were taken for a title, and a header that was taken for readings."""
     for k in above:
         if len(cells := layout.cells(lines[k])) > 2 and 2 * sum(map(is_number, cells)) > len(cells):
@@ -188,14 +196,17 @@ def _header(layout: _Layout, above: list[str]) -> list[str]:
     return rows[-1] if rows and fitting[-1] else []
 
 
-def _values(path: Path, layout: _Layout, lines: list[str], at: list[int], mark: str, most: int) -> NDArray[np.float64]:
+def _values(path: Path, layout: _Layout, lines: list[str], at: _Places, mark: str, most: int) -> NDArray[np.float64]:
     """Convert some lines. `at` says where they stand, and `most` how many cells the header allows."""
     width, separator = layout.width, layout.separator
     joined = separator.join(lines)
-    if separator != " " and '"' not in joined and " -> " not in joined:
-        rows = [line.split(separator) for line in lines]
-    else:
-        rows = [split(line, separator) for line in lines]
+    if len(layout.numeric) == width and joined.isascii() and (mark == "." or ("." not in joined and separator != ",")):
+        with suppress(ValueError):  # most lines are plain numbers; what follows finds what else they hold
+            plain = lines if mark == "." else [line.replace(",", ".") for line in lines]
+            table = np.loadtxt(plain, delimiter=None if separator == " " else separator, comments=None, ndmin=2)
+            if table.shape == (len(lines), width):
+                return table
+    rows = [split(line, separator) for line in lines]
     for k in [k for k, row in enumerate(rows) if len(row) != width]:
         row, count = rows[k], len(rows[k])
         extra = _trimmed(row[width:])
@@ -213,7 +224,7 @@ def _values(path: Path, layout: _Layout, lines: list[str], at: list[int], mark: 
     return values
 
 
-def _gap(lines: list[str], kept: list[int]) -> int | None:
+def _gap(lines: list[str], kept: _Places) -> int | None:
     """Return the number of the first empty line inside the table, unless all lines are spaced alike."""
     steps = np.diff(kept)
     for k in np.flatnonzero(steps > (steps.min() if len(steps) > 2 else 1)).tolist():
