@@ -9,6 +9,7 @@ import typer
 
 from codedlight.app import terminal
 from codedlight.app.terminal import Overwrite
+from codedlight.errors import CaptureError
 
 if TYPE_CHECKING:
     from codedlight.pipeline.bench import Bench
@@ -24,16 +25,13 @@ Solver = Annotated[str, typer.Option(help="auto, linear, tv, learned, best, pixe
 
 def open_bench(name: str) -> "Bench":
     from codedlight.pipeline.bench import Bench
-    from codedlight.pipeline.hands import terminal_or_nobody
-
-    at_terminal = terminal_or_nobody()
+    from codedlight.pipeline.hands import ask_at_terminal, terminal_or_nobody
 
     def ask(request: str) -> None:
-        assert at_terminal is not None
         terminal.clear_for_prompt()
-        at_terminal(request)
+        ask_at_terminal(request)
 
-    return Bench.open(name, ask=ask if at_terminal else None)
+    return Bench.open(name, ask=ask if terminal_or_nobody() else None)
 
 
 @contextmanager
@@ -115,3 +113,38 @@ def capture(
         taken = opened.capture(output, calibration, resume, overwrite, progress)
     terminal.show_notes(taken.header.settings.get("notes", ()))
     terminal.say(f"Wrote {output}. Next: codedlight reconstruct {output} -o image.png")
+
+
+def record(
+    bench: BenchName,
+    frames: Annotated[int, typer.Option(help="How many runs to take.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs.")] = Path("recording"),
+    calibration: CalibrationFile = None,
+    interval: Annotated[float, typer.Option(help="The least seconds from the start of a frame to the next.")] = 0.0,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Capture the sample again and again, for a video or a time lapse."""
+    from codedlight.pipeline import video
+
+    with _resumable(), open_bench(bench) as opened, terminal.stage("Recording") as progress:
+        video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)
+    terminal.say(f"Wrote {frames} runs into {output}. Next: codedlight reconstruct {output} -o video.gif")
+
+
+def check(bench: BenchName) -> None:
+    """Test the bench before a long run, and give a remedy for each fault. Put a white target or the sample in view."""
+    faults = []
+    with open_bench(bench) as opened:
+        for finding in opened.findings():
+            terminal.console.print(
+                f"{'ok' if finding.sound else 'FAULT':<6}{finding}",
+                style=None if finding.sound else "red",
+                soft_wrap=True,
+            )
+            faults += [finding.name] * (not finding.sound)
+    if faults:
+        raise CaptureError(
+            f"The check found fault with: {', '.join(faults)}. Apply the remedies above, and check again."
+        )
+    terminal.say("The bench is ready.")

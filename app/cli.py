@@ -1,5 +1,7 @@
 """The `codedlight` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -7,25 +9,16 @@ from typing import Annotated
 import typer
 
 import codedlight
-from codedlight.app import bench, check, hardware, importing, inpaint, live, recording, report, runs, terminal, train
-from codedlight.errors import CodedlightError
+from codedlight.app import bench, hardware, importing, inpaint, live, runs, terminal, train
+from codedlight.errors import FORESEEN, message_of
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (bench.demo, bench.init, bench.run, bench.calibrate, bench.capture):
-    app.command()(command)
-app.command()(check.check)
-app.command()(live.live)
-app.command()(hardware.devices)
-app.command()(hardware.verify)
-app.command()(hardware.shutdown)
-app.command("import")(importing.import_file)
-app.command()(runs.reconstruct)
-app.command()(report.report)
-app.command()(inpaint.inpaint)
-app.command()(recording.record)
-app.command()(runs.export)
-app.command()(runs.info)
-app.command()(train.train)
+for command in (
+    *(bench.demo, bench.init, bench.run, bench.calibrate, bench.capture, bench.record, bench.check, live.live),
+    *(hardware.devices, hardware.verify, hardware.shutdown),
+    *(importing.import_file, runs.reconstruct, runs.report, runs.export, runs.info, inpaint.inpaint, train.train),
+):
+    app.command(command.__name__.removesuffix("_file"))(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -46,9 +39,11 @@ def main(arguments: list[str] | None = None) -> None:
     for stop in signal.Signals:  # unwind on each, so that devices are left safe; nohup's choice stands
         if stop.name in ("SIGTERM", "SIGHUP", "SIGBREAK") and signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, lambda number, frame: sys.exit(128 + number))
+    # Searching torch's modules for garbage, as they load and at the end, would take a third of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="codedlight")
-    except (CodedlightError, OSError, MemoryError) as error:
-        message = " ".join([str(error) or "The machine ran out of memory.", *getattr(error, "__notes__", [])])
-        terminal.errors.print(f"Error: {message}", style="red")
+    except FORESEEN as error:
+        terminal.errors.print(f"Error: {message_of(error)}", style="red")
         sys.exit(1)

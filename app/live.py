@@ -23,10 +23,10 @@ def live(
 
     from codedlight.app.live_server import serving
     from codedlight.pipeline.bench import Bench
-    from codedlight.pipeline.calibrations import Calibration
+    from codedlight.pipeline.calibrations import as_calibration
     from codedlight.pipeline.live import Session
 
-    known = Calibration.open(calibration) if calibration else None
+    known = as_calibration(calibration)
     with Bench.open(bench, ask=None) as opened:
         session = Session(opened, output, known)
         with serving(session, port) as address, contextlib.suppress(KeyboardInterrupt):

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from codedlight.app import terminal
-from codedlight.app.bench import CalibrationFile, Solver
+from codedlight.app.bench import CalibrationFile, File, Solver
 from codedlight.app.terminal import Overwrite
+
+RunFile = Annotated[Path, typer.Argument(metavar="RUN", help="A run file, finished or not.")]
 
 
 def reconstruct(
@@ -40,8 +42,9 @@ def reconstruct(
     """Reconstruct the image of each run."""
     from codedlight.pipeline.batch import reconstruct_files
 
-    options: dict[str, object] = {"solver": solver, "ratio": ratio, "noise": noise}
-    options |= {name: path for name, path in (("weights", weights), ("calibration", calibration)) if path}
+    options: dict[str, object] = {"solver": solver, "ratio": ratio, "noise": noise, "calibration": calibration}
+    if weights:
+        options["weights"] = weights
     failed = False
     for done in reconstruct_files(runs, output, overwrite, video, fps, scheduler, **options):
         terminal.show_notes(done.notes)
@@ -54,8 +57,26 @@ def reconstruct(
     raise typer.Exit(int(failed))
 
 
+def report(
+    run: RunFile,
+    output: File = Path("report.html"),
+    reference: Annotated[Path | None, typer.Option(help="A picture of the same field, for PSNR and SSIM.")] = None,
+    solver: Annotated[list[str] | None, typer.Option(help="A column of the grid. Repeat it for more.")] = None,
+    ratio: Annotated[list[float] | None, typer.Option(help="A row of the grid. Repeat it for more.")] = None,
+    figures: Annotated[Path | None, typer.Option(help="A folder that gets each figure as PDF and PNG.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write one HTML file that shows the image and how far it can be trusted."""
+    from codedlight.pipeline import report
+
+    with terminal.stage("Comparing") as progress:
+        findings = report.report(run, output, reference, solver or None, ratio or None, figures, overwrite, progress)
+    terminal.show_notes(findings)
+    terminal.say(f"Wrote {output}{f', and its figures in {figures}' if figures else ''}.")
+
+
 def export(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run file, finished or not.")],
+    run: RunFile,
     output: Annotated[Path, typer.Option("--output", "-o", help=".mat for the whole run, .csv for its readings.")],
     overwrite: Overwrite = False,
 ) -> None:

@@ -1,6 +1,6 @@
 """The sections of the bench file that the cameras share."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -79,6 +79,11 @@ class View(Settings):
     flip_horizontal: bool = False
     turn_degrees: Literal[0, 90, 180, 270] = 0
     white_balance: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+
+    @property
+    def unbalanced(self) -> Self:
+        """The orientation alone, for masks and for pictures that have their colours already."""
+        return self.model_copy(update={"white_balance": None})
 
 
 class Simulation(Settings):

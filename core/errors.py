@@ -27,3 +27,12 @@ class CaptureError(CodedlightError):
 
 class TriggerError(CaptureError):
     """The number of readings differs from the number of patterns shown."""
+
+
+FORESEEN = (CodedlightError, OSError, MemoryError)
+"""What is no bug, and so is told in one message."""
+
+
+def message_of(error: Exception) -> str:
+    """Word one of the `FORESEEN` errors, with the notes that were added to it."""
+    return " ".join([str(error) or "The machine ran out of memory.", *getattr(error, "__notes__", [])])

@@ -6,19 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from codedlight.errors import CodedlightError, InputError
-from codedlight.pipeline.calibrations import Calibration
+from codedlight.errors import FORESEEN, InputError, message_of
+from codedlight.pipeline.calibrations import as_calibration
 from codedlight.pipeline.cluster import on_cluster
 from codedlight.pipeline.images import ANIMATED, FPS, check_image_path, save_image
+from codedlight.pipeline.run_folders import runs_in
 from codedlight.pipeline.runs import Run
-from codedlight.pipeline.video import runs_in
 
 if TYPE_CHECKING:
     from codedlight.pipeline.reconstruct import RunResult
 
 Work = Callable[[Run, dict[str, Any]], "RunResult"]
 Outcomes = Generator["RunResult | Exception", None, None]
-_FAILURES = (CodedlightError, OSError, MemoryError)
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,7 @@ def reconstruct_files(
     A folder stands for the runs in it. With `video`, or an animated `output`, all go into one series. With the
     address of a Dask `scheduler`, its workers do the reconstruction.
     """
-    if isinstance(options.get("calibration"), Path):  # read once, and here, as workers may not see this disk
-        options["calibration"] = Calibration.open(options["calibration"])
+    options["calibration"] = as_calibration(options.get("calibration"))  # once, and here: workers may not see this disk
     runs, video = runs_in(runs), video or output.suffix.lower() in ANIMATED
 
     def outcomes(work: Work, paths: Sequence[Path]) -> Outcomes:
@@ -66,7 +64,7 @@ def reconstruct_files(
             check_image_path(image, overwrite)
             wanted.append((run, image))
         except InputError as error:
-            yield _failed(run, image, error)
+            yield Done(run, image, message_of(error))
     if wanted:
         with closing(outcomes(_image, [run for run, _ in wanted])) as results:
             for (run, image), result in zip(wanted, results, strict=True):
@@ -101,7 +99,7 @@ def _here(work: Work, runs: Sequence[Path], options: dict[str, Any]) -> Outcomes
     for path in runs:
         try:
             yield work(Run.open(path), options)
-        except _FAILURES as error:
+        except FORESEEN as error:
             yield error
 
 
@@ -116,8 +114,8 @@ def _joined(runs: Sequence[Path], results: Outcomes, output: Path, overwrite: bo
                 raise result
             series.add(result, run)
             joined += 1
-        except _FAILURES as error:
-            yield _failed(run, output, error)
+        except FORESEEN as error:
+            yield Done(run, output, message_of(error))
     if joined:
         lacking = [f"The series lacks {len(runs) - joined} of {len(runs)} runs."] * (joined < len(runs))
         yield _saved(runs[0], output, series.result(), overwrite, fps, *lacking)
@@ -125,13 +123,9 @@ def _joined(runs: Sequence[Path], results: Outcomes, output: Path, overwrite: bo
 
 def _saved(run: Path, image: Path, result: "RunResult | Exception", overwrite: bool, fps: float, *notes: str) -> Done:
     if isinstance(result, Exception):
-        return _failed(run, image, result)
+        return Done(run, image, message_of(result))
     try:
         first, *others = save_image(image, result, overwrite, fps)
-    except _FAILURES as error:
-        return _failed(run, image, error)
+    except FORESEEN as error:
+        return Done(run, image, message_of(error))
     return Done(run, first, "", result.solver, result.seconds, (*result.notes, *notes), len(others))
-
-
-def _failed(run: Path, image: Path, error: Exception) -> Done:
-    return Done(run, image, str(error) or "The machine ran out of memory.")

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 
 from codedlight.config.load import load_bench
 from codedlight.errors import CalibrationError, ConfigError
-from codedlight.pipeline.calibrations import Calibration, differences
+from codedlight.pipeline.calibrations import Calibration, CalibrationSource, as_calibration, differences
 from codedlight.pipeline.camera import Camera, Progress
 from codedlight.pipeline.capture import capture
 from codedlight.pipeline.check import check
@@ -25,10 +25,6 @@ from codedlight.pipeline.runs import Run
 
 def quietly(done: int, total: int) -> None:
     """Show no progress."""
-
-
-def _opened(calibration: Calibration | str | Path | None) -> Calibration | None:
-    return Calibration.open(calibration) if isinstance(calibration, str | Path) else calibration
 
 
 class Bench:
@@ -115,22 +111,22 @@ class Bench:
     def capture(
         self,
         path: str | Path,
-        calibration: Calibration | str | Path | None = None,
+        calibration: CalibrationSource = None,
         resume: bool = False,
         overwrite: bool = False,
         progress: Progress = quietly,
     ) -> Run:
         """Capture into a run file. With `resume`, finish what an earlier capture left, if anything."""
-        return capture(self.camera, Path(path), _opened(calibration), resume, overwrite, progress)
+        return capture(self.camera, Path(path), as_calibration(calibration), resume, overwrite, progress)
 
     def findings(self) -> Iterator[Finding]:
         """Test the bench, and yield what each check finds. A finding that is not `sound` has a `remedy`."""
         self.camera.connect_all()
         return check(self.camera)
 
-    def dry_run(self, calibration: Calibration | str | Path | None = None) -> Forecast:
+    def dry_run(self, calibration: CalibrationSource = None) -> Forecast:
         """Predict the duration and the file size of a capture, without showing a pattern."""
-        if opened := _opened(calibration):
+        if opened := as_calibration(calibration):
             opened.require_bench(self.camera.binding())
         stored_bytes = sum(array.nbytes for array in opened.arrays.values()) if opened else 0
         return forecast(self.camera, self.camera.plan(opened), stored_bytes)

@@ -22,10 +22,13 @@ def timestamp() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
-def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
-    """List the settings that differ between two descriptions of a bench, or return an empty string."""
+def differences(then: Mapping[str, Any], now: Mapping[str, Any], among_others: bool = False) -> str:
+    """List the settings that differ between two descriptions of a bench, or return an empty string.
+
+    With `among_others`, `now` may hold settings that `then` does not.
+    """
     then, now = _flat(json.loads(json.dumps(then))), _flat(json.loads(json.dumps(now)))
-    changed = [key for key in {**then, **now} if then.get(key) != now.get(key)]
+    changed = [key for key in (then if among_others else then | now) if then.get(key) != now.get(key)]
     return "; ".join(f"{key} was {then.get(key)} and is now {now.get(key)}" for key in changed)
 
 
@@ -84,11 +87,20 @@ class Calibration:
         decoded = {"binding": json.loads(tree["binding"]), "notes": tuple(json.loads(tree["notes"]))}
         return cls(**{item.name: tree[item.name] for item in fields(cls)} | decoded)
 
-    def require_bench(self, binding: Mapping[str, Any]) -> None:
+    def require_bench(self, binding: Mapping[str, Any], among_others: bool = False) -> None:
         """Refuse a bench whose devices or settings differ from those that were calibrated."""
         if self.camera != binding["camera"]:
             raise CalibrationError(f"The calibration is for a {self.camera} camera, not {binding['camera']}.")
-        if self.binding and (changed := differences(self.binding, binding)):  # a foreign .mat names no bench
+        # A foreign .mat names no bench.
+        if self.binding and (changed := differences(self.binding, binding, among_others)):
             raise CalibrationError(
                 f"The calibration was made with other settings: {changed}. Restore them, or calibrate again."
             )
+
+
+CalibrationSource = Calibration | str | Path | None
+
+
+def as_calibration(source: CalibrationSource) -> Calibration | None:
+    """Open a calibration that is given by its path."""
+    return Calibration.open(source) if isinstance(source, str | Path) else source

@@ -25,10 +25,11 @@ def capture(
         calibration.require_bench(camera.binding())
     journal = Journal(path)
     with journal.writing(resume, overwrite):
-        if resume and (journal.names() or journal.finished):
-            header = _resumed(Run.open(path).header, camera, calibration)
-            if not journal.names():
-                return Run.open(path)
+        if resume and journal.begun:
+            earlier = Run.open(path)
+            header = _resumed(earlier.header, camera, calibration)
+            if journal.finished:
+                return earlier
         else:
             header = _header(camera, calibration)
             write_file(header_path(journal), header, [])

@@ -123,7 +123,7 @@ def _settling(rig: Rig, channel: int) -> Finding:
 
 
 def _range(rig: Rig, channel: int) -> Iterator[Finding]:
-    """Open the field in eight steps. A rail flattens the last ones; a bend changes them all."""
+    """Tell a rail from a bend: only a rail flattens the last sixteenth of the field against the first."""
     excess, light, error = light_checks.halves_against_whole(rig, channel)
     bend = findings.nonlinearity(excess, light, error, "Dim the light or lower the gain. With pairs it is corrected.")
     railed = False

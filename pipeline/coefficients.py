@@ -14,10 +14,9 @@ from codedlight.patterns import pattern_count
 from codedlight.pipeline.corrections import INVERTED, LEAST_DRIFT, Corrections
 from codedlight.pipeline.inversion import folded
 from codedlight.pipeline.journal import Arrays
-from codedlight.pipeline.references import References, resolution, trace
+from codedlight.pipeline.references import References, Values, resolution, trace
 from codedlight.pipeline.schedule import OFF, ON
 
-Values = NDArray[np.float64]
 Meaning = Literal["pairs", "masks", "values"]
 """What a reading is: half of a pair, the light behind the mask of a +1/-1 pattern, or the weighted sum itself."""
 

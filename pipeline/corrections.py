@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from codedlight.calibration import alignment, pair_sums
 from codedlight.patterns import HadamardPatterns, StoredPatterns
 from codedlight.pipeline.journal import Arrays
-from codedlight.pipeline.references import trace
+from codedlight.pipeline.references import Values, trace
 
-Values = NDArray[np.float64]
 INVERTED = "More light read less, so the polarity was inverted."
 LEAST_DRIFT = 0.02  # of the light, to be worth a note
 _MOST_CHANNELS = 3  # with more, a detector is examined as a whole

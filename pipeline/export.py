@@ -4,20 +4,18 @@ import csv
 import json
 import math
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import scipy.io
 
 from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, replacing
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.matlab import require_mat_size, write_mat
+from codedlight.pipeline.runs import Run, as_run
 
-MAX_MAT_BYTES = 2 * 10**9
 MAX_CSV_COLUMNS = 16_000
 MAX_CSV_VALUES = 100 * 10**6
+_VALUES_AT_ONCE = 1 << 16
 # A spreadsheet may start a cell after any of these, whichever separator its locale has.
 _FORMULA = re.compile(r"""(^|[,;])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
@@ -29,7 +27,7 @@ def export(run: Run | str | Path, output: str | Path, overwrite: bool = False) -
     if write is None:
         raise InputError(f"{output} must end in .mat or .csv. For the image, use `codedlight reconstruct`.")
     refuse_overwrite(output, overwrite)
-    run = run if isinstance(run, Run) else Run.open(run)
+    run = as_run(run)
     if output.resolve() == run.path.resolve():
         raise InputError(f"{output} is the run itself; choose another name.")
     with replacing(output) as temporary:
@@ -42,30 +40,8 @@ def as_text(text: str) -> str:
     return _FORMULA.sub(r"\1'", re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", " ", text))
 
 
-def write_mat(path: Path, variables: Mapping[str, Any]) -> None:
-    """Write a MAT file of version 5. Mappings become structures, and what is None or empty of fields is left out."""
-
-    def fields(tree: Mapping[str, Any]) -> dict[str, Any]:
-        named = {re.sub(r"\W", "_", name, flags=re.ASCII)[:63]: value for name, value in tree.items()}
-        filled = {name: fields(value) or None if isinstance(value, Mapping) else value for name, value in named.items()}
-        return {name: value for name, value in filled.items() if value is not None}
-
-    for name, value in variables.items():
-        _require_mat_size(name, getattr(value, "nbytes", 0))
-    with path.open("wb") as file:
-        scipy.io.savemat(file, fields(variables), long_field_names=True, oned_as="column")
-
-
-def _require_mat_size(name: str, size: int) -> None:
-    if size > MAX_MAT_BYTES:
-        raise InputError(
-            f"`{name}` has {size / 1e9:.1f} GB, and a MAT file holds {MAX_MAT_BYTES / 1e9:g} GB a variable. "
-            "MATLAB reads a run file itself with h5read, and an image as .tif."
-        )
-
-
 def _write_mat(run: Run, path: Path) -> None:
-    _require_mat_size("readings", math.prod(run.shape_of("readings")) * next(run.stream("readings")).itemsize)
+    require_mat_size("readings", math.prod(run.shape_of("readings")) * next(run.stream("readings")).itemsize)
     wavelengths = run.header.settings.get("wavelengths_nm")
     extras = {"complete": int(run.complete), "wavelengths_nm": wavelengths and np.array(wavelengths)}
     write_mat(path, run.header.tree() | extras | run.columns())
@@ -91,8 +67,8 @@ def _write_csv(run: Run, path: Path) -> None:
         writer = csv.writer(file)
         writer.writerows((f"# {name}", as_text(value)) for name, value in facts.items() if value)
         writer.writerow(as_text(label) for name in names for label in _labels(run, name, shapes[name][1:]))
-        for row in zip(*columns, strict=True):
-            writer.writerow([value for cells in row for value in (cells * 1).tolist()])
+        for start in range(0, count, step := _VALUES_AT_ONCE // width):
+            writer.writerows(np.hstack([each[start : start + step] * 1 for each in columns], dtype=object).tolist())
 
 
 def _labels(run: Run, name: str, shape: tuple[int, ...]) -> list[str]:

@@ -11,7 +11,7 @@ from PIL import Image
 from codedlight.config.schema import View
 from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, replacing
-from codedlight.pipeline.export import write_mat
+from codedlight.pipeline.matlab import write_mat
 
 if TYPE_CHECKING:
     from codedlight.reconstruction.solve import Result
@@ -34,6 +34,20 @@ def read_image(path: str | Path) -> NDArray[Any]:
             return np.array(picture if direct else picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
     except (OSError, ValueError, EOFError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} cannot be read as an image: {error}") from error
+
+
+def read_with_opacity(path: Path) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Return the image without its transparency, and where it is not wholly transparent."""
+    image = read_image(path)
+    if image.ndim not in (2, 3) or image.dtype.kind not in "biuf" or not image.size:
+        raise InputError(f"{path} holds {image.dtype} {image.shape}; give one picture of real numbers.")
+    has_alpha = image.shape[2:] in ((2,), (4,)) and path.suffix.lower() != ".npy"
+    if has_alpha and path.suffix.lower() in (".tif", ".tiff"):  # there a last channel may be one more band
+        with tifffile.TiffFile(path) as file:
+            has_alpha = any(file.pages.first.extrasamples)
+    if not has_alpha:
+        return image, np.ones(image.shape[:2], bool)
+    return image[..., 0] if image.shape[2] == 2 else image[..., :3], image[..., -1] > 0
 
 
 def viewed(image: NDArray[Any], view: View) -> NDArray[Any]:

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import find_objects
 
 from codedlight.errors import InputError
-from codedlight.pipeline.images import check_image_path, read_image, save_image
+from codedlight.pipeline.images import check_image_path, read_with_opacity, save_image
 from codedlight.reconstruction.operators import Mask
 from codedlight.reconstruction.solve import Result, solve
 
@@ -72,10 +71,10 @@ def inpaint_file(
 ) -> Result:
     """Fill in the pixels of a file that are wholly transparent, NaN, or white in the picture `mask`."""
     check_image_path(output, overwrite)
-    image, opaque = _read_with_opacity(source)
+    image, opaque = read_with_opacity(source)
     missing = ~opaque
     if mask is not None:
-        marks, painted = _read_with_opacity(mask)
+        marks, painted = read_with_opacity(mask)
         if painted.shape != missing.shape:
             raise InputError(f"{mask} is {painted.shape} pixels but {source} is {missing.shape}; they must be alike.")
         brightness = np.atleast_3d(marks).max(2) * painted
@@ -83,17 +82,3 @@ def inpaint_file(
     result = inpaint(image, missing, solver)
     save_image(output, result, overwrite)
     return result
-
-
-def _read_with_opacity(path: Path) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """Return the image without its transparency, and where it is not wholly transparent."""
-    image = read_image(path)
-    if image.ndim not in (2, 3) or image.dtype.kind not in "biuf" or not image.size:
-        raise InputError(f"{path} holds {image.dtype} {image.shape}; give one image of real numbers.")
-    has_alpha = image.shape[2:] in ((2,), (4,)) and path.suffix.lower() != ".npy"
-    if has_alpha and path.suffix.lower() in (".tif", ".tiff"):  # there a last channel may be one more band
-        with tifffile.TiffFile(path) as file:
-            has_alpha = any(file.pages.first.extrasamples)
-    if not has_alpha:
-        return image, np.ones(image.shape[:2], bool)
-    return image[..., 0] if image.shape[2] == 2 else image[..., :3], image[..., -1] > 0

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import pair_sums
 from codedlight.pipeline.journal import Arrays
-from codedlight.pipeline.references import References, trace
+from codedlight.pipeline.references import References, Values, trace
 from codedlight.pipeline.schedule import LEAD_IN, OFF, ON
 
-Values = NDArray[np.float64]
 _BRIGHTEST_BORDER, _LARGEST_DRIFT = 0.5, 5e-3  # of the region's light
 
 

@@ -12,7 +12,7 @@ from codedlight.calibration.registration import psnr
 from codedlight.errors import CaptureError, InputError
 from codedlight.files import refuse_overwrite
 from codedlight.pipeline.bench import Bench, quietly
-from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.calibrations import as_calibration
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.figures import picture_grid, save_figure
 from codedlight.pipeline.images import save_image, viewed
@@ -31,7 +31,6 @@ _PICTURES = ("image.png", "image.tif", "comparison.png", "report.html")
 class Outcome:
     """What the job made. `psnr` is known only on a simulated bench."""
 
-    run: Run
     result: "Result"
     psnr: float | None
 
@@ -53,9 +52,9 @@ def take_run(
         journal.refuse_overwrite(overwrite)
         for name in _PICTURES:
             refuse_overwrite(folder / name, overwrite)
-    calibration = Calibration.open(calibration_file) if calibration_file else None
+    calibration = as_calibration(calibration_file)
     bench.camera.plan(calibration)
-    if calibration is None and not (resume and (journal.names() or journal.finished)):
+    if calibration is None and not (resume and journal.begun):
         if not bench.camera.hands.present:
             raise CaptureError(
                 "Somebody has to swap the calibration target for the sample, and there is no terminal to ask at. "
@@ -82,7 +81,7 @@ def make_pictures(run: Run, folder: Path, solver: str = "auto") -> Outcome:
     if run.header.scene is not None:
         score = _compare(run, result, viewed(run.header.scene, run.header.view), folder / _PICTURES[2])
     brief_report(run, result, folder / _PICTURES[3])
-    return Outcome(run, result, score)
+    return Outcome(result, score)
 
 
 def _compare(run: Run, result: "Result", scene: NDArray[Any], path: Path) -> float:

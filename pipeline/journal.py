@@ -1,6 +1,8 @@
 """A folder beside an output in which work is committed step by step, because HDF5 does not survive being killed."""
 
+import fnmatch
 import math
+import os
 import shutil
 import time
 import zipfile
@@ -39,6 +41,11 @@ class Journal:
         """Whether the output is there, and is not an older one that an interrupted command set out to replace."""
         return self.output.exists() and not self.names() and not self._superseded.exists()
 
+    @property
+    def begun(self) -> bool:
+        """Whether there is anything to resume, finished or not."""
+        return bool(self.names()) or self.finished
+
     def supersede(self) -> None:
         """Drop unfinished work. An old output stays until the new one is whole, but a resume no longer takes it."""
         self.clear()
@@ -46,7 +53,12 @@ class Journal:
             self._superseded.touch()
 
     def names(self) -> list[str]:
-        return sorted(path.stem for path in self.folder.glob("[!.]*.npz"))
+        """The finished steps. The live page asks after every block, and `Path.glob` would be ten times as slow."""
+        try:
+            files = os.listdir(self.folder)  # noqa: PTH208
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(name.removesuffix(".npz") for name in fnmatch.filter(files, "[!.]*.npz"))
 
     def commit(self, name: str, arrays: Mapping[str, Any]) -> None:
         """A step outlives the process once this returns. Unless steps come too fast for the disk, it is on that too."""

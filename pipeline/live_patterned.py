@@ -18,6 +18,7 @@ from codedlight.pipeline.live_signals import Meter, Pattern, alignment_pattern
 from codedlight.pipeline.live_source import Glance, Source, Trace
 from codedlight.pipeline.live_viewer import Frame
 from codedlight.pipeline.pacing import COLOURS
+from codedlight.pipeline.references import trace
 from codedlight.pipeline.rig import Rig
 from codedlight.pipeline.schedule import OFF, ON
 from codedlight.reconstruction import operators
@@ -44,10 +45,6 @@ def _enlarged(masks: NDArray[np.bool_], pitch: list[int], shape: tuple[int, int]
     return np.pad(frames, ((0, 0), (0, shape[0] - frames.shape[1]), (0, shape[1] - frames.shape[2])))
 
 
-def _levels(readings: NDArray[Any]) -> NDArray[Any]:
-    return readings.reshape(len(readings), -1).mean(1)
-
-
 class SinglePixel(Source):
     """The preview shows coarse Walsh pairs, on cells of several pixels. Colours in turn are previewed in green."""
 
@@ -64,7 +61,7 @@ class SinglePixel(Source):
         self._hold_s = max(_HOLD_S, _HOLD_READINGS * self._dwell_s)
 
     def aligning(self, pattern: Pattern) -> Iterator[Glance]:
-        clock, trace = self.camera.clock, Trace()
+        clock, history = self.camera.clock, Trace()
         while True:
             levels = {name: self._level_of(name) for name in ("off", "on")}
             mask = self._hold(pattern)
@@ -74,10 +71,10 @@ class SinglePixel(Source):
                 while not readings or clock.now() < step_s + _STEP_S:
                     time_s = clock.now()
                     readings.append(self.rig.detector.take().values[0])
-                    trace.add(time_s, readings[-1].mean())
+                    history.add(time_s, readings[-1].mean())
                 if pattern in levels:
                     levels[pattern] = float(np.mean(readings))
-                meter = self._meter(np.array(readings), levels["on"], levels["off"], *trace.arrays())
+                meter = self._meter(np.array(readings), levels["on"], levels["off"], *history.arrays())
                 yield Glance(meter, mask, "The pattern on the modulator")
 
     def previewing(self, size: int) -> Iterator[Glance]:
@@ -98,7 +95,7 @@ class SinglePixel(Source):
             on, off, shown = taken.values[1], taken.values[2], taken.values[3:]
             differences[numbers] = shown[::2] - shown[1::2]
             noise = float(np.sqrt(np.mean(np.var(shown[::2] + shown[1::2], axis=0))))  # pairs add up to the same light
-            meter = self._meter(on[None], float(on.mean()), float(off.mean()), taken.times_s[3:], _levels(shown))
+            meter = self._meter(on[None], float(on.mean()), float(off.mean()), taken.times_s[3:], trace(shown))
             yield Glance(meter, frame=partial(framer, differences.copy(), on - off, noise))
 
     def preview_of(self, grid: tuple[int, int], cell_width: int) -> tuple[HadamardPatterns, Framer]:
@@ -119,7 +116,7 @@ class SinglePixel(Source):
     def meter_of(self, block: Arrays) -> Meter:
         straight = block.get("inverted", 0 * block["pattern"]) == 0
         readings, pattern, times_s = (block[name][straight] for name in ("readings", "pattern", "times_s"))
-        levels = _levels(readings)
+        levels = trace(readings)
         on, off = (float(levels[pattern == kind].mean()) for kind in (ON, OFF))
         return self._meter(readings[pattern == ON], on, off, times_s[pattern >= 0], levels[pattern >= 0])
 

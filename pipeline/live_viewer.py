@@ -60,7 +60,7 @@ def developed(frame: Frame, solver: str, view: View) -> dict[str, Any]:
     if result.preview is None:
         shown = viewable(viewed(result.image, view))
     else:
-        shown = viewed(viewable(result), view.model_copy(update={"white_balance": None}))
+        shown = viewed(viewable(result), view.unbalanced)
     caption = "Preview, {} \N{MULTIPLICATION SIGN} {}, {}".format(*shown.shape[:2], result.solver)
     return picture_of(shown, caption, sharpness=sharpness(result.image))
 

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.errors import InputError
-from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.calibrations import CalibrationSource
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.images import viewed
 from codedlight.pipeline.parts import Part, channel_count
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.runs import Run, as_run
 from codedlight.reconstruction import solve as linear_solvers
 from codedlight.reconstruction.jots import solve as jot_solvers
 from codedlight.reconstruction.operators import Jots
@@ -44,12 +44,12 @@ class RunResult(Result):
 
 def pose(run: Run | str | Path, ratio: float | None = None) -> Posed:
     """Return the corrected readings of a run, their noise, and the effective measurement matrix as an operator."""
-    run = run if isinstance(run, Run) else Run.open(run)
+    run = as_run(run)
     posed: Posed = importlib.import_module(f"codedlight.pipeline.{run.header.camera}.problem").pose(run, ratio)
     settings = run.header.settings
-    notes = [f"The run is unfinished: {run.blocks_taken} of {run.header.blocks} blocks were taken."] * (
-        not run.complete
-    )
+    notes = []
+    if not run.complete:
+        notes.append(f"The run is unfinished: {run.blocks_taken} of {run.header.blocks} blocks were taken.")
     if "repetition" in run.names and (count := len(np.unique(run.column("repetition")))) > 1:
         notes.append(f"The run's {count} repetitions are averaged; --video gives an image of each.")
     return replace(
@@ -76,7 +76,7 @@ def reconstruct(
     *,
     ratio: float | None = None,
     noise: Any = None,
-    calibration: Calibration | str | Path | None = None,
+    calibration: CalibrationSource = None,
     **options: Any,
 ) -> RunResult:
     """Reconstruct an image.
@@ -104,8 +104,7 @@ def reconstruct(
         return RunResult(**vars(_solve(source, operator, solver, noise, **options)))
     if operator is not None:
         raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")
-    run = source if isinstance(source, Run) else Run.open(source)
-    run = run if calibration is None else run.calibrated(calibration)
+    run = as_run(source).calibrated(calibration)
     settings = run.header.settings
     if "layout" in settings and solver == "auto":  # neighbours in the patterns are no neighbours in the scene
         solver = "linear"
@@ -149,7 +148,7 @@ def _reconstruct_run(run: Run, solver: str, ratio: float | None, noise: Any, opt
             return None
         return np.stack([finish(image) for image in images]) if result.series else finish(images)
 
-    orient = partial(viewed, view=run.header.view.model_copy(update={"white_balance": None}))
+    orient = partial(viewed, view=run.header.view.unbalanced)
     return replace(
         result,
         image=shown(result.image, posed.finish),

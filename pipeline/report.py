@@ -22,7 +22,7 @@ from codedlight.pipeline.images import for_viewing, viewable
 from codedlight.pipeline.reconstruct import reconstruct
 from codedlight.pipeline.report_reference import LEAST_CORRELATION, describe_registration, read_reference, registered
 from codedlight.pipeline.report_study import Cell, Study, study
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.runs import Run, as_run
 from codedlight.pipeline.summary import describe_calibration, describe_run
 from codedlight.reconstruction.solve import Result
 
@@ -59,7 +59,7 @@ def report(
         raise InputError(f"{path} must end in .html.")
     for output in (path, *(file for name in FIGURES for file in _figure_files(folder, name))):
         refuse_overwrite(output, overwrite)
-    run = run if isinstance(run, Run) else Run.open(run)
+    run = as_run(run)
     picture = None if reference is None else read_reference(Path(reference))
     result = reconstruct(run)
     compared = study(run, list(dict.fromkeys(solvers or _usual_solvers(run, result))), ratios, _SHARES, progress)

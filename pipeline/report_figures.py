@@ -13,6 +13,7 @@ from codedlight.patterns import BlockPatterns
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.reconstruct import pose
+from codedlight.pipeline.references import trace
 from codedlight.pipeline.report_study import Prediction
 from codedlight.pipeline.runs import Run
 from codedlight.pipeline.schedule import OFF, ON
@@ -58,7 +59,7 @@ def readings_figure(run: Run) -> Figure:
 
 def _patterned(run: Run, left: Axes, right: Axes) -> None:
     pattern, first = run.column("pattern"), next(run.stream("readings"))
-    levels = np.concatenate([piece.reshape(len(piece), -1).mean(1) for piece in run.stream("readings")])
+    levels = np.concatenate([trace(piece) for piece in run.stream("readings")])
     inverted = run.column("inverted") > 0 if "inverted" in run.names else np.zeros(len(pattern), np.bool_)
     kinds = {"patterns": pattern >= 0, "all on": pattern == ON, "all off": pattern == OFF}
     kinds = {name: chosen & ~inverted for name, chosen in kinds.items()} | {"inverted": inverted & (pattern >= 0)}

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration.registration import LEAST_SIDE, Registration, register
 from codedlight.errors import InputError
-from codedlight.pipeline.images import read_image, viewed
+from codedlight.pipeline.images import read_with_opacity, viewed
 from codedlight.pipeline.runs import Header
 from codedlight.pipeline.summary import Facts
 
@@ -17,14 +17,13 @@ LEAST_CORRELATION = 0.5
 
 def read_reference(path: Path) -> NDArray[np.float64]:
     """Return a picture in 0..1, without its transparency."""
-    stored = read_image(path)
-    if stored.ndim not in (2, 3) or stored.dtype.kind not in "biuf" or min(stored.shape[:2]) < LEAST_SIDE:
+    stored, _ = read_with_opacity(path)
+    if min(stored.shape[:2]) < LEAST_SIDE:
         raise InputError(
             f"{path} holds {stored.dtype} of shape {stored.shape}; a reference is one picture of at least "
             f"{LEAST_SIDE} pixels a side."
         )
     values = np.atleast_3d(stored).astype(np.float64)
-    values = values[..., :-1] if values.shape[2] in (2, 4) and path.suffix.lower() != ".npy" else values
     if not np.isfinite(values).all() or values.max() <= 0 or not np.ptp(values, (0, 1)).any():
         raise InputError(f"{path} is blank, or holds NaN or infinity; give a picture of the sample as the reference.")
     values = np.maximum(values, 0) / (255 if stored.dtype == np.uint8 else max(values.max(), 1))

@@ -101,11 +101,10 @@ def _pattern_cases(run: Run, whole: Posed, ratios: Sequence[float] | None, share
 def _solved(
     case: _Case, solvers: Sequence[str], run: Run, step: Callable[[], object]
 ) -> tuple[list[Cell], dict[str, float]]:
-    posed, unbalanced = case.posed, run.header.view.model_copy(update={"white_balance": None})
-    cells, errors = [], {}
+    posed, cells, errors = case.posed, [], {}
     for solver in solvers:
         result = reconstruct(posed.readings, posed.operator, solver, noise=posed.noise)
-        preview = None if result.preview is None else viewed(result.preview, unbalanced)
+        preview = None if result.preview is None else viewed(result.preview, run.header.view.unbalanced)
         cells.append(Cell(result.solver, posed.finish(result.image), preview))
         if case.trial is not None and case.trial.featureless > 0:
             errors[result.solver] = case.trial.error(result.image) / case.trial.featureless

@@ -17,7 +17,7 @@ from codedlight.errors import InputError
 from codedlight.files import replacing
 from codedlight.patterns import Patterns
 from codedlight.pipeline import hdf5
-from codedlight.pipeline.calibrations import Calibration, timestamp
+from codedlight.pipeline.calibrations import Calibration, CalibrationSource, as_calibration, timestamp
 from codedlight.pipeline.journal import Arrays, Journal
 
 _PATTERN_KINDS = {kind.kind: kind for kind in get_args(Patterns)}
@@ -109,14 +109,13 @@ class Run:
         with hdf5.opened(header_path(journal) if unfinished else path, "run") as file:
             return cls(path, Header.from_tree(hdf5.read_tree(file, skip=("data",))), journal if unfinished else None)
 
-    def calibrated(self, calibration: Calibration | str | Path) -> Self:
+    def calibrated(self, calibration: CalibrationSource) -> Self:
         """Return this run under another calibration, such as one made after it. The file does not change."""
-        calibration = calibration if isinstance(calibration, Calibration) else Calibration.open(calibration)
+        if (calibration := as_calibration(calibration)) is None:
+            return self
         if "bench" not in self.header.settings:
             raise InputError(f"{self.path} was imported, so it names no bench; give --calibration to the import.")
-        bench = copy.deepcopy(self.header.settings["bench"])
-        bench.get("simulation", {}).pop("scene", None)  # a calibration holds for every scene
-        calibration.require_bench({key: bench.get(key) for key in ("camera", *calibration.binding)})
+        calibration.require_bench(self.header.settings["bench"], among_others=True)
         run = copy.copy(self)
         run.header = replace(self.header, calibration=calibration)
         return run
@@ -162,6 +161,11 @@ class Run:
             dataset = file["data"][name]
             step = max(1, _STREAM_BYTES * len(dataset) // max(1, dataset.nbytes))
             yield from (dataset[start : start + step] for start in range(0, len(dataset), step))
+
+
+def as_run(source: Run | str | Path) -> Run:
+    """Open a run that is given by its path."""
+    return source if isinstance(source, Run) else Run.open(source)
 
 
 def header_path(journal: Journal) -> Path:

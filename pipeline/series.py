@@ -10,8 +10,8 @@ import numpy as np
 from codedlight.errors import InputError
 from codedlight.pipeline.parts import repetitions
 from codedlight.pipeline.reconstruct import RunResult, joined_notes, reconstruct
+from codedlight.pipeline.run_folders import runs_in
 from codedlight.pipeline.runs import Run
-from codedlight.pipeline.video import runs_in
 
 MAX_VALUES = 500 * 10**6
 

@@ -165,14 +165,24 @@ def test_wrong_files_are_named(cli, bench_file):
     assert "upgrade" in cli.fails("info", "run.h5")
 
 
-def test_help_calibration_capture_and_info_never_load_torch(bench_file):
+def test_commands_load_only_what_they_need(bench_file):
     script = """
 import contextlib, sys
 from codedlight.app.cli import main
-for command in ("--help", "calibrate bench.yaml", "capture bench.yaml --calibration calibration.h5", "info run.h5"):
+for command, unneeded in {
+    "--help": "numpy",
+    "import y.txt --patterns raster --size 4 -o imported.h5": "scipy.io",
+    "info imported.h5": "scipy.ndimage",
+    "calibrate bench.yaml": "matplotlib",
+    "capture bench.yaml --calibration calibration.h5": "matplotlib",
+    "info run.h5": "matplotlib",
+}.items():
     with contextlib.suppress(SystemExit):
         main(command.split())
-sys.exit("torch" in sys.modules)
+    assert not {"torch", unneeded} & sys.modules.keys(), command
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    np.savetxt("y.txt", np.arange(16) ** 2 % 7)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Wrote imported.h5" in done.stdout
     assert "Held-out error" in done.stdout.partition("Wrote run.h5")[2]
