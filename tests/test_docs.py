@@ -1,4 +1,5 @@
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,15 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize(("page", "made"), [("api.md", "result"), ("binary.md", "result"), ("import.md", "run")])
-def test_the_examples_run(tmp_path, monkeypatch, page, made):
+@pytest.mark.parametrize("page", ["api.md", "binary.md", "exchange.md", "import.md", "measuring.md"])
+def test_the_examples_run(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     np.savetxt("readings.txt", np.random.default_rng(0).random(512))
     names = {"cl": cl}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL):
-        exec(example, names)
-    assert isinstance(names[made], cl.Result | cl.Run)
+        if "deepinv" not in example or find_spec("deepinv"):
+            exec(example, names)
+    assert names["run"].complete if page == "import.md" else np.isfinite(names["result"].image).all()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,8 +1,6 @@
 """Our operators in other libraries' solvers, and other people's denoisers in ours."""
 
-import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,13 +89,3 @@ def test_a_denoiser_is_given_colour_whole_and_other_channels_alone(channels, sha
 def test_a_faulty_denoiser_is_named(denoiser, message):
     with pytest.raises(InputError, match=message):
         cl.reconstruct(np.ones(20), OPERATORS[1], "plug-and-play", denoiser=denoiser)
-
-
-@pytest.mark.parametrize("page", ["measuring.md", "exchange.md"])
-def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, page):
-    monkeypatch.chdir(tmp_path)
-    text, names = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8"), {}
-    for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        if "deepinv" not in example or "deepinv" in sys.modules:
-            exec(example, names)
-    assert np.isfinite(names["result"].image).all()

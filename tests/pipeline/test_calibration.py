@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import codedlight as cl
+from codedlight.calibration.registration import psnr
 from codedlight.errors import CalibrationError, CaptureError
 from codedlight.pipeline.hands import Hands
-from codedlight.pipeline.job import psnr
 
 
 def bench_with(seed=0, **changes):
@@ -78,13 +78,17 @@ def test_an_interrupted_calibration_carries_on(tmp_path):
     assert stored.quality["held_out_error"] < 0.1 * stored.quality["uncalibrated_error"]
 
 
+@pytest.fixture(scope="module")
+def calibration():
+    with bench_with() as bench:
+        return bench.calibrate()
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [({"size": 16}, "region.size"), ({"timing": {"samples": 8}}, "samples was 32 and is now 8"), ({"seed": 1}, "seed")],
 )
-def test_it_is_bound_to_its_settings(tmp_path, changes, cause):
-    with bench_with() as bench:
-        calibration = bench.calibrate()
+def test_it_is_bound_to_its_settings(tmp_path, calibration, changes, cause):
     with bench_with(**changes) as bench, pytest.raises(CalibrationError, match=cause):
         bench.capture(tmp_path / "run.h5", calibration)
     assert not list(tmp_path.iterdir())

@@ -9,10 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import codedlight as cl
+from codedlight.calibration.registration import psnr
 from codedlight.config.load import load_bench
 from codedlight.drivers.simulated import Flaws
 from codedlight.errors import CaptureError, InputError, TriggerError
-from codedlight.pipeline.job import psnr
 
 PERFECT = Flaws.none().model_dump(mode="json")
 
@@ -28,20 +28,18 @@ def quality(run, solver="linear"):
     return psnr(cl.reconstruct(run, solver=solver).image, run.header.scene)
 
 
-class StopAt:
-    """A progress callback that interrupts after some blocks."""
-
-    def __init__(self, blocks):
-        self.blocks = blocks
-
-    def __call__(self, done, total):
-        if done == self.blocks:
-            raise KeyboardInterrupt
+def assert_reads_what_the_operator_predicts(bench, path):
+    posed, response = cl.pose(bench.capture(path)), bench.virtual.true_response()
+    assert_allclose(posed.readings, posed.operator.forward(response * bench.virtual.ground_truth()), atol=2.5)
 
 
 def interrupted(path, changes, blocks):
+    def stop(done, total):
+        if done == blocks:
+            raise KeyboardInterrupt
+
     with cl.Bench.open("sim-spc", changes) as bench, pytest.raises(KeyboardInterrupt):
-        bench.capture(path, progress=StopAt(blocks))
+        bench.capture(path, progress=stop)
 
 
 @pytest.mark.parametrize("pairs", [True, False])
@@ -49,8 +47,7 @@ def interrupted(path, changes, blocks):
 def test_a_perfect_bench_reads_what_the_operator_predicts(tmp_path, order, pairs):
     patterns = {"order": order, "pairs": pairs, "ratio": 0.6}
     with cl.Bench.open("sim-spc", small(PERFECT, "10x24", patterns=patterns, region={"top": 3, "left": 700})) as bench:
-        posed, response = cl.pose(bench.capture(tmp_path / "run.h5")), bench.virtual.true_response()
-        assert_allclose(posed.readings, posed.operator.forward(response * bench.virtual.ground_truth()), atol=2.5)
+        assert_reads_what_the_operator_predicts(bench, tmp_path / "run.h5")
 
 
 @pytest.mark.parametrize(
@@ -108,8 +105,7 @@ def test_a_ratio_keeps_the_first_patterns(tmp_path):
 @pytest.mark.parametrize("fault", ["lost_triggers", "extra_triggers"])
 def test_a_block_with_a_wrong_count_is_retaken(tmp_path, fault):
     with cl.Bench.open("sim-spc", small({**PERFECT, fault: [1, 3]})) as bench:
-        posed, response = cl.pose(bench.capture(tmp_path / "run.h5")), bench.virtual.true_response()
-        assert_allclose(posed.readings, posed.operator.forward(response * bench.virtual.ground_truth()), atol=2.5)
+        assert_reads_what_the_operator_predicts(bench, tmp_path / "run.h5")
 
 
 @pytest.mark.parametrize(
