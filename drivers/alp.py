@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BeforeValidator, Field
 
 from codedlight.drivers.alp_library import BAD_PARAMETER, AlpLink, Code, load_library
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Modulator, Placement, check_range
+from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Modulator, Placement, microseconds
 from codedlight.drivers.fault_switches import FaultSwitches
 from codedlight.errors import DeviceError, InputError
 
@@ -21,7 +21,7 @@ _BYTE_PER_MIRROR, _PACKED = 0, 2
 _RESUME, _POWER_FLOAT = 0, 1
 _UNUSABLE_DMDS = {254: "a DMD that needs newer DLPC910 firmware; ask ViALUX", 255: "no DMD; check the flex cable"}
 _BLOCK = 400  # more would fit, but the references at a block's ends follow the lamp's drift
-_MAX_DWELL_S, _MAX_SHOW_S, _POLL_S = 10.0, 36_000.0, 0.005
+_MAX_DWELL_S, _POLL_S = 10.0, 0.005
 
 
 class AlpSettings(FaultSwitches):
@@ -96,20 +96,20 @@ class Alp(Modulator):
         return PackedBlock(rows, placement, self.shape)
 
     def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
-        check_range("ALP", "dwell_s", dwell_s, self.min_dwell_s, _MAX_DWELL_S)
-        self._upload(prepared, dwell_s, led, passes=1, following=self.settings.trigger == "follower")
+        picture_us = microseconds("ALP", "dwell_s", dwell_s, self.min_dwell_s, _MAX_DWELL_S)
+        self._upload(prepared, picture_us, led, passes=1, following=self.settings.trigger == "follower")
 
     def show(
         self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
     ) -> None:
         """Hold one frame. The synch output cannot be silenced, so it pulses about once a second meanwhile."""
-        check_range("ALP", "duration_s", duration_s, self.min_dwell_s, _MAX_SHOW_S)
+        duration_us = microseconds("ALP", "duration_s", duration_s, self.min_dwell_s, MAX_SHOW_S)
         passes = math.ceil(duration_s)
         block = self.prepare(np.asarray(frame)[None], placement)
-        self._upload(block, duration_s / passes, led, passes=passes, following=False)
+        self._upload(block, duration_us // passes, led, passes=passes, following=False)
         self.start()
 
-    def _upload(self, block: object, dwell_s: float, led: str | None, *, passes: int, following: bool) -> None:
+    def _upload(self, block: object, picture_us: int, led: str | None, *, passes: int, following: bool) -> None:
         if not isinstance(block, PackedBlock) or block.shape != self.shape:
             raise InputError("The block was not prepared for this DMD; pass what its `prepare` returns.")
         if led not in (None, "white"):
@@ -123,7 +123,6 @@ class Alp(Modulator):
             rows = block.rows[first : first + len(pictures)]
             region[: len(rows)] = rows[:, :, None]
             self._link.put(sequence, first, pictures[: len(rows)])
-        picture_us = math.ceil(round(dwell_s * 1e6, 3))
         self._link.call("AlpSeqTiming", sequence, 0, picture_us, 0, 0, 0)
         self._link.call("AlpSeqControl", sequence, Code.SEQ_REPEAT, passes)
         self._link.call("AlpProjControl", Code.PROJ_MODE, Code.SLAVE if following else Code.MASTER)

@@ -35,6 +35,7 @@ _STATUSES = {
     1018: "the DMD did not wake; check its power supply",
     1019: f"its USB driver is of another version; {_REINSTALL}",
     1020: "its memory module failed to start; power-cycle it",
+    1021: "it is not configured for this call; power-cycle it, and check `version`",
 }
 
 

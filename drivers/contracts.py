@@ -1,7 +1,7 @@
 """What every modulator and every detector promises, whatever its make."""
 
 import atexit
-import logging
+import math
 import sys
 import time
 from abc import ABC, abstractmethod
@@ -13,11 +13,10 @@ from typing import Literal, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from codedlight.errors import DeviceError, InputError, TriggerError
+from codedlight.errors import DeviceError, InputError
 
 Led = Literal["red", "green", "blue", "white"]
-
-_log = logging.getLogger(__name__)
+MAX_SHOW_S = 36_000.0
 
 
 class Clock(Protocol):
@@ -137,6 +136,9 @@ class Device(ABC):
         if not self._open:
             raise DeviceError(f"This {type(self).__name__} is closed; open it again.")
 
+    def step_aside(self) -> None:  # noqa: B027
+        """Let a question at the terminal be seen and answered. Only a device that covers a display has to act."""
+
     def close(self) -> None:
         """Leave the device safe and free it. Further calls do nothing.
 
@@ -158,7 +160,6 @@ class Device(ABC):
             if pending is None:
                 raise DeviceError(message) from failures[0]
             pending.add_note(message)
-            _log.info(message)
 
     def __enter__(self) -> Self:
         return self
@@ -310,15 +311,10 @@ def check_range(device: str, name: str, value: float, low: float, high: float) -
         raise InputError(f"`{name}` is {value:g}; the {device} needs {low:g} to {high:g}.")
 
 
-def require_triggers(triggers: int, count: int, socket: str, slower: str) -> None:
-    """Raise unless there is one trigger for each pattern. `slower` is the setting that gives the detector more time."""
-    found = f"{triggers} trigger{'s' * (triggers != 1)} for {count} pattern{'s' * (count != 1)}"
-    if triggers == 0:
-        raise TriggerError(f"{found}; check the cable from TRIG_OUT_2 to {socket}, its ground, and its voltage.")
-    if triggers < count:
-        raise TriggerError(f"{found}; check the trigger cable and its voltage, or raise {slower}.")
-    if triggers > count:
-        raise TriggerError(f"{found}; the trigger line picks up noise, so shorten or shield it and check its ground.")
+def microseconds(device: str, name: str, seconds: float, low_s: float, high_s: float) -> int:
+    """Check a time and round it up, so that a pattern is never shorter than asked."""
+    check_range(device, name, seconds, low_s, high_s)
+    return math.ceil(round(seconds * 1e6, 3))
 
 
 def _mirror_states(frames: ArrayLike) -> NDArray[np.bool_]:

@@ -13,14 +13,13 @@ from pydantic import Field, field_validator
 
 from codedlight.config.base import Settings
 from codedlight.drivers import dlpc900_protocol as protocol
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Led, Modulator, Placement
+from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Led, Modulator, Placement, microseconds
 from codedlight.drivers.dlpc900_image import PLANES, encode_image
 from codedlight.drivers.dlpc900_protocol import Command, Link, ReportTransport
 from codedlight.drivers.dlpc900_usb import UsbTransport
 from codedlight.errors import DeviceError, InputError
 
 _MIN_US, _MAX_US = 105, 2**24 - 1
-_MAX_SHOW_S = 36_000.0
 _LEDS = {"red": 1, "green": 2, "blue": 4, "white": 7}
 _PARKED = 0x01
 _STATUS_FAULTS = {
@@ -90,7 +89,7 @@ class Dlpc900(Modulator):
     min_dwell_s = _MIN_US / 1e6
     leds = tuple(_LEDS)
     inverts = True
-    parking_s = 120.0
+    parking_s = 123.0  # two minutes of flipping the mirrors, and then the parking itself
 
     def __init__(self, transport: ReportTransport, settings: Dlpc900Settings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         self.settings = settings
@@ -116,15 +115,17 @@ class Dlpc900(Modulator):
 
     def _wake(self) -> None:
         deadline_s = self._clock.now() + self.settings.timeout_s
-        while self._parked():
+        while self._asleep():
             if self._clock.now() > deadline_s:
                 raise DeviceError("The DLPC900's mirrors stay parked; check its power supply and the DMD's cable.")
             self._link.write(Command.POWER, protocol.POWER_NORMAL)
             self._clock.sleep(0.5)
+            self._link.resynchronise()  # a change of mode needs a stop first, and standby takes none
 
-    def _parked(self) -> bool:
+    def _asleep(self) -> bool:
+        """Standby begins two minutes before the mirrors are parked, so ask about both."""
         try:
-            return bool(self._link.read(Command.MAIN_STATUS)[0] & _PARKED)
+            return bool(self._link.read(Command.POWER)[0] or self._link.read(Command.MAIN_STATUS)[0] & _PARKED)
         except protocol.Refused:  # in standby the firmware may refuse all but waking
             return True
 
@@ -158,13 +159,13 @@ class Dlpc900(Modulator):
     def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
         if not isinstance(prepared, EncodedBlock) or prepared.shape != self.shape:
             raise InputError("The block was not prepared for this DMD; pass what its `prepare` returns.")
-        exposure_us = _microseconds("dwell_s", dwell_s, _MAX_US / 1e6)
+        exposure_us = microseconds("DLPC900", "dwell_s", dwell_s, self.min_dwell_s, _MAX_US / 1e6)
         self._upload(prepared, exposure_us, round(self.settings.dark_time_s * 1e6), led, passes=1, trigger_out=True)
 
     def show(
         self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
     ) -> None:
-        duration_us = _microseconds("duration_s", duration_s, _MAX_SHOW_S)
+        duration_us = microseconds("DLPC900", "duration_s", duration_s, self.min_dwell_s, MAX_SHOW_S)
         block = self.prepare(np.asarray(frame)[None], placement)
         assert isinstance(block, EncodedBlock)
         passes = math.ceil(duration_us / 1e6)  # exposures of several seconds are reported to end early
@@ -255,10 +256,3 @@ class Dlpc900(Modulator):
             partial(self._link.write, Command.IDLE, protocol.ON),
             self._transport.close,
         ]
-
-
-def _microseconds(name: str, seconds: float, limit_s: float) -> int:
-    """Round up to the controller's tick, so that a pattern is never shorter than asked."""
-    if not Dlpc900.min_dwell_s - 1e-12 <= seconds <= limit_s:
-        raise InputError(f"`{name}` is {seconds:g}; the DLPC900 needs {Dlpc900.min_dwell_s:g} to {limit_s:g} s.")
-    return math.ceil(round(seconds * 1e6, 3))

@@ -18,7 +18,8 @@ STOP, START = b"\x00", b"\x02"
 ON_THE_FLY = b"\x03"
 OFF, ON = b"\x00", b"\x01"
 POWER_NORMAL, STANDBY = b"\x00", b"\x01"
-LEDS_BY_SEQUENCER = b"\x08"
+LEDS_BY_SEQUENCER = b"\x0f"
+"""By TI's account bit 3 is enough, but a board is reported to stay dark without bits 0 to 2."""
 
 _ERRORS = {
     1: "bad batch checksum",
@@ -62,6 +63,16 @@ class Command(IntEnum):
     INVERT = 0x1A30
     LUT_CONFIG = 0x1A31
     LUT_ENTRY = 0x1A34
+
+
+class Refused(DeviceError):
+    """The board answered, and said no."""
+
+    def __init__(self, command: Command, code: int) -> None:
+        super().__init__(
+            f"The DLPC900 refused {command.name}: {_ERRORS.get(code, 'no known reason')} (code {code}); "
+            "check the timing settings, then power-cycle the board."
+        )
 
 
 IMAGE_COMMANDS = (
@@ -129,27 +140,27 @@ class Link:
         self._transport = transport
         self._sequence = 0
 
-    def write(self, command: int, data: bytes) -> None:
+    def write(self, command: Command, data: bytes) -> None:
         """Send a command and wait for its acknowledgement."""
         if self._exchange(_REPLY, command, data) is None:
-            raise self._refusal(command, self._error_code())
+            raise Refused(command, self._error_code())
 
-    def read(self, command: int, size: int = 1) -> bytes:
+    def read(self, command: Command, size: int = 1) -> bytes:
         """The first `size` bytes of a command's value."""
         value = self._exchange(_READ | _REPLY, command, b"")
         if value is None:
-            raise self._refusal(command, 0 if command == Command.ERROR_CODE else self._error_code())
+            raise Refused(command, 0 if command == Command.ERROR_CODE else self._error_code())
         if len(value) < size:
-            raise DeviceError(f"The DLPC900 gave a short answer to {_name(command)}; power-cycle the board.")
+            raise DeviceError(f"The DLPC900 gave a short answer to {command.name}; power-cycle the board.")
         return value[:size]
 
-    def stream(self, command: int, stream: bytes) -> None:
+    def stream(self, command: Command, stream: bytes) -> None:
         """Send image data without acknowledgements, which would cost a round trip a chunk; then check the result."""
         for offset in range(0, len(stream), CHUNK_BYTES):
             chunk = stream[offset : offset + CHUNK_BYTES]
             self._send(0, command, struct.pack("<H", len(chunk)) + chunk)
         if code := self._error_code():
-            raise self._refusal(command, code)
+            raise Refused(command, code)
 
     def resynchronise(self) -> None:
         """Stop the sequence from any state.
@@ -160,35 +171,19 @@ class Link:
         for _ in range(_REPORTS_PER_MESSAGE):
             self._send(0, Command.RUN, STOP)
 
-    def _send(self, flags: int, command: int, data: bytes) -> None:
+    def _send(self, flags: int, command: Command, data: bytes) -> None:
         self._sequence = (self._sequence + 1) % 256
         message = struct.pack("<BBHH", flags, self._sequence, len(data) + 2, command) + data
         self._transport.write(message + bytes(-len(message) % REPORT_BYTES))
 
-    def _exchange(self, flags: int, command: int, data: bytes) -> bytes | None:
+    def _exchange(self, flags: int, command: Command, data: bytes) -> bytes | None:
         """The reply's data, or None for a refusal. Late replies to earlier commands are passed over."""
         self._send(flags, command, data)
         for _ in range(_STALE_REPLIES):
             reply = self._transport.read()
             if len(reply) >= 4 and reply[1] == self._sequence and reply[0] & _READ == flags & _READ:
                 return None if reply[0] & _FAILED else reply[4 : 4 + int.from_bytes(reply[2:4], "little")]
-        raise DeviceError(f"The DLPC900's replies do not match {_name(command)}; close other programs that use it.")
+        raise DeviceError(f"The DLPC900's replies do not match {command.name}; close other programs that use it.")
 
     def _error_code(self) -> int:
         return self.read(Command.ERROR_CODE)[0]
-
-    @staticmethod
-    def _refusal(command: int, code: int) -> "Refused":
-        reason = _ERRORS.get(code, "no known reason")
-        return Refused(
-            f"The DLPC900 refused {_name(command)}: {reason} (code {code}); "
-            "check the timing settings, then power-cycle the board."
-        )
-
-
-class Refused(DeviceError):
-    """The board answered, and said no."""
-
-
-def _name(command: int) -> str:
-    return next((known.name for known in Command if known == command), f"command {command:#06x}")

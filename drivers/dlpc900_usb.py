@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import usb.core
 import usb.util
@@ -11,10 +11,9 @@ from codedlight.drivers import usb_ids
 from codedlight.drivers.dlpc900_protocol import REPORT_BYTES
 from codedlight.errors import DeviceError
 
-_VENDOR, _PRODUCT = usb_ids.DLPC900
 _INTERFACE, _OUT, _IN = 0, 0x01, 0x81
 _REMEDIES = {
-    errno.EACCES: f"{usb_ids.udev_remedy(_VENDOR, _PRODUCT)}; on Windows close TI's GUI",
+    errno.EACCES: f"{usb_ids.udev_remedy(*usb_ids.DLPC900)}; on Windows close TI's GUI",
     errno.EBUSY: "close TI's GUI and any other program that uses it",
     errno.ENODEV: "check its power and its USB cable",
     errno.ETIMEDOUT: "check its USB cable, then press its reset button",
@@ -25,8 +24,6 @@ _REMEDIES = {
 def _as_device_error(doing: str) -> Iterator[None]:
     try:
         yield
-    except usb.core.NoBackendError as error:
-        raise usb_ids.no_libusb() from error
     except NotImplementedError as error:
         raise DeviceError(
             f"Cannot {doing} the DLPC900 with its present USB driver; choose `driver: dlpc900-hid`, or bind WinUSB to "
@@ -37,21 +34,17 @@ def _as_device_error(doing: str) -> Iterator[None]:
         raise DeviceError(f"Cannot {doing} the DLPC900 ({error.strerror}); {remedy}.") from error
 
 
-def _attached() -> Iterator[usb_ids.UsbId]:
-    with suppress(DeviceError):
-        yield from ((device.idVendor, device.idProduct) for device in usb_ids.usb_devices())
-
-
 class UsbTransport:
     """Claims the command interface of the `board`-th DLPC900, in the order of the USB ports."""
 
     def __init__(self, board: int, timeout_s: float) -> None:
         self._timeout_ms = max(1, round(timeout_s * 1000))
-        with _as_device_error("look for"):
-            found = list(usb.core.find(find_all=True, idVendor=_VENDOR, idProduct=_PRODUCT))
-        if board >= len(found):
-            raise usb_ids.no_such_dlpc900(board, len(found), _attached())
-        self._device = sorted(found, key=lambda device: (device.bus or 0, device.port_numbers or ()))[board]
+        attached = usb_ids.usb_devices()
+        ids = [(device.idVendor, device.idProduct) for device in attached]
+        boards = [device for device, each in zip(attached, ids, strict=True) if each == usb_ids.DLPC900]
+        if board >= len(boards):
+            raise usb_ids.no_such_dlpc900(board, len(boards), ids)
+        self._device = boards[board]
         try:
             with _as_device_error("open"):
                 if self._held_by_kernel():

@@ -153,8 +153,7 @@ class KeysightMeter(Voltmeter):
     def _set(self, command: str) -> None:
         """A refusal is silent, so ask. The answer also shows that the command has been carried out."""
         self._transport.write(command)
-        self._transport.write("SYST:ERR?")
-        if not (error := self._reply("SYST:ERR?")).startswith(("+0,", "0,")):
+        if not (error := self._query("SYST:ERR?")).startswith(("+0,", "0,")):
             self._transport.write("*CLS")
             remedy = _REMEDIES.get(command.partition(" ")[0], "check the settings against its manual")
             raise DeviceError(f"The meter refused {command} ({error[:80]}); {remedy}.")

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.drivers.extras import import_extra
+from codedlight.drivers.triggered import Block
 from codedlight.drivers.voltmeter import Burst, Voltmeter, VoltmeterSettings
 from codedlight.errors import DeviceError, InputError, TriggerError
 
@@ -96,10 +97,10 @@ class NiDaq(Voltmeter):
     def _burst_size(self, samples: int) -> int:
         return samples if self.settings.mode == "clock" else max(samples, 2)  # a finite task takes at least two
 
-    def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
-        if self.settings.mode == "clock" and samples > 1:
+    def _arm(self, block: Block) -> None:
+        if self.settings.mode == "clock" and block.samples > 1:
             raise InputError("With `mode: clock` a trigger gives one sample; set `timing.samples: 1`.")
-        super().arm(count, settle_s, samples, dwell_s)
+        super()._arm(block)
 
     def _begin(self, burst: Burst) -> None:
         settings, constants = self.settings, self._daqmx.constants

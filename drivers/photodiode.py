@@ -10,34 +10,28 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from codedlight.config.base import Settings
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Readings, check_range, require_triggers
-from codedlight.drivers.serial_port import SerialPort, SerialTransport
-from codedlight.errors import ConfigError, DeviceError, InputError, TriggerError
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Readings
+from codedlight.drivers.serial_port import SerialPort, SerialSettings, SerialTransport
+from codedlight.drivers.triggered import Block, TriggeredDetector
+from codedlight.errors import DeviceError, TriggerError
 
-MAX_COUNT, MAX_SAMPLES, MAX_SETTLE_S = 65_535, 4096, 10.0
 _PROTOCOL = 1
 _FIRST_FLOORED_BIT, _OVERRUN = 3, 0x40
 _FORMAT_S_PER_BYTE = 20e-6  # an allowance for a 16 MHz AVR to format, check and queue a byte
 _ASK_AGAIN_S = 0.5
 
 
-class PhotodiodeSettings(Settings):
+class PhotodiodeSettings(SerialSettings):
     """The bench file's entry for a photodiode on a serial port."""
 
     driver: Literal["serial-photodiode"] = "serial-photodiode"
-    simulated: bool = False
-    port: str | None = Field(None, description="Such as /dev/ttyACM0 or COM3. A simulated device needs none.")
     baud: int = Field(115_200, ge=1200, description="Must equal BAUD in the sketch.")
     channels: Literal[1, 3] = Field(1, description="One photodiode on A0, or red, green and blue on A0 to A2.")
-    timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a reading needs.")
     boot_s: float = Field(5.0, gt=0, description="How long the board may take to restart when its port opens.")
 
 
 def open_transport(settings: PhotodiodeSettings) -> SerialTransport:
     """Open the serial port of a real board."""
-    if not settings.port:
-        raise ConfigError("The photodiode has no `port`; set one (such as /dev/ttyACM0 or COM3), or `simulated: true`.")
     return SerialPort(settings.port, settings.baud)
 
 
@@ -48,14 +42,10 @@ class _Line(NamedTuple):
     numbers: list[int]
 
 
-class _Block(NamedTuple):
-    triggers: int
-    samples: int
-    dwell_s: float
-
-
-class SerialPhotodiode(Detector):
+class SerialPhotodiode(TriggeredDetector):
     """Sums ADC samples on the board after each trigger, and receives one checked line for each reading."""
+
+    trigger_socket = "pin 2"
 
     def __init__(
         self, transport: SerialTransport, settings: PhotodiodeSettings, *, clock: Clock = SYSTEM_CLOCK
@@ -66,7 +56,6 @@ class SerialPhotodiode(Detector):
         self._lines: deque[bytes] = deque()
         self._partial = b""
         self._tag = 0
-        self._armed: _Block | None = None
         with self._opening():
             reply = self._ask("ID", wait_s=_ASK_AGAIN_S, attempts=math.ceil(settings.boot_s / _ASK_AGAIN_S))
             if len(reply) != 4 or reply[0] != _PROTOCOL:
@@ -86,29 +75,20 @@ class SerialPhotodiode(Detector):
                 "channels": str(settings.channels),
             }
 
-    def dwell_for(self, settle_s: float, samples: int) -> float:
-        check_range("photodiode", "settle_s", settle_s, 0, MAX_SETTLE_S)
-        check_range("photodiode", "samples", samples, 1, MAX_SAMPLES)
+    def _dwell_for(self, settle_s: float, samples: int) -> float:
         largest_sum = f",{int(self.full_scale * samples):x}"
         line_bytes = len("ffff,ffffffff,7f*ffff\n") + self.settings.channels * len(largest_sum)
         busy_s = settle_s + samples * self.sample_s + line_bytes * _FORMAT_S_PER_BYTE
         sending_s = line_bytes * 10 / self._transport.baud
         return math.ceil(1.02e6 * max(busy_s, sending_s)) / 1e6  # a ceramic resonator can be 1 % off
 
-    def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
-        check_range("photodiode", "count", count, 1, MAX_COUNT)
-        dwell_s = max(self.dwell_for(settle_s, samples), dwell_s or 0.0)
-        request = [count, round(settle_s * 1e6), samples, self.settings.channels]
-        self._armed = None
+    def _arm(self, block: Block) -> None:
+        request = [block.patterns, round(block.settle_s * 1e6), block.samples, self.settings.channels]
         if self._ask("ARM", *request) != request:
             raise DeviceError("The photodiode's board misread its settings; check its cable or lower `baud`.")
-        self._armed = _Block(count, samples, dwell_s)
 
-    def collect(self) -> Readings:
-        self._require_open()
-        if self._armed is None:
-            raise InputError("The photodiode is not armed; call `arm` before `collect`.")
-        (count, samples, dwell_s), self._armed = self._armed, None
+    def _collect(self, block: Block) -> Readings:
+        count, _, samples, dwell_s = block
         rows: list[list[int]] = []
         for _ in range(2 * count):  # room for stray lines, but not for endless noise
             line = self._next_line(self._clock.now() + 2 * dwell_s + self.settings.timeout_s)
@@ -122,13 +102,11 @@ class SerialPhotodiode(Detector):
         steps_s = np.diff(table[:, 1], prepend=table[:1, 1]) % 2**32 / 1e6  # the board's clock wraps every 71 minutes
         # After a false trigger the count is full one pattern early, so give the last true trigger time to arrive.
         self._clock.sleep(1.5 * max(dwell_s, float(np.median(steps_s)) if rows else 0.0))
-        triggers = self._ask("END")[0]
-        _check_block(table, count, triggers)
+        self._require_triggers(self._ask("END")[0], count, "dark_time_s")
+        _require_sound(table, count)
         return self._readings(table[:, 2:], samples, np.cumsum(steps_s))
 
-    def take(self, samples: int = 1) -> Readings:
-        check_range("photodiode", "samples", samples, 1, MAX_SAMPLES)
-        self._armed = None
+    def _take(self, samples: int) -> Readings:
         wait_s = samples * self.sample_s + self.settings.timeout_s
         taken, *row = self._ask("READ", samples, self.settings.channels, wait_s=wait_s)
         return self._readings(np.array([row]), taken, np.zeros(1))
@@ -146,7 +124,6 @@ class SerialPhotodiode(Detector):
 
     def _ask(self, name: str, *arguments: int, wait_s: float | None = None, attempts: int = 3) -> list[int]:
         """Send a command and return its reply's numbers. Every command can safely be sent again."""
-        self._require_open()
         refused = False
         for _ in range(attempts):
             self._send(name, *arguments)
@@ -193,9 +170,8 @@ def _parse(line: bytes) -> _Line:
     return _Line("", [])
 
 
-def _check_block(table: NDArray[np.int64], count: int, triggers: int) -> None:
+def _require_sound(table: NDArray[np.int64], count: int) -> None:
     """Raise unless the rows are exactly one sound reading for each of `count` patterns."""
-    require_triggers(triggers, count, "pin 2", "`dark_time_s`")
     if overruns := np.count_nonzero(table[:, 2] & _OVERRUN):
         raise TriggerError(
             f"The pattern changed during {overruns} of {count} readings; raise `dwell_s` or take fewer samples."

@@ -11,13 +11,28 @@ from pydantic import Field, PositiveInt, field_validator
 
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
-from codedlight.drivers.pylon_device import PylonAddress, PylonTransport, make_linear, open_transport, set_exposure
+from codedlight.drivers.pylon_device import (
+    LINEAR,
+    PylonAddress,
+    PylonTransport,
+    open_transport,
+    set_exposure,
+    set_where_offered,
+)
 from codedlight.errors import CaptureError, DeviceError
 
 __all__ = ["PylonCamera", "PylonSettings", "open_transport"]
 
 _FILTERS = {"RG": "RGGB", "GR": "GRBG", "GB": "GBRG", "BG": "BGGR"}
 _FORMAT = re.compile(r"Bayer(RG|GR|GB|BG)(10|12|16)(p|Packed)?")
+_FROM_THE_CORNER = {
+    "CenterX": False,
+    "CenterY": False,
+    "OffsetX": 0,
+    "OffsetY": 0,
+    "ReverseX": False,
+    "ReverseY": False,
+}
 _TRIES = 3
 
 
@@ -25,7 +40,6 @@ class PylonSettings(PylonAddress):
     """The bench file's entry for a Basler area camera."""
 
     driver: Literal["pylon"] = "pylon"
-    simulated: bool = False
     pixel_format: str = Field("BayerBG10", description="The camera's own name for a raw format of 10 bits or more.")
     exposure_s: float = Field(0.05, gt=0, le=60, description="Best a whole number of the screen's frames.")
     gain_db: float | None = Field(None, description="By default the camera's own setting is left.")
@@ -49,14 +63,12 @@ class PylonCamera(AreaCamera):
         self.settings, self._transport = settings, transport
         with self._opening():
             self.identity = transport.identity
-            for name, value in (("OffsetX", 0), ("OffsetY", 0), ("ReverseX", False), ("ReverseY", False)):
-                if transport.writable(name):  # each of them can change which colour comes first
-                    transport.set(name, value)
+            set_where_offered(transport, _FROM_THE_CORNER)  # each of them can change which colour comes first
             transport.set("PixelFormat", settings.pixel_format)
             self.shape = settings.size or (transport.get("HeightMax"), transport.get("WidthMax"))
             transport.set("Height", self.shape[0])
             transport.set("Width", self.shape[1])
-            make_linear(transport)
+            set_where_offered(transport, LINEAR)
             self.exposure_s = set_exposure(transport, settings.exposure_s)
             if settings.gain_db is not None:
                 transport.set("Gain", settings.gain_db)

@@ -1,7 +1,7 @@
 """What Basler's area and line-scan cameras share: a small transport over pypylon."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -17,17 +17,25 @@ EMULATOR_SERIAL = "0815-0000"
 """The serial number of the camera emulator that comes with pypylon."""
 
 Feature = bool | int | float | str
-_FOR_LINEAR_DATA: dict[str, Feature] = {
+LINEAR: dict[str, Feature] = {
+    "ExposureMode": "Timed",
     "ExposureAuto": "Off",
     "GainAuto": "Off",
     "BalanceWhiteAuto": "Off",
     "Gamma": 1.0,
+    # Each family of cameras has its own switch for an sRGB curve, which `Gamma` does not show.
+    "GammaEnable": False,
+    "LightSourcePreset": "Off",
+    "BslColorSpace": "Off",
+    "ProcessedRawEnable": False,
 }
+"""Switches off whatever would bend or rescale a camera's counts."""
 
 
 class PylonAddress(Settings):
     """Which camera to open. The network is used only when `address` is given."""
 
+    simulated: bool = False
     serial: str | None = Field(None, description="Of a USB camera; by default the only one that is plugged in.")
     address: str | None = Field(None, description="The IP address of a GigE camera.")
 
@@ -68,9 +76,9 @@ class PylonTransport(Protocol):
     def close(self) -> None: ...
 
 
-def make_linear(transport: PylonTransport) -> None:
-    """Switch off whatever the camera has that would bend or rescale its counts."""
-    for name, value in _FOR_LINEAR_DATA.items():
+def set_where_offered(transport: PylonTransport, features: Mapping[str, Feature]) -> None:
+    """Set, in order, those of the features that this camera has."""
+    for name, value in features.items():
         if transport.writable(name):
             transport.set(name, value)
 
@@ -88,7 +96,6 @@ class PylonDevice:
     def __init__(self, serial: str | None = None, address: str | None = None) -> None:
         if serial == EMULATOR_SERIAL:
             os.environ.setdefault("PYLON_CAMEMU", "1")
-        import_extra("pypylon")
         pylon, genicam = import_extra("pypylon.pylon"), import_extra("pypylon.genicam")
         self._pylon, self._genicam = pylon, genicam
         kind = "BaslerGigE" if address else "BaslerCamEmu" if serial == EMULATOR_SERIAL else "BaslerUsb"

@@ -6,25 +6,26 @@ buffers, where a single buffer for the whole block would just stay unfinished, o
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Readings, check_range, require_triggers
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Readings
 from codedlight.drivers.pylon_device import (
+    LINEAR,
     Grab,
     PylonAddress,
     PylonTransport,
-    make_linear,
     open_transport,
     set_exposure,
+    set_where_offered,
 )
-from codedlight.errors import CaptureError, DeviceError, InputError, TriggerError
+from codedlight.drivers.triggered import Block, TriggeredDetector
+from codedlight.errors import CaptureError, DeviceError, TriggerError
 
 __all__ = ["PylonLine", "PylonLineSettings", "open_transport"]
 
-MAX_COUNT, MAX_SAMPLES, MAX_SETTLE_S = 4096, 256, 1.0
 _BUFFER_S = 1e-3  # an allowance for closing one buffer and being ready for the next trigger
 _JITTER_S = 200e-6
 
@@ -33,7 +34,6 @@ class PylonLineSettings(PylonAddress):
     """The bench file's entry for a Basler line-scan camera."""
 
     driver: Literal["pylon-line"] = "pylon-line"
-    simulated: bool = False
     exposure_s: float = Field(0.01, gt=0, le=1)
     readout_s: float = Field(200e-6, ge=0, le=1, description="What the camera needs for each line beyond the exposure.")
     bits: Literal[8, 10, 12] = 12
@@ -41,50 +41,37 @@ class PylonLineSettings(PylonAddress):
     timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a reading needs.")
 
 
-class _Block(NamedTuple):
-    triggers: int
-    dwell_s: float
-
-
-class PylonLine(Detector):
+class PylonLine(TriggeredDetector):
     """Averages the lines of each buffer."""
+
+    max_count, max_samples, max_settle_s = 4096, 256, 1.0
 
     def __init__(self, transport: PylonTransport, settings: PylonLineSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         self.settings, self._transport, self._clock = settings, transport, clock
-        self._armed: _Block | None = None
+        self.trigger_socket = settings.trigger_input
         with self._opening():
             transport.set("PixelFormat", f"Mono{settings.bits}")
-            make_linear(transport)
-            for name, value in (("AcquisitionLineRateEnable", False), ("AcquisitionMode", "Continuous")):
-                if transport.writable(name):
-                    transport.set(name, value)
+            set_where_offered(transport, LINEAR | {"AcquisitionLineRateEnable": False, "AcquisitionMode": "Continuous"})
             with suppress(DeviceError):  # a camera without a line trigger has none to switch off
                 transport.set("TriggerSelector", "LineStart")
                 transport.set("TriggerMode", "Off")
             transport.set("TriggerSelector", "FrameStart")
             transport.set("TriggerMode", "On")
+            set_where_offered(transport, {"TriggerDelaySource": "Time_us"})  # and not a number of line triggers
             self.exposure_s = set_exposure(transport, settings.exposure_s)
             self.sample_s = self.exposure_s + settings.readout_s
             self.reading_shape, self.full_scale = (int(transport.get("Width")),), float(2**settings.bits - 1)
             gain = transport.get("Gain" if transport.writable("Gain") else "GainRaw")
             self.identity = {**transport.identity, "pixels": str(self.reading_shape[0]), "gain": f"{gain:g}"}
 
-    def dwell_for(self, settle_s: float, samples: int) -> float:
-        check_range("line-scan camera", "settle_s", settle_s, 0, MAX_SETTLE_S)
-        check_range("line-scan camera", "samples", samples, 1, MAX_SAMPLES)
+    def _dwell_for(self, settle_s: float, samples: int) -> float:
         return round(settle_s + samples * self.sample_s + _BUFFER_S, 6)
 
-    def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
-        check_range("line-scan camera", "count", count, 1, MAX_COUNT)
-        dwell_s = max(self.dwell_for(settle_s, samples), dwell_s or 0.0)
-        self._start(self.settings.trigger_input, count + 1, settle_s, samples)
-        self._armed = _Block(count, dwell_s)
+    def _arm(self, block: Block) -> None:
+        self._start(self.settings.trigger_input, block.patterns + 1, block.settle_s, block.samples)
 
-    def collect(self) -> Readings:
-        self._require_open()
-        if self._armed is None:
-            raise InputError("The line-scan camera is not armed; call `arm` before `collect`.")
-        (count, dwell_s), self._armed = self._armed, None
+    def _collect(self, block: Block) -> Readings:
+        count, dwell_s = block.patterns, block.dwell_s
         grabs: list[Grab] = []
         try:
             # After a false trigger the count is full one pattern early, so listen for one more.
@@ -98,7 +85,7 @@ class PylonLine(Detector):
             raise TriggerError(str(error)) from error
         finally:
             self._transport.stop()
-        require_triggers(len(grabs), count, self.settings.trigger_input, "`readout_s`")
+        self._require_triggers(len(grabs), count, "readout_s")
         if (np.diff([grab.number for grab in grabs]) > 1).any():
             raise TriggerError("The line-scan camera's buffers have a gap; check its cable, or raise `dwell_s`.")
         # A false trigger just before a true one takes its place, and shows only in the rhythm of the time stamps.
@@ -107,7 +94,7 @@ class PylonLine(Detector):
             raise TriggerError("The triggers came unevenly; the line picks up noise, so shorten or shield it.")
         return self._readings(grabs, dwell_s)
 
-    def take(self, samples: int = 1) -> Readings:
+    def _take(self, samples: int) -> Readings:
         wait_s = self.dwell_for(0.0, samples) + self.settings.timeout_s
         self._start("Software", 1, 0.0, samples)
         try:
@@ -120,13 +107,12 @@ class PylonLine(Detector):
         return self._readings([grab], 0.0)
 
     def _start(self, source: str, buffers: int, settle_s: float, samples: int) -> None:
-        self._require_open()
-        self._armed, camera = None, self._transport
+        camera = self._transport
         camera.stop()
         camera.set("Height", samples)
         camera.set("TriggerSource", source)
-        if source != "Software" and camera.writable("TriggerActivation"):
-            camera.set("TriggerActivation", "RisingEdge")
+        if source != "Software":
+            set_where_offered(camera, {"TriggerActivation": "RisingEdge"})
         if delay := next(filter(camera.writable, ("TriggerDelay", "TriggerDelayAbs")), None):
             camera.set(delay, settle_s * 1e6)
         elif settle_s:

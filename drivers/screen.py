@@ -139,7 +139,7 @@ class Screen(Modulator):
         self.display(np.zeros((1, 1), np.uint8))
 
     def step_aside(self) -> None:
-        """Uncover the display until the next picture, so that a question at the terminal can be seen and answered."""
+        """Uncover the display until the next picture."""
         self._transport.close()
 
     def _present(self, block: _Block, index: int, led: str | None) -> None:

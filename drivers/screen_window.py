@@ -20,7 +20,7 @@ _ENVIRONMENT = {
 _INVISIBLE = ("dummy", "offscreen")  # what SDL falls back on where there is no desktop
 
 
-def _library() -> Any:
+def import_pygame() -> Any:
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     return import_extra("pygame")
@@ -30,7 +30,7 @@ class Window:
     """Covers one display, without a cursor or a screen saver. Escape or Ctrl-C in the window stops the work."""
 
     def __init__(self, display: int) -> None:
-        self._pygame, self._display = _library(), display
+        self._pygame, self._display = import_pygame(), display
         if self._pygame.display.get_init():
             raise DeviceError("This program has a pygame window open already; close that screen first.")
         self._cover()

@@ -6,15 +6,26 @@ import threading
 from typing import Protocol
 
 import serial
+from pydantic import Field
 
-from codedlight.errors import DeviceError
+from codedlight.config.base import Settings
+from codedlight.errors import ConfigError, DeviceError
 
+NO_PERMISSION = "join the group that owns it (`dialout` on Debian) and log in again"
 _REMEDIES = {
-    errno.EACCES: "join the group that owns it (`dialout` on Debian) and log in again",
+    errno.EACCES: NO_PERMISSION,
     errno.EAGAIN: "close the other program that uses it",
     errno.EBUSY: "close the other program that uses it",
 }
 _ANY_REMEDY = "check the cable, close any serial monitor, and compare `port` with `python -m serial.tools.list_ports`"
+
+
+class SerialSettings(Settings):
+    """The settings that every detector on a serial port has."""
+
+    simulated: bool = False
+    port: str | None = Field(None, description="Such as /dev/ttyACM0 or COM3. A simulated device needs none.")
+    timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a reading needs.")
 
 
 class SerialTransport(Protocol):
@@ -33,7 +44,11 @@ class SerialTransport(Protocol):
 class SerialPort:
     """A real port, 8N1. A thread empties the system's buffer, which is smaller than one block of readings."""
 
-    def __init__(self, port: str, baud: int) -> None:
+    def __init__(self, port: str | None, baud: int) -> None:
+        if not port:
+            raise ConfigError(
+                "The detector has no `port`; set one (such as /dev/ttyACM0 or COM3), or `simulated: true`."
+            )
         self.baud, self._name = baud, port
         try:
             self._port = serial.Serial(port, baud, timeout=0.2, write_timeout=2.0, exclusive=True)

@@ -9,40 +9,33 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from codedlight.config.base import Settings
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Readings, check_range
-from codedlight.drivers.serial_port import SerialPort, SerialTransport
+from codedlight.drivers.serial_port import SerialPort, SerialSettings, SerialTransport
 from codedlight.errors import ConfigError, DeviceError
 
 ELEMENTS, PIXELS = 3694, slice(32, 3680)
 MAX_SAMPLES = 240
-_BAUD, _TOP = 115_200, 4095
+_BAUD, _HIGHEST_COUNT = 115_200, 4095
 _START = b"ER"
 _CLOCK_HZ = {"f401": 2_000_000, "f405": 2_000_000, "f103": 800_000}
+_SENDING_S = 2 * ELEMENTS * 10 / _BAUD  # one reply, at ten bits a byte
 _SHORTEST_FRAME = 14_776  # ticks, four for each element
 _MOST_AVERAGES = 15
 _IDLE_FRAMES, _FLUSH_S = 3, 0.05  # what the board spends before the first frame that counts
 _QUIET_S, _TRIES = 0.02, 3
 
 
-class Tcd1304Settings(Settings):
+class Tcd1304Settings(SerialSettings):
     """The bench file's entry for a TCD1304 on a serial port."""
 
     driver: Literal["tcd1304"] = "tcd1304"
-    simulated: bool = False
-    port: str | None = Field(None, description="Such as /dev/ttyACM0 or COM3. A simulated device needs none.")
     board: Literal["f401", "f405", "f103"] = Field("f401", description="The STM32, which sets the master clock.")
     exposure_s: float = Field(0.01, ge=10e-6, le=10)
-    clip_level: int = Field(
-        2400, ge=1, le=_TOP, description="The reading, 4095 less the ADC count, from which a pixel counts as clipped."
-    )
-    timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a reading needs.")
+    clip_level: int = Field(2400, ge=1, le=_HIGHEST_COUNT, description="The reading from which a pixel is clipped.")
 
 
 def open_transport(settings: Tcd1304Settings) -> SerialTransport:
     """Open the serial port of a real board."""
-    if not settings.port:
-        raise ConfigError("The TCD1304 has no `port`; set one (such as /dev/ttyACM0 or COM3), or `simulated: true`.")
     return SerialPort(settings.port, _BAUD)
 
 
@@ -75,12 +68,12 @@ class Tcd1304(Detector):
             self._frame(1)  # the firmware cannot name itself, so a sound frame is the only proof that it is there
 
     def dwell_for(self, settle_s: float, samples: int) -> float:
-        return settle_s + sum(self._waiting_s(count) + 20 * ELEMENTS / _BAUD for count in _shares(samples))
+        return settle_s + sum(self._waiting_s(count) + _SENDING_S for count in _shares(samples))
 
     def take(self, samples: int = 1) -> Readings:
         shares = _shares(samples)
         counts = np.array([self._frame(share) for share in shares])[:, None, PIXELS]
-        levels = _TOP - counts.astype(np.float64)
+        levels = _HIGHEST_COUNT - counts.astype(np.float64)
         return Readings(
             values=np.average(levels, axis=0, weights=shares),
             clipped=levels.max(0) >= self.full_scale,
@@ -99,7 +92,7 @@ class Tcd1304(Detector):
                 self._drain(averages)
             self._request(averages)
             reply = self._receive(self._waiting_s(averages) + self.settings.timeout_s)
-            if len(reply) == 2 * ELEMENTS and (counts := np.frombuffer(reply, "<u2")).max() <= _TOP:
+            if len(reply) == 2 * ELEMENTS and (counts := np.frombuffer(reply, "<u2")).max() <= _HIGHEST_COUNT:
                 self._asked = False
                 return counts
         if not reply:
@@ -123,7 +116,7 @@ class Tcd1304(Detector):
     def _receive(self, timeout_s: float) -> bytes:
         """Read until a frame's worth has come and the line is quiet. Another device may chatter for ever."""
         reply = self._transport.read(timeout_s)
-        deadline_s = self._clock.now() + 3 * 20 * ELEMENTS / _BAUD + self.settings.timeout_s
+        deadline_s = self._clock.now() + 3 * _SENDING_S + self.settings.timeout_s
         while reply and self._clock.now() < deadline_s:
             data = self._transport.read(_QUIET_S if len(reply) == 2 * ELEMENTS else self.settings.timeout_s)
             if not data:

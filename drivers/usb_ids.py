@@ -43,18 +43,15 @@ def udev_remedy(vendor: int, product: int) -> str:
 
 
 def usb_devices() -> list[Any]:
-    """Everything on USB, as pyusb describes it. Nothing is opened."""
+    """Everything on USB, as pyusb describes it, in the order of the ports. Nothing is opened."""
     try:
-        return list(usb.core.find(find_all=True))
+        found = list(usb.core.find(find_all=True))
     except (usb.core.NoBackendError, usb.core.USBError) as error:
-        raise no_libusb() from error
-
-
-def no_libusb() -> DeviceError:
-    return DeviceError(
-        "pyusb finds no working libusb; install it: `apt install libusb-1.0-0` or `brew install libusb`. "
-        "On Windows choose `driver: dlpc900-hid`, which needs none."
-    )
+        raise DeviceError(
+            "pyusb finds no working libusb; install it: `apt install libusb-1.0-0` or `brew install libusb`. "
+            "On Windows choose `driver: dlpc900-hid`, which needs none."
+        ) from error
+    return sorted(found, key=lambda device: (device.bus or 0, device.port_numbers or ()))
 
 
 def no_such_dlpc900(board: int, count: int, attached: Iterable[UsbId]) -> DeviceError:

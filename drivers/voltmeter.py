@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from codedlight.drivers.contracts import Clock, Detector, Readings, check_range
+from codedlight.drivers.contracts import Clock, Readings
 from codedlight.drivers.fault_switches import FaultSwitches
-from codedlight.errors import InputError, TriggerError
+from codedlight.drivers.triggered import Block, TriggeredDetector
+from codedlight.errors import TriggerError
 
 COUNTS_PER_VOLT = 1e6
 """Calibration takes one count for the finest step of a reading, so readings are in microvolts."""
-MAX_COUNT, MAX_SAMPLES, MAX_SETTLE_S = 65_535, 4096, 10.0
 _MARGIN = 1.1
 _POLL_S = 0.02, 0.5  # the shortest and the longest time between two looks
 
@@ -41,18 +41,15 @@ class Burst(NamedTuple):
     samples: int
 
 
-class Voltmeter(Detector):
+class Voltmeter(TriggeredDetector):
     """A detector that gives no time stamps, so `Readings.times_s` is the dwell times the index."""
 
     stamps_readings = False
-    trigger_socket: str
-    """Where the trigger cable goes, for messages."""
 
     def __init__(self, settings: VoltmeterSettings, channels: int, clock: Clock) -> None:
         self._limit_v, self._timeout_s, self._clock = settings.limit_v, settings.timeout_s, clock
         self.reading_shape = () if channels == 1 else (channels,)
         self.full_scale = settings.limit_v * COUNTS_PER_VOLT
-        self._armed: tuple[int, int, int, float] | None = None
 
     @abstractmethod
     def _begin(self, burst: Burst) -> None:
@@ -73,38 +70,28 @@ class Voltmeter(Detector):
     def _busy_s(self, settle_s: float, samples: int) -> float:
         return settle_s + self._burst_size(samples) * self.sample_s
 
-    def dwell_for(self, settle_s: float, samples: int) -> float:
-        check_range("detector", "settle_s", settle_s, 0, MAX_SETTLE_S)
-        check_range("detector", "samples", samples, 1, MAX_SAMPLES)
+    def _dwell_for(self, settle_s: float, samples: int) -> float:
         return math.ceil(_MARGIN * 1e6 * self._busy_s(settle_s, samples)) / 1e6
 
-    def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
-        self._require_open()
-        check_range("detector", "count", count, 1, MAX_COUNT)
-        dwell_s = max(self.dwell_for(settle_s, samples), dwell_s or 0.0)
-        self._armed, size = None, self._burst_size(samples)
-        self._begin(Burst(count + 1, settle_s, size))  # one more, so that a false trigger shows
-        self._armed = count, samples, size, dwell_s
+    def _arm(self, block: Block) -> None:
+        triggers = block.patterns + 1  # one more, so that a false trigger shows
+        self._begin(Burst(triggers, block.settle_s, self._burst_size(block.samples)))
 
-    def collect(self) -> Readings:
-        self._require_open()
-        if self._armed is None:
-            raise InputError("The detector is not armed; call `arm` before `collect`.")
-        (count, samples, size, dwell_s), self._armed = self._armed, None
+    def _collect(self, block: Block) -> Readings:
+        count, _, samples, dwell_s = block
+        size = self._burst_size(samples)
         began_s = self._clock.now()
         volts = self._gather(count * size, dwell_s)
         # After a false trigger the count is full one pattern early, so give the last true trigger time to arrive.
         self._clock.sleep(2 * max(dwell_s, (self._clock.now() - began_s) / count))
         volts = np.concatenate([volts, self._fetch()])
         self._end()
-        if len(volts) != count * size:
-            raise self._miscount(len(volts) / size, count)
+        whole = math.ceil if len(volts) > count * size else math.floor  # an unfinished burst must not pass
+        self._require_triggers(whole(len(volts) / size), count, "dwell_s")
         return self._readings(volts.reshape(count, size, -1)[:, :samples], dwell_s)
 
-    def take(self, samples: int = 1) -> Readings:
-        self._require_open()
+    def _take(self, samples: int) -> Readings:
         duration_s, size = self.dwell_for(0.0, samples), self._burst_size(samples)
-        self._armed = None
         self._begin(Burst(None, 0.0, size))
         volts = self._gather(size, duration_s)
         self._end()
@@ -123,17 +110,6 @@ class Voltmeter(Detector):
                 heard_s = self._clock.now()
             if total >= wanted or self._clock.now() > heard_s + 2 * dwell_s + self._timeout_s:
                 return np.concatenate(parts)
-
-    def _miscount(self, triggers: float, count: int) -> TriggerError:
-        if triggers > count:
-            return TriggerError(
-                f"More than {count} triggers for {count} patterns; the trigger line picks up noise, so shorten or "
-                "shield it and check its ground."
-            )
-        return TriggerError(
-            f"{math.floor(triggers)} triggers for {count} patterns; check the cable from the modulator's trigger "
-            f"output to {self.trigger_socket}, its ground and its voltage{', or raise `dwell_s`' * bool(triggers)}."
-        )
 
     def _readings(self, volts: NDArray[np.float64], dwell_s: float) -> Readings:
         """Average (readings, samples, channels). Both ends of the range count as clipped."""

@@ -106,8 +106,7 @@ class Camera(ABC, Generic[Config]):
     def _ask_in_view(self, ask: Ask, request: str) -> None:
         """A full-screen window would hide the question, and take the answer."""
         for device in self.devices.values():
-            if hasattr(device, "step_aside"):
-                device.step_aside()
+            device.step_aside()
         ask(request)
 
     def connect_all(self) -> None:

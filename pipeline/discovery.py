@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from serial.tools import list_ports
 
-from codedlight.drivers import alp_library, dlpc900_hid, nidaq, usb_ids, visa
+from codedlight.drivers import alp_library, dlpc900_hid, nidaq, screen_window, serial_port, usb_ids, visa
 from codedlight.drivers.extras import import_extra
 from codedlight.errors import CodedlightError, DeviceError
 from codedlight.pipeline import devices
@@ -53,16 +53,17 @@ def discover(network: bool = False) -> Iterator[Finding]:
         yield from found or [Finding(where, "none")]
 
 
-def _forbidden(node: Path) -> bool:
-    return sys.platform != "win32" and node.exists() and not os.access(node, os.R_OK | os.W_OK)
+def _access_problem(node: Path, remedy: str) -> str:
+    forbidden = sys.platform != "win32" and node.exists() and not os.access(node, os.R_OK | os.W_OK)
+    return f"No permission for {node}; {remedy}." if forbidden else ""
 
 
 def _usb() -> _Found:
     boards = 0
-    for device in sorted(usb_ids.usb_devices(), key=lambda device: (device.bus or 0, device.port_numbers or ())):
+    for device in usb_ids.usb_devices():
         ids = device.idVendor, device.idProduct
         node = USB_NODES / f"{device.bus or 0:03d}" / f"{device.address or 0:03d}"
-        problem = f"No permission for {node}; {usb_ids.udev_remedy(*ids)}." if _forbidden(node) else ""
+        problem = _access_problem(node, usb_ids.udev_remedy(*ids))
         if ids in usb_ids.UNSUPPORTED:
             yield _unsupported(ids)
         elif ids == usb_ids.DLPC900:
@@ -94,9 +95,11 @@ def _hid() -> _Found:
 def _serial() -> _Found:
     for port in sorted(list_ports.comports(), key=lambda port: port.device):
         if port.vid is not None:
-            remedy = "join the group that owns it (`dialout` on Debian) and log in again"
-            problem = f"No permission for {port.device}; {remedy}." if _forbidden(Path(port.device)) else ""
-            yield port.description, f"port: {port.device}", problem
+            yield (
+                port.description,
+                f"port: {port.device}",
+                _access_problem(Path(port.device), serial_port.NO_PERMISSION),
+            )
 
 
 def _alp() -> _Found:
@@ -143,8 +146,7 @@ def _basler(network: bool) -> _Found:
 
 
 def _screens() -> _Found:
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    import_extra("pygame")
+    screen_window.import_pygame()
     yield "ready", "driver: screen"
 
 

@@ -27,10 +27,8 @@ def placement_of(region: Region, array_shape: tuple[int, int]) -> Placement:
     corner = (region.top or 0, region.left or 0)
     room = (array_shape[0] - corner[0], array_shape[1] - corner[1])
     middle = centred(region.size, array_shape, region.pitch or centred(region.size, room).pitch)
-    top, left = (
-        (middle.top if region.top is None else region.top),
-        (middle.left if region.left is None else region.left),
-    )
+    top = middle.top if region.top is None else region.top
+    left = middle.left if region.left is None else region.left
     placement = Placement(top, left, middle.pitch)
     placement.region(region.size, array_shape)
     return placement
@@ -75,7 +73,7 @@ class Rig:
         self.capacity = _STEPPED_BLOCK if self.stepped else modulator.capacity
         self.attach(modulator, detector)
         self.timing = self.timed(config.timing)
-        self.habits, self._rest_s, self._railed = Habits(), 0.0, False
+        self.habits, self._rest_s, self._floored = Habits(), 0.0, False
         self.memory: Memory | None = None
         if self.colour == "leds" and not set(COLOURS) <= set(modulator.leds):
             raise ConfigError("This modulator cannot switch red, green and blue light; choose `colour: filters`.")
@@ -122,7 +120,7 @@ class Rig:
     def take(self, frames: NDArray[np.bool_], channel: int = 0, timing: Timing | None = None) -> Readings:
         """Show frames and return their readings, allowing for the lag and the polarity that the quick test found."""
         timing, lag = self.timed(timing) if timing else self.timing, self.habits.lag
-        room, parts = self.modulator.capacity - lag if not self.stepped else len(frames), []
+        room, parts = len(frames) if self.stepped else self.modulator.capacity - lag, []
         for first in range(0, len(frames), room):
             part = frames[first : first + room]
             self.load(self.prepare(np.pad(part, ((0, lag), (0, 0), (0, 0))) if lag else part), channel, timing)
@@ -140,7 +138,7 @@ class Rig:
         for channel in channels:
             self.load(self.prepare(self.uniform(FLASHES)), channel)
             plays = [self._play_until_sound() for _ in range(1 if self.stepped else _FLASH_PLAYS)]
-            self._railed = self._railed or bool(plays[0].floored.any())
+            self._floored = self._floored or bool(plays[0].floored.any())
             found.append(habits_of(np.array([trace(play.values) for play in plays]), self.step, channel))
         self.habits = max(found, key=lambda habits: (habits.seen, abs(habits.light)))
         self._rest_s = 3 * self.habits.disturbed * (self.timing.dwell_s or 0.0)
@@ -150,7 +148,7 @@ class Rig:
         """Show that the triggers arrive, that nothing clips, and that the detector sees some colour of `channels`."""
         habits = self.flash(channels)
         habits.require_usable()
-        if self._railed and math.prod(self.detector.reading_shape) <= 3:  # a line sensor's dark pixels may read 0
+        if self._floored and math.prod(self.detector.reading_shape) <= 3:  # a line sensor's dark pixels may read 0
             self._require_dark_in_range()
         if habits.lag:
             self.note(f"The readings had a lag of {habits.lag} behind their patterns, and were matched up again.")

@@ -200,10 +200,6 @@ class AlpEmulator:
     def AlpProjInquire(self, what: int, result: Any) -> None:
         self._answer({2300: self._mode, 2400: 1200 if self.running else 1201}, what, result)
 
-    @_exported("d")
-    def AlpProjHalt(self) -> None:
-        """Only ends repetitions: the pass that is on display plays to its end."""
-
     @_exported("du")
     def AlpProjStart(self, number: int) -> None:
         sequence = self._sequence(number)

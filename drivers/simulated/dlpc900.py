@@ -16,7 +16,7 @@ from codedlight.drivers.simulated.mirrors import Picture, Playback
 from codedlight.errors import DeviceError, InputError
 
 _BOARDS = {(1080, 1920): (1, 1), (1600, 2560): (2, 2), (1600, 2716): (3, 2)}  # array: DMD type, controllers
-_REPORT_S, _TIME_OUT_S = 1e-3, 5.0
+_REPORT_S, _TIME_OUT_S, _PARKING_S = 1e-3, 5.0, 123.0
 _BUFFER_BYTES, _ENTRIES, _IMAGES, _MIN_US = 512, 400, 18, 105
 _LONGEST_PLAYBACK = 2**16  # patterns of an endless sequence that reach the bench
 
@@ -65,6 +65,7 @@ class Dlpc900Emulator:
     """The transport of a simulated DLPC900: it obeys USB reports and moves the mirrors of `bench`.
 
     The bench's array shape decides the board. With `record`, `played` keeps every sequence that was started.
+    Whether firmware answers reads in standby is not known, so `reads_in_standby` chooses.
     """
 
     def __init__(self, bench: VirtualBench, *, record: bool = False) -> None:
@@ -75,8 +76,9 @@ class Dlpc900Emulator:
         self._garbage = False
         self.dmd_type, self._controllers = _BOARDS[bench.array_shape]
         self.hardware_status = 0x01 if self._controllers == 1 else 0x11
-        self.mode, self.led_enable = 1, 0x08
-        self.idle = self.parked = self.inverted = self.closed = False
+        self.mode, self.led_enable = 1, 0x0F
+        self.idle = self.standby = self.inverted = self.closed = False
+        self.reads_in_standby, self._parks_at_s = True, -np.inf
         self.played: list[Playback] = []
         self.bytes_received = 0
         self._error = 0
@@ -107,6 +109,10 @@ class Dlpc900Emulator:
     @property
     def running(self) -> bool:
         return self._bench.clock.now() < self._ends_at_s
+
+    @property
+    def parked(self) -> bool:
+        return self.standby and self._bench.clock.now() >= self._parks_at_s
 
     @property
     def safe(self) -> bool:
@@ -162,10 +168,11 @@ class Dlpc900Emulator:
         try:
             _require(fits, _Code.BAD_PARAMETER)
             if flags & 0x80:
+                _require(self.reads_in_standby or not self.standby, _Code.WRONG_MODE)
                 value = self._value(command)
             else:
                 _require(command in self._writes, _Code.UNKNOWN_COMMAND)
-                _require(not self.parked or command == 0x0200, _Code.WRONG_MODE)
+                _require(not self.standby or command == 0x0200, _Code.WRONG_MODE)
                 self._writes[command](message[6:])
             self._error = 0
         except _Refused as refusal:
@@ -179,6 +186,7 @@ class Dlpc900Emulator:
     def _value(self, command: int) -> bytes:
         values = {
             0x0100: bytes([self._error]),
+            0x0200: bytes([self.standby]),
             0x0205: struct.pack("<HBB", 0, 2, 6) * 4,
             0x0206: struct.pack("<B32s", self.dmd_type, b"emulator"),
             0x1A0A: bytes([self.hardware_status]),
@@ -192,7 +200,7 @@ class Dlpc900Emulator:
     # Settings
 
     def _set_power(self, data: bytes) -> None:
-        self.parked = _choice(data, 3) == 1
+        self.standby, self._parks_at_s = _choice(data, 3) == 1, self._bench.clock.now() + _PARKING_S
         self._stop()
 
     def _set_idle(self, data: bytes) -> None:
@@ -300,8 +308,7 @@ class Dlpc900Emulator:
         steps = lut[np.arange(min(patterns or _LONGEST_PLAYBACK, _LONGEST_PLAYBACK)) % entries]
         image, bit, exposure_us, dark_us, leds, triggered = steps.T
         used, picture = np.unique(image, return_inverse=True)
-        if not self.led_enable & 0x08:
-            leds = np.full_like(leds, self.led_enable)
+        leds = (leds if self.led_enable & 0x08 else np.full_like(leds, 7)) & self.led_enable
         starts_us = np.append(0, np.cumsum(exposure_us + dark_us))
         now_s = self._bench.clock.now()
         playback = Playback(

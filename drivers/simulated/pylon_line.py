@@ -6,26 +6,33 @@ import numpy as np
 
 from codedlight.drivers.pylon_device import Feature, Grab
 from codedlight.drivers.simulated.line_bench import LineBench
-from codedlight.errors import CaptureError, DeviceError
+from codedlight.drivers.simulated.pylon_features import FeatureStore
+from codedlight.errors import CaptureError
 
 _PIXELS = 2048
 _READOUT_S, _BUFFER_S = 80e-6, 300e-6
-_LOCKED = ("PixelFormat", "Height")
 _CHOICES = {
     "PixelFormat": ("Mono8", "Mono10", "Mono12"),
-    "Height": range(1, 4097),
     "TriggerSelector": ("FrameStart", "LineStart"),
     "TriggerMode": ("On", "Off"),
     "TriggerSource": ("Software", "Line1", "Line2"),
     "TriggerActivation": ("RisingEdge",),
+    "TriggerDelaySource": ("LineTrigger", "Time_us"),
+    "GammaEnable": (True, False),
+}
+_NUMBERS = {
+    "Height": (1, 4096, 1),
+    "ExposureTime": (1, 1e6, 100.0),
+    "TriggerDelay": (0, 1e6, 0.0),
+    "Gain": (0, 24, 0.0),
 }
 
 
-class PylonLineEmulator:
+class PylonLineEmulator(FeatureStore):
     """The transport of a simulated line-scan camera, with the trigger wired to Line1.
 
-    It starts as another program might have left it: with gamma, and waiting for line triggers. A trigger that comes
-    while a buffer is being filled is ignored.
+    It starts as another program might have left it: with an sRGB curve, and waiting for line triggers. A trigger that
+    comes while a buffer is being filled is ignored.
 
     Attributes
     ----------
@@ -35,27 +42,19 @@ class PylonLineEmulator:
 
     def __init__(self, bench: LineBench) -> None:
         self.identity = {"model": "virtual line-scan", "serial": "0"}
-        self.closed, self.grabbing, self.incomplete = False, False, set[int]()
+        self.incomplete = set[int]()
         self._bench, self._clock = bench, bench.clock
-        self._features: dict[str, Any] = {name: choices[0] for name, choices in _CHOICES.items()}
-        self._features |= {"Width": _PIXELS, "ExposureTime": 100.0, "TriggerDelay": 0.0, "Gain": 0.0, "Gamma": 0.5}
+        super().__init__(_CHOICES, _NUMBERS)
+        self.features["Width"] = _PIXELS
         self._modes = {"FrameStart": "Off", "LineStart": "On"}
         self._software_s: list[float] = []
         self._free_at_s, self._buffers = 0.0, 0
         bench.mount(_PIXELS, 4095)
 
-    def writable(self, name: str) -> bool:
-        return name in self._features and name != "Width" and not (self.grabbing and name in _LOCKED)
-
-    def get(self, name: str) -> Any:
-        return self._features[name]
-
     def set(self, name: str, value: Feature) -> None:
-        if not self.writable(name) or value not in _CHOICES.get(name, (value,)):
-            raise DeviceError(f"The camera could not set {name} to {value}; choose a value that its manual allows.")
-        self._features[name] = value
+        super().set(name, value)
         if name == "TriggerMode":
-            self._modes[self._features["TriggerSelector"]] = str(value)
+            self._modes[self.features["TriggerSelector"]] = str(value)
 
     def start(self, buffers: int = 10) -> None:
         self.grabbing, self._free_at_s = True, self._clock.now() - 1e-9
@@ -64,11 +63,11 @@ class PylonLineEmulator:
         self._software_s.append(self._clock.now())
 
     def retrieve(self, timeout_s: float) -> Grab | None:
-        features, exposure_s = self._features, self._features["ExposureTime"] / 1e6
+        features, exposure_s = self.features, self.features["ExposureTime"] / 1e6
         sources: dict[str, Any] = {"Software": self._software_s, "Line1": self._bench.triggers_after(self._free_at_s)}
         listening = self.grabbing and self._modes == {"FrameStart": "On", "LineStart": "Off"}
         waiting = [time_s for time_s in sources.get(features["TriggerSource"], []) if time_s > self._free_at_s]
-        trigger_s = waiting[0] if waiting and listening else np.inf
+        trigger_s = waiting[0] if waiting and listening and features["TriggerDelaySource"] == "Time_us" else np.inf
         starts_s = (
             trigger_s + features["TriggerDelay"] / 1e6 + np.arange(features["Height"]) * (exposure_s + _READOUT_S)
         )
@@ -80,12 +79,9 @@ class PylonLineEmulator:
         self._free_at_s, self._buffers = done_s, self._buffers + 1
         if self._buffers - 1 in self.incomplete:
             raise CaptureError("A frame arrived incomplete; use a shorter cable.")
-        signal = np.clip(self._bench.expose(starts_s, exposure_s), 0, 1) ** features["Gamma"]
+        signal = np.clip(self._bench.expose(starts_s, exposure_s), 0, 1) ** (0.4 if features["GammaEnable"] else 1)
         counts = np.rint(signal * (2 ** int(features["PixelFormat"][4:]) - 1)).astype(np.uint16)
         return Grab(counts, self._buffers, round(trigger_s * 125e6))
 
     def stop(self) -> None:
         self.grabbing, self._software_s = False, []
-
-    def close(self) -> None:
-        self.closed = True

@@ -1,6 +1,4 @@
 import json
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -51,15 +49,17 @@ def make_rig():
 
 
 @pytest.fixture
+def rig(make_rig):
+    return make_rig()
+
+
+@pytest.fixture
 def random_frames():
     rng = np.random.default_rng(0)
     return lambda count: rng.random((count, 6, 8)) < 0.5
 
 
 @pytest.fixture(scope="session")
-def vectors():
+def vectors(data):
     """Bytes recorded from TI's library and from two public drivers."""
-    data = os.environ.get("CODEDLIGHT_DATA")
-    if not data:
-        pytest.skip("CODEDLIGHT_DATA is not set, so the recorded DLPC900 bytes are not at hand")
-    return json.loads((Path(data).parent / "hardware" / "dlpc900_vectors.json").read_text(encoding="utf-8"))
+    return json.loads((data.parent / "hardware" / "dlpc900_vectors.json").read_text(encoding="utf-8"))

@@ -117,7 +117,7 @@ def test_the_calls_survive_real_c_function_pointers(random_frames):
         "AlpDevAlloc": (i, i, number),
         "AlpDevInquire AlpProjInquire": (u, i, value),
         "AlpDevControl AlpProjControl": (u, i, i),
-        "AlpDevHalt AlpDevFree AlpProjHalt": (u,),
+        "AlpDevHalt AlpDevFree": (u,),
         "AlpSeqAlloc": (u, i, i, number),
         "AlpSeqControl": (u, u, i, i),
         "AlpSeqInquire": (u, u, i, value),

@@ -1,4 +1,4 @@
-"""Every driver passes the suite of its kind, the suite catches broken ones, and the new ones make images."""
+"""Every driver passes the suite of its kind, the suite catches broken ones, and each makes images."""
 
 import importlib
 from dataclasses import replace
@@ -65,7 +65,7 @@ def late(readings):
         (Alp, "_encode", lambda good: lambda self, frames, at: good(self, frames[::-1], at), "in order"),
         (Alp, "wait", lambda good: lambda self: None, "waits"),
         (Voltmeter, "collect", lambda good: lambda self: late(good(self)), "each trigger"),
-        (Voltmeter, "_miscount", lambda good: lambda *arguments: KeyError(), "too many"),
+        (Voltmeter, "_require_triggers", lambda good: lambda *arguments: None, "too many"),
         (NiDaq, "_require_open", lambda good: lambda self: None, "refuses work"),
     ],
 )
@@ -125,10 +125,7 @@ def test_a_capture_outlives_pulled_cables(tmp_path, modulator, detector):
         assert "opened again" in notes
 
 
-@pytest.mark.parametrize(
-    "detector",
-    ["ni-daqmx", "keysight-dmm"],
-)
+@pytest.mark.parametrize("detector", ["ni-daqmx", "keysight-dmm"])
 def test_a_lost_and_a_false_trigger_are_noticed_without_time_stamps(tmp_path, detector):
     ((error, _),) = errors_after(tmp_path, "alp4", detector, ["lost_triggers", "extra_triggers"])
     assert error < 0.06

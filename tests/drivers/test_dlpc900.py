@@ -159,7 +159,17 @@ def test_unsupported_dmds_are_refused_by_name(bench, code, name):
     assert board.closed
 
 
-@pytest.mark.parametrize("state", [{"parked": True}, {"mode": 0}, {"idle": True, "inverted": True, "led_enable": 0}])
+@pytest.mark.parametrize(
+    "state",
+    [
+        {"standby": True},
+        {"standby": True, "reads_in_standby": False},
+        {"standby": True, "_parks_at_s": 100.0},
+        {"mode": 0},
+        {"idle": True, "inverted": True, "led_enable": 0},
+    ],
+    ids=["parked", "refusing reads in standby", "still parking", "video", "idle"],
+)
 def test_opens_a_board_in_any_state(bench, random_frames, state):
     board, frames = Dlpc900Emulator(bench, record=True), random_frames(2)
     vars(board).update(state)
@@ -167,6 +177,19 @@ def test_opens_a_board_in_any_state(bench, random_frames, state):
         dmd.play(frames, 1e-3, bench.placement)
     assert np.array_equal(shown(board, bench.placement), frames)
     assert board.played[0].leds.all()
+
+
+def test_a_board_that_does_not_wake_is_named_and_released(bench):
+    board = Dlpc900Emulator(bench)
+    board.standby, board.reads_in_standby, board._writes[0x0200] = True, False, lambda data: None
+    with pytest.raises(DeviceError, match="stay parked"):
+        Dlpc900(board, Dlpc900Settings(), clock=bench.clock)
+    assert board.closed
+
+
+def test_the_sequencer_gets_all_three_leds_enabled(rig):
+    """The byte of ``LCR_SetLedEnables(1, 1, 1, 1)`` in TI's library."""
+    assert rig.board.led_enable == 0x0F
 
 
 class Failing:
@@ -249,7 +272,6 @@ def entry(**changes):
 @pytest.mark.parametrize(
     ("commands", "code"),
     [
-        ([(0x1234, b"")], 3),
         ([(Command.ERROR_CODE, b"")], 3),
         ([(Command.DISPLAY_MODE, b"\x01"), entry()], 5),
         ([(Command.BEGIN_SECONDARY_IMAGE, protocol.begin_image(0, 100))], 3),

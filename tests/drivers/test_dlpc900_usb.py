@@ -2,67 +2,57 @@
 
 import errno
 from array import array
-from types import SimpleNamespace
 
 import pytest
 import usb.core
+import usb.util
 
-from codedlight.drivers import dlpc900_usb
 from codedlight.drivers.dlpc900 import Dlpc900, Dlpc900Settings, open_transport
 from codedlight.errors import DeviceError
 
 
 class FakeUsb:
-    """The `usb` package and its only device. `failures` maps a call's name to what it raises."""
+    """The bus and its only device. `failures` maps a call's name to what it raises."""
 
-    bus, port_numbers = 1, (2,)
+    idVendor, idProduct, bus, port_numbers = 0x0451, 0xC900, 1, (2,)
 
     def __init__(self, board):
         self.board, self.calls, self.failures, self.devices = board, [], {}, [self]
-        self.core = SimpleNamespace(find=self.find, USBError=usb.core.USBError, NoBackendError=usb.core.NoBackendError)
-        self.util = SimpleNamespace(
-            claim_interface=lambda device, interface: self._call("claim"),
-            dispose_resources=lambda device: self._call("dispose"),
-        )
 
-    def _call(self, name):
+    def call(self, name):
         self.calls.append(name)
         if name in self.failures:
             raise self.failures[name]
 
-    def find(self, find_all, **ids):
-        self._call("find")
-        assert ids == {"idVendor": 0x0451, "idProduct": 0xC900}
+    def find(self, find_all):
+        self.call("find")
         return iter(self.devices)
 
     def is_kernel_driver_active(self, interface):
-        self._call("ask")
+        self.call("ask")
         return interface == 0
 
     def detach_kernel_driver(self, interface):
-        self._call("detach")
+        self.call("detach")
 
     def write(self, endpoint, data, timeout):
-        self._call("write")
+        self.call("write")
         assert (endpoint, len(data), timeout) == (0x01, 64, 5000)
         self.board.write(data)
         return len(data)
 
     def read(self, endpoint, size, timeout):
-        self._call("read")
+        self.call("read")
         assert (endpoint, size) == (0x81, 64)
         return array("B", self.board.read())
 
 
 @pytest.fixture
-def rig(make_rig):
-    return make_rig()
-
-
-@pytest.fixture
 def fake(rig, monkeypatch):
     fake = FakeUsb(rig.board)
-    monkeypatch.setattr(dlpc900_usb, "usb", fake)
+    monkeypatch.setattr(usb.core, "find", fake.find)
+    monkeypatch.setattr(usb.util, "claim_interface", lambda device, interface: fake.call("claim"))
+    monkeypatch.setattr(usb.util, "dispose_resources", lambda device: fake.call("dispose"))
     return fake
 
 

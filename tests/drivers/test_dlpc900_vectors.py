@@ -58,6 +58,7 @@ def our_command(name, args):
         "idle_off": (Command.IDLE, protocol.OFF),
         "idle_on": (Command.IDLE, protocol.ON),
         "power_wakeup": (Command.POWER, protocol.POWER_NORMAL),
+        "power_standby": (Command.POWER, protocol.STANDBY),
         "invert_data": (Command.INVERT, protocol.ON),
     }.get(name)
 

@@ -129,7 +129,7 @@ def test_shutdown_parks_a_real_board_without_its_detector(cli, tmp_path, make_ri
     printed = cli("shutdown", "b.yaml")
     assert board.parked
     assert "ready for power-off" in printed
-    assert ("120 s" in printed) == (rig.bench.clock.now() > 120) == (driver == "dlpc900")
+    assert ("123 s" in printed) == (rig.bench.clock.now() > 123) == (driver == "dlpc900")
 
 
 def test_shutdown_of_simulated_benches(cli):

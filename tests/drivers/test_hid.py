@@ -8,15 +8,10 @@ import pytest
 import usb.core
 
 from codedlight import Bench
-from codedlight.drivers import dlpc900, dlpc900_hid, keysight, nidaq
+from codedlight.drivers import dlpc900, dlpc900_hid
 from codedlight.drivers.dlpc900_hid import Dlpc900HidSettings
 from codedlight.drivers.simulated.hid import HidEmulator
 from codedlight.errors import ConfigError, DeviceError
-
-
-@pytest.fixture
-def rig(make_rig):
-    return make_rig()
 
 
 @pytest.fixture
@@ -63,8 +58,8 @@ def test_a_board_past_the_last_is_refused(rig, open_with):
 
 
 def test_a_dlpc350_is_refused_by_name_on_pyusb_and_in_a_bench_file(monkeypatch):
-    dlpc350 = SimpleNamespace(idVendor=0x0451, idProduct=0x6401)
-    monkeypatch.setattr(usb.core, "find", lambda find_all, **ids: [] if ids else [dlpc350])
+    dlpc350 = SimpleNamespace(idVendor=0x0451, idProduct=0x6401, bus=1, port_numbers=())
+    monkeypatch.setattr(usb.core, "find", lambda find_all: [dlpc350])
     with pytest.raises(DeviceError, match=r"DLPC350 .* not supported"):
         dlpc900.open_transport(dlpc900.Dlpc900Settings())
     with pytest.raises(ConfigError, match=r"DLPC350 .* not supported"):
@@ -81,17 +76,3 @@ def test_the_real_package_has_the_calls_and_fails_alike(rig):
         with pytest.raises(ValueError, match="not open"):
             device.read(max_length=64, timeout_ms=1)
         device.close()
-
-
-@pytest.mark.parametrize(
-    ("library", "extra", "module", "settings"),
-    [
-        ("hid", "hid", dlpc900_hid, Dlpc900HidSettings()),
-        ("pyvisa", "visa", keysight, keysight.KeysightSettings(address="unused")),
-        ("nidaqmx", "ni", nidaq, nidaq.NiDaqSettings()),
-    ],
-)
-def test_a_missing_extra_gives_its_install_command(monkeypatch, library, extra, module, settings):
-    monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(DeviceError, match=rf'pip install "\.\[{extra}\]"'):
-        module.open_transport(settings)

@@ -89,7 +89,7 @@ def test_overloads_of_either_sign_and_a_saturated_amplifier_count_as_clipped(mak
     ("flaws", "words"),
     [
         ({"lost_triggers": (0,)}, "19 triggers for 20"),
-        ({"extra_triggers": (0,)}, "More than 20"),
+        ({"extra_triggers": (0,)}, "21 triggers for 20"),
         ({"trigger_unplugged": True}, "0 triggers.*Ext Trig"),
     ],
 )

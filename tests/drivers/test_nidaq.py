@@ -84,7 +84,7 @@ def test_a_wrong_setting_is_named_on_opening(make_rig, settings):
 
 def test_a_device_that_cannot_retrigger_takes_one_sample_for_each_trigger(make_rig, random_frames):
     with acquiring(make_rig(Flaws.none(extra_triggers=(0,))), ["no-retrigger"], mode="clock") as ours:
-        with pytest.raises(TriggerError, match="More than 9"):
+        with pytest.raises(TriggerError, match="10 triggers for 9"):
             ours.measure(random_frames(9), samples=1, dwell_s=0.1)
         assert len(ours.measure(random_frames(9), samples=1).values) == 9
         with pytest.raises(InputError, match=r"`timing\.samples: 1`"):

@@ -1,4 +1,4 @@
-"""The examples of the docs, as projects of their own: a lab's driver, and a lab's tests."""
+"""The examples of the docs run as written: two scripts, a lab's driver, and a lab's tests."""
 
 import re
 import subprocess
@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 import codedlight as cl
-from codedlight.drivers import alp, dlpc900, dlpc900_hid, keysight, nidaq, photodiode, screen
-from codedlight.drivers.pylon_device import PylonDevice
-from codedlight.errors import ConfigError, InputError, TriggerError
+from codedlight.drivers import alp, dlpc900, dlpc900_hid, keysight, nidaq, photodiode, pylon, screen
+from codedlight.drivers.contracts import SYSTEM_CLOCK
+from codedlight.drivers.simulated import Flaws
+from codedlight.errors import ConfigError, DeviceError, InputError, TriggerError
 from codedlight.pipeline import discovery
 
 SMALL = {"region": {"size": 4, "pitch": 16}, "patterns": {"ratio": 1}, "timing": {"samples": 4}}
@@ -23,6 +24,27 @@ METER = {"detector": {"driver": "lightmeter", "simulated": True}}
 def examples(page, language):
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def run_script(page):
+    names = {}
+    exec(examples(page, "python")[0], names)
+    return names
+
+
+def test_the_simulator_script():
+    names = run_script("simulator.md")
+    assert 0 < names["sample"] < names["white"] < 1023
+
+
+def test_the_hardware_script(make_rig, monkeypatch):
+    rig = make_rig(Flaws())
+    monkeypatch.setattr(dlpc900, "open_transport", lambda settings: rig.board)
+    monkeypatch.setattr(photodiode, "open_transport", lambda settings: rig.port)
+    monkeypatch.setattr(SYSTEM_CLOCK, "now", rig.bench.clock.now)
+    monkeypatch.setattr(SYSTEM_CLOCK, "sleep", rig.bench.clock.sleep)
+    assert run_script("drivers.md")["readings"].values.shape == (100,)
+    assert rig.board.safe
 
 
 @pytest.fixture
@@ -97,18 +119,30 @@ def test_the_example_tests_pass_in_a_project_of_their_own(tmp_path):
     assert "3 passed" in result.stdout, result.stdout + result.stderr
 
 
+NEEDING_AN_EXTRA = {
+    ("hid", "hid"): lambda: dlpc900_hid.open_transport(dlpc900_hid.Dlpc900HidSettings()),
+    ("pyvisa", "visa"): lambda: keysight.open_transport(keysight.KeysightSettings(address="nonsense")),
+    ("nidaqmx", "ni"): lambda: nidaq.open_transport(nidaq.NiDaqSettings()),
+    ("pygame", "screen"): lambda: screen.open_transport(screen.ScreenSettings(display=99)),
+    ("pypylon.pylon", "basler"): lambda: pylon.open_transport(pylon.PylonSettings(serial="0815-0000")),
+}
+
+
+@pytest.mark.parametrize(("library", "extra"), NEEDING_AN_EXTRA)
+def test_a_missing_extra_gives_its_install_command(monkeypatch, library, extra):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(DeviceError, match=rf'pip install "\.\[{extra}\]"'):
+        NEEDING_AN_EXTRA[library, extra]()
+
+
 @pytest.mark.parametrize(
     "door",
     [
         lambda: cl.Bench.open("sim-spc", {"modulator": {"simulated": False}, "detector": {"simulated": False}}),
         lambda: alp.open_transport(alp.AlpSettings()),
         lambda: dlpc900.open_transport(dlpc900.Dlpc900Settings()),
-        lambda: dlpc900_hid.open_transport(dlpc900_hid.Dlpc900HidSettings()),
-        lambda: keysight.open_transport(keysight.KeysightSettings(address="nonsense")),
-        lambda: nidaq.open_transport(nidaq.NiDaqSettings()),
         lambda: photodiode.open_transport(photodiode.PhotodiodeSettings(port="nonsense")),
-        lambda: screen.open_transport(screen.ScreenSettings(display=99)),
-        lambda: PylonDevice("0815-0000"),
+        *NEEDING_AN_EXTRA.values(),
     ],
 )
 def test_the_fixture_refuses_real_transports_even_to_a_script_that_catches_errors(virtual_lab, door):

@@ -2,7 +2,6 @@ import os
 import shutil
 import struct
 import subprocess
-import sys
 import time
 
 import numpy as np
@@ -60,12 +59,6 @@ def test_a_display_without_a_refresh_rate_needs_one():
     window.refresh_hz = 0.0
     with pytest.raises(DeviceError, match="set `refresh_hz`"):
         Screen(window, ScreenSettings())
-
-
-def test_a_missing_library_gives_the_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pygame", None)
-    with pytest.raises(DeviceError, match=r"\.\[screen\]"):
-        open_transport(ScreenSettings())
 
 
 @given(st.integers(0, 2**16), st.sampled_from([0, 1, 4]), st.sampled_from([0, 3]))

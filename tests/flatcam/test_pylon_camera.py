@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -75,6 +74,19 @@ def test_the_camera_is_set_up_raw_linear_and_triggered(transport):
         camera.grab()
 
 
+@pytest.mark.parametrize(
+    ("switch", "curved", "linear"),
+    [("LightSourcePreset", "Daylight5000K", "Off"), ("GammaEnable", True, False), ("BslColorSpace", "sRgb", "Off")],
+    ids=["ace USB", "ace GigE", "ace 2"],
+)
+def test_the_srgb_curve_of_each_family_is_switched_off(virtual, switch, curved, linear):
+    """The names and values are those of Basler's manuals."""
+    transport = PylonEmulator(virtual)
+    transport._choices, transport.features[switch] = {**transport._choices, switch: (curved, linear)}, curved
+    with camera_on(transport):
+        assert transport.get(switch) == linear
+
+
 def test_a_size_that_the_camera_lacks_is_named(transport):
     with pytest.raises(DeviceError, match=r"Width.*9999"):
         camera_on(transport, size=(96, 9999))
@@ -90,12 +102,6 @@ def test_a_frame_that_comes_after_its_time_out_is_not_taken_for_the_next(virtual
         virtual.target = "white"  # a black screen
         assert camera.grab().mean() < 60
     assert (transport.grabbing, transport.features["TriggerMode"], transport.closed) == (False, "Off", True)
-
-
-def test_a_missing_library_gives_the_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pypylon", None)
-    with pytest.raises(DeviceError, match=r"pip install .\.\[basler\]"):
-        PylonDevice(EMULATOR_SERIAL)
 
 
 def test_the_vendors_emulator_delivers_each_frame_bit_for_bit_and_retakes_broken_ones(vendor, virtual, tmp_path):

@@ -1,0 +1,41 @@
+"""The features of an emulated Basler camera, which it checks as a real one does."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from codedlight.drivers.pylon_device import Feature
+from codedlight.errors import DeviceError
+
+_LOCKED_WHILE_GRABBING = ("PixelFormat", "Height", "Width")
+
+
+class FeatureStore:
+    """Each of `choices` begins as its first value, and each of `numbers` is (lowest, highest, present value)."""
+
+    def __init__(
+        self, choices: Mapping[str, tuple[Feature, ...]], numbers: Mapping[str, tuple[float, float, float]]
+    ) -> None:
+        self._choices, self._ranges = choices, {name: values[:2] for name, values in numbers.items()}
+        self.features: dict[str, Any] = {name: values[0] for name, values in choices.items()}
+        self.features |= {name: values[2] for name, values in numbers.items()}
+        self.grabbing = self.closed = False
+
+    def writable(self, name: str) -> bool:
+        return (name in self._choices or name in self._ranges) and not (
+            self.grabbing and name in _LOCKED_WHILE_GRABBING
+        )
+
+    def get(self, name: str) -> Any:
+        return self.features[name]
+
+    def set(self, name: str, value: Feature) -> None:
+        if not self.writable(name):
+            raise DeviceError(f"The virtual camera does not let {name} be set now; stop grabbing, or check the name.")
+        if name in self._choices and value not in self._choices[name]:
+            raise DeviceError(f"The virtual camera has no {name} {value}; choose from {self._choices[name]}.")
+        if name in self._ranges and not self._ranges[name][0] <= float(value) <= self._ranges[name][1]:
+            raise DeviceError("The virtual camera's {} is {} to {}, not {}.".format(name, *self._ranges[name], value))
+        self.features[name] = value
+
+    def close(self) -> None:
+        self.closed = True
