@@ -50,7 +50,7 @@ def contrast(system: System, coefficients: Tensor, noise: Tensor) -> Tensor:
     expected = (probe * covariance(measured)).mean((2, 3))[..., None] * probe[0].numel() / varying.shape[1]
     # One probe can fall far short of the trace, which is at least what the finest detail alone gives.
     expected = torch.maximum(expected, 0.05 * system.gains.square().sum(-1, keepdim=True))
-    if varying.shape[1] < system.shape[0]:  # readings that mix the channels give one figure for them all
+    if system.mixes_channels:  # the readings give one figure for them all
         expected = expected.mean(1, keepdim=True)
     energy, from_noise = varying.square().sum(-1, keepdim=True), system.count * noise.square()
     variance = pooled(torch.maximum(energy - from_noise, 0.02 * from_noise)) / pooled(expected.expand_as(noise))

@@ -11,6 +11,7 @@ from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.systems import IterativeSystem, System
 
 PIXELS_AT_ONCE = 1 << 18
+_GPU_FACTOR = 8  # a GPU needs large batches to be busy
 
 
 def channel_spans(channels: int, most: int) -> list[slice]:
@@ -27,8 +28,9 @@ def channel_spans(channels: int, most: int) -> list[slice]:
 def solve_in_pieces(solver: Callable[[Problem], Tensor], problem: Problem) -> Tensor:
     """Return what `solver` makes of the whole problem. Readings that mix the channels keep them together."""
     channels, height, width = problem.system.shape
-    batch, most = len(problem.coefficients), PIXELS_AT_ONCE // (height * width)
-    spans = channel_spans(channels, most if problem.coefficients.shape[1] == channels else channels)
+    batch = len(problem.coefficients)
+    most = PIXELS_AT_ONCE * (1 if problem.coefficients.is_cpu else _GPU_FACTOR) // (height * width)
+    spans = channel_spans(channels, channels if problem.system.mixes_channels else most)
     step = max(1, most // channels)
     if len(spans) == 1 and batch <= step:
         return solver(problem)

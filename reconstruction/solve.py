@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 
 from codedlight.errors import CodedlightError, InputError
-from codedlight.reconstruction.arrays import Array, as_tensor, like
+from codedlight.reconstruction.arrays import Array, as_tensor, like, working_device
 from codedlight.reconstruction.names import require_solver
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.pieces import solve_in_pieces
 from codedlight.reconstruction.problem import Problem
 
 Solver = Callable[..., Tensor]
+_STAY_PUT = ("linear", "plug-and-play")  # one is over before a GPU has started; the other calls the user's code
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def solve(
     started = time.perf_counter()
     name, method = choose(solver, options)
     planes, batch = operator.reading_planes(readings)
+    if name not in _STAY_PUT:
+        planes = planes.to(working_device(readings))
     # Working in units of the largest reading keeps any scale within float32.
     unit = planes.flatten(1).abs().amax(1).double()[:, None, None]
     unit = unit.where(unit > 0, 1)

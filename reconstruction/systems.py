@@ -59,6 +59,7 @@ class System:
     analyse: Map
     synthesise: Map
     rotate: Map
+    mixes_channels: bool = False
     least_damping: float = 1e-9
 
     def apply(self, image: Tensor) -> Tensor:
@@ -84,13 +85,14 @@ class System:
         return share.expand_as(damping).clamp_min(1e-6)
 
     def level(self, coefficients: Tensor) -> tuple[Tensor, Tensor]:
-        """Fit a constant image. Return its level, shaped like an image, and the coefficients that it leaves."""
+        """Fit a constant to each channel. Return them, shaped like an image, and the coefficients that they leave."""
         level = (coefficients * self._flat_dual).sum(-1, keepdim=True)
-        return level[..., None], torch.addcmul(coefficients, -level, self._flat)
+        fit = level.mT @ self._flat if self.mixes_channels else level * self._flat
+        return level[..., None], coefficients - fit
 
     def fitted(self, damping: Tensor) -> Tensor:
         """Give a damping the channels of the coefficients, and a floor that keeps round-off small."""
-        if self._flat.shape[1] != damping.shape[1]:
+        if self.mixes_channels:
             damping = damping.mean(1, keepdim=True)
         return damping + self.least_damping
 
@@ -102,7 +104,7 @@ class System:
     @cached_property
     def _pixels(self) -> int:
         """How many unknowns lie behind one row of coefficients."""
-        return self.shape[0] * self.shape[1] * self.shape[2] // self._flat.shape[1]
+        return self.shape[1] * self.shape[2] * (self.shape[0] if self.mixes_channels else 1)
 
     @cached_property
     def _power(self) -> Tensor:
@@ -121,11 +123,18 @@ class System:
 
     @cached_property
     def _flat(self) -> Tensor:
-        return self.apply(self.gains.new_ones(1, *self.shape))
+        """The coefficients of each channel's constant image, shape (1, channels, count)."""
+        ones = self.gains.new_ones(1, *self.shape)
+        if not self.mixes_channels:
+            return self.apply(ones)
+        return torch.cat([self.apply(ones * each[:, None, None]) for each in ones[0, :, 0, 0].diag()], 1)
 
     @cached_property
     def _flat_dual(self) -> Tensor:
         """The least-squares fit of a level, or zero where the operator is as good as blind to one."""
+        if self.mixes_channels:
+            blind = 0.03 * float(self._power.sum() / self.shape[0]) ** 0.5
+            return torch.linalg.pinv(self._flat, atol=blind).mT  # type: ignore[no-any-return]
         energy = self._flat.square().sum(-1, keepdim=True)
         return (energy > 1e-3 * self._power.sum(-1, keepdim=True)) * self._flat / energy.clamp_min(TINY)
 

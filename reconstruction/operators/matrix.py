@@ -17,6 +17,7 @@ class _Stored(LinearOperator):
     """A matrix applied to vectors that are cut from the image."""
 
     _phi: Tensor
+    _mixed = False
 
     def _cut(self, image: Tensor) -> Tensor:
         raise NotImplementedError
@@ -40,6 +41,7 @@ class _Stored(LinearOperator):
             analyse=lambda image: times(vt, self._cut(image)).flatten(2),
             synthesise=lambda coefficients: self._paste(times(vt.mT, coefficients.unflatten(2, layout))),
             rotate=lambda readings: times(ut, readings).flatten(2),
+            mixes_channels=self._mixed,
         )
 
 

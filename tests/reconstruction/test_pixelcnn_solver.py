@@ -32,7 +32,7 @@ def diffuser():
 
 
 def error(image, truth):
-    return 10 * np.log10(np.mean((image - truth) ** 2))
+    return 10 * np.log10(np.mean((image - truth) ** 2) + 1e-30)
 
 
 def pixelcnn(readings, operator, **options):

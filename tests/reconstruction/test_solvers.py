@@ -81,6 +81,29 @@ def test_a_line_sensor_may_lie_either_way_and_flips_help():
     assert score(op.forward(COLOUR), op, COLOUR, "best") > score(op.forward(COLOUR), op, COLOUR, "learned")
 
 
+@pytest.mark.parametrize("channels", [2, 4])
+def test_a_matrix_may_mix_any_number_of_channels(channels):
+    scene = GREY[::4, ::4, None] * np.linspace(1, 0.3, channels)
+    op = ops.Matrix(np.random.default_rng(0).normal(size=(int(0.8 * scene.size), scene.size)), scene.shape)
+    linear, tv, learned = (score(op.forward(scene), op, scene, solver) for solver in SOLVERS)
+    assert linear + 3 < min(tv, learned)
+
+
+@pytest.mark.parametrize(("order", "ratio"), [("scrambled", 0.06), ("zigzag", 0.7)])
+def test_a_few_points_on_black_are_found_exactly(order, ratio):
+    scene = np.zeros((64, 64))
+    scene[tuple(np.random.default_rng(0).integers(64, size=(2, 10)))] = np.linspace(0.4, 1, 10)
+    op = ops.Hadamard(scene.shape, ratio, order)
+    assert score(op.forward(scene), op, scene, "auto") > min(45, score(op.forward(scene), op, scene, "tv") - 0.2)
+
+
+def test_negative_points_are_kept():
+    scene = np.zeros((32, 32))
+    scene[[3, 10, 20, 27], [5, 25, 9, 18]] = 1, 1, 1, -1
+    op = ops.Hadamard(scene.shape, 0.3)
+    assert_allclose(cl.reconstruct(op.forward(scene), op).image, scene, atol=0.2)
+
+
 def test_stated_noise_is_removed():
     op = ops.Hadamard(GREY.shape, 1, "zigzag")
     readings = op.forward(GREY) + np.random.default_rng(0).normal(0, 5, op.reading_shape)

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 
 import codedlight as cl
+from codedlight.reconstruction.stored import SHIPPED
 from codedlight.reconstruction.training import loop
 from codedlight.reconstruction.training.cameras import random_camera, random_kind
 from codedlight.reconstruction.training.images import Photographs, drawn
@@ -22,11 +24,18 @@ def test_trained_weights_can_be_used(cli, folder, tmp_path):
     cli("train", folder, "-o", "mine.safetensors", "--minutes", 0.02)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.safetensors", "pictures"]
     op = cl.operators.Hadamard((16, 16), 0.5)
-    readings = op.forward(np.eye(16))
+    readings = op.forward(np.random.default_rng(0).random((16, 16)))
     mine = cl.reconstruct(readings, op, weights="mine.safetensors", noise=0).image
     assert np.allclose(op.forward(mine), readings, atol=1e-2)
     assert not np.allclose(mine, cl.reconstruct(readings, op, noise=0).image, atol=1e-2)
     assert "exists already" in cli.fails("train", folder, "-o", "mine.safetensors")
+
+
+def test_training_can_improve_on_given_weights(cli, folder):
+    cli("train", folder, "--start", SHIPPED / "learned.safetensors", "--minutes", 1e-6)
+    before, after = load_file(SHIPPED / "learned.safetensors"), load_file("weights.safetensors")
+    assert 0 < max(float((after[name] - before[name]).abs().max()) for name in before) < 0.01
+    assert "holds no weights" in cli.fails("train", folder, "--start", SHIPPED / "mlnet.safetensors", "-o", "other")
 
 
 def test_a_folder_without_images_is_refused(cli, tmp_path):
