@@ -24,13 +24,9 @@ class Part(Run):
     def shape_of(self, name: str) -> tuple[int, ...]:
         return len(self._rows), *self._cut(name, np.empty((0, *self._whole.shape_of(name)[1:]))).shape[1:]
 
-    def stream(self, name: str) -> Iterator[NDArray[Any]]:
-        start = 0
-        for piece in self._whole.stream(name):
-            own = piece[max(0, self._rows.start - start) : self._rows.stop - start]
-            yield self._cut(name, own).copy()  # a view would keep the whole piece in memory
-            if (start := start + len(piece)) >= self._rows.stop:
-                return
+    def stream(self, name: str, rows: range | None = None) -> Iterator[NDArray[Any]]:
+        for piece in self._whole.stream(name, self._rows if rows is None else self._rows[rows.start : rows.stop]):
+            yield self._cut(name, piece).copy()  # a view would keep the whole piece in memory
 
     def _cut(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
         return values[:, self._channels] if name == "readings" and self._channels else values

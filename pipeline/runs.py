@@ -150,8 +150,8 @@ class Run:
     def columns(self) -> Arrays:
         return {name: self.column(name) for name in self.names}
 
-    def stream(self, name: str) -> Iterator[NDArray[Any]]:
-        """Yield a column in pieces of bounded size."""
+    def stream(self, name: str, rows: range | None = None) -> Iterator[NDArray[Any]]:
+        """Yield a column in pieces of bounded size. Of a finished run, `rows` may choose a stretch."""
         if name not in self.names:
             raise InputError(f"{self.path} has no column {name!r}; it has {', '.join(self.names)}.")
         if self._journal:
@@ -160,7 +160,8 @@ class Run:
         with hdf5.opened(self.path, "run") as file:
             dataset = file["data"][name]
             step = max(1, _STREAM_BYTES * len(dataset) // max(1, dataset.nbytes))
-            yield from (dataset[start : start + step] for start in range(0, len(dataset), step))
+            rows = range(len(dataset)) if rows is None else rows
+            yield from (dataset[start : min(start + step, rows.stop)] for start in rows[::step])
 
 
 def as_run(source: Run | str | Path) -> Run:
