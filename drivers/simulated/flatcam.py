@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.clock import VirtualClock
@@ -14,6 +15,9 @@ from codedlight.drivers.simulated.flatcam_optics import Light, MaskOptics
 
 SCREEN_SHAPE = (1080, 1920)
 _NOMINAL_EXPOSURE_S = 0.05
+_BAND = 1 << 15  # pixels whose intermediate values stay in the processor's cache
+_NORMALS = ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
+"""Evenly spaced quantiles, out to 4.3 sigma. Picking one is several times quicker than drawing a Gaussian."""
 
 
 @dataclass(eq=False)
@@ -71,11 +75,16 @@ class VirtualFlatCam:
         """Gather light from now on, and return the counts."""
         flaws, start_s = self.actual, self.clock.now()
         self.clock.sleep(exposure_s)
-        light = self._sample * exposure_s if self.target == "sample" else self._screen(start_s, self.clock.now())
-        light *= gain * flaws.light_level / _NOMINAL_EXPOSURE_S
-        sigma = np.sqrt(flaws.read_noise**2 + gain * flaws.shot_noise**2 * np.abs(light))
-        light += self._dark + sigma * self._noise_rng.standard_normal(light.shape, np.float32)
-        return np.rint(light.clip(0, 1) * (2**bits - 1)).astype(np.uint16)
+        sources = [(exposure_s, self._sample)] if self.target == "sample" else self._screen(start_s, self.clock.now())
+        scale, counts = gain * flaws.light_level / _NOMINAL_EXPOSURE_S, np.empty(self.sensor_shape, np.uint16)
+        rows = max(1, _BAND // self.sensor_shape[1])
+        for band in (slice(first, first + rows) for first in range(0, len(counts), rows)):
+            light = reduce(np.add, (scale * seconds * frame[band] for seconds, frame in sources))
+            noise = np.sqrt(flaws.read_noise**2 + gain * flaws.shot_noise**2 * np.abs(light))
+            picks = self._noise_rng.bit_generator.random_raw(light.size // 4 + 1).view(np.uint16)[: light.size]
+            noise *= _NORMALS.take(picks, mode="wrap").reshape(light.shape)
+            counts[band] = np.rint((light + self._dark[band] + noise).clip(0, 1) * (2**bits - 1))
+        return counts
 
     @cached_property
     def _sample(self) -> Light:
@@ -85,18 +94,18 @@ class VirtualFlatCam:
     def _stray(self) -> Light:
         return self.actual.stray_light * self.optics.surroundings(self._room_rng)
 
-    def _screen(self, start_s: float, end_s: float) -> Light:
-        """The light of every picture that is up between these times, and of the room."""
+    def _screen(self, start_s: float, end_s: float) -> list[tuple[float, Light]]:
+        """The room and every picture that is up between these times: for how long each shines, and its light."""
         edges_s = np.clip([*(picture.from_s for picture in self._pictures), end_s], start_s, end_s)
         turn = 2 * np.pi * self._flicker_hz
         lit_s = np.diff(edges_s + self.actual.flicker * np.sin(turn * edges_s) / turn)
-        light = self._stray * (end_s - start_s)
+        sources = [(end_s - start_s, self._stray)]
         for picture, seconds in zip(self._pictures, lit_s.tolist(), strict=True):
             if seconds:
                 if picture.frame is None:
                     picture.frame = self.optics.frame(picture.radiance + self.actual.black_level)
-                light += seconds * picture.frame
-        return light
+                sources.append((seconds, picture.frame))
+        return sources
 
 
 class MonitorEmulator:
@@ -109,7 +118,7 @@ class MonitorEmulator:
 
     def present(self, rgb: NDArray[np.uint8], placement: Placement) -> None:
         bench = self._bench
-        emitted = np.array([curve[rgb[..., primary]] for primary, curve in enumerate(bench.curves)])
+        emitted = np.array([curve[rgb[..., primary]] for primary, curve in enumerate(bench.curves)], np.float32)
         down, across = (
             _overlaps(_edges(bench.placement, axis, bench.scene.shape), _edges(placement, axis, rgb.shape))
             for axis in (0, 1)
@@ -128,6 +137,7 @@ def _edges(placement: Placement, axis: int, shape: tuple[int, ...]) -> NDArray[n
     return (placement.top, placement.left)[axis] + placement.pitch[axis] * np.arange(shape[axis] + 1)
 
 
-def _overlaps(cells: NDArray[np.integer], pixels: NDArray[np.integer]) -> NDArray[np.float64]:
+def _overlaps(cells: NDArray[np.integer], pixels: NDArray[np.integer]) -> NDArray[np.float32]:
     """The share of each cell that each pixel covers, given the edges of both."""
-    return np.diff(np.clip(pixels, cells[:-1, None], cells[1:, None])) / np.diff(cells)[:, None]
+    covered = np.diff(np.clip(pixels, cells[:-1, None], cells[1:, None]))
+    return np.divide(covered, np.diff(cells)[:, None], dtype=np.float32)

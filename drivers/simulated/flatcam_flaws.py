@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from codedlight.config.base import Settings
+from codedlight.drivers.simulated.flaws import scattered
 
 _Side = Annotated[int, Field(ge=32, le=2048)]
 _SPREADS = {
@@ -54,6 +55,6 @@ class FlatCamFlaws(Settings):
 
     def drawn(self, rng: np.random.Generator) -> Self:
         """The values of one actual bench, scattered around these."""
-        factors = {name: 1 + spread * rng.uniform(-1, 1) for name, spread in _SPREADS.items()}
-        factors["rotation_deg"] *= rng.choice((-1, 1))
-        return self.model_copy(update={name: float(getattr(self, name) * by) for name, by in factors.items()})
+        actual = scattered(self, _SPREADS, rng)
+        actual["rotation_deg"] *= int(rng.choice((-1, 1)))
+        return self.model_copy(update=actual)

@@ -40,7 +40,7 @@ class MaskOptics:
         bits = max(5, math.ceil(math.log2(0.75 * self._step * max(scene_shape))))
         down, across = (np.roll(max_len_seq(bits)[0], rng.integers(2**bits)) for _ in range(2))
         self.mask = down[:, None] == across
-        shadows = np.array([self._point_shadow(wavelength) for wavelength in _WAVELENGTHS], np.float32)
+        shadows = np.array([self._point_shadow(down, across, wavelength) for wavelength in _WAVELENGTHS], np.float32)
         displacement = np.rint(rng.uniform(0.15, 0.25, 2) * rng.choice((-1, 1), 2) * self._step * scene_shape)
         ghosts = ndimage.gaussian_filter(np.roll(shadows, displacement.astype(int), (1, 2)), (0, 1, 1), mode="wrap")
         self._spread = (shadows + flaws.ghost * ghosts) / (1 + flaws.ghost)
@@ -82,15 +82,18 @@ class MaskOptics:
         strengths = self._colour_gains[colour] * np.outer(shadow.S[:8], weights.S[:2]).reshape(-1, 1, 1)
         return [strengths * sides[0], sides[1]]
 
-    def _point_shadow(self, wavelength: float) -> NDArray[np.float64]:
-        """One period of a scene pixel's shadow: Fresnel diffraction, then the pixel's own width and further blur."""
-        field = np.kron(self.mask, np.ones((FEATURE_PX, FEATURE_PX), np.float32))
-        f = fft.fftfreq(len(field))
+    def _point_shadow(self, down: NDArray[np.int8], across: NDArray[np.int8], wavelength: float) -> Light:
+        """One period of a scene pixel's shadow: Fresnel diffraction, then the pixel's own width and further blur.
+
+        The mask is ``(1 + a b^T) / 2`` for two sequences of +1/-1, and a wave spreads along each axis on its own.
+        """
+        f = fft.fftfreq(FEATURE_PX * len(down))
         chirp = np.exp(-1j * np.pi * wavelength * (self._flaws.diffraction * FEATURE_PX * f) ** 2)
-        intensity = np.abs(fft.ifft2(fft.fft2(field) * np.outer(chirp, chirp))) ** 2
+        a, b = fft.ifft(fft.fft(np.repeat([2 * down - 1, 2 * across - 1], FEATURE_PX, 1)) * chirp).astype(np.complex64)
+        intensity = np.abs(1 + np.outer(a, b)) ** 2 / 4
         blur = np.sinc(2 * self._step * f) * np.exp(-2 * (np.pi * self._flaws.blur_px * f) ** 2)
-        blurred = fft.ifft2(fft.fft2(intensity) * np.outer(blur, blur)).real
-        return np.asarray(ndimage.spline_filter(blurred[::2, ::2], mode="grid-wrap"))
+        blurred = fft.irfft2(fft.rfft2(intensity) * np.outer(blur, blur[: len(f) // 2 + 1]).astype(np.float32))
+        return np.asarray(ndimage.spline_filter(blurred[::2, ::2], output=np.float32, mode="grid-wrap"))
 
     def _shading(self, pixels: NDArray[np.float64]) -> NDArray[np.float64]:
         """The factor for one axis, at these distances from the sensor's centre."""
@@ -106,11 +109,13 @@ class MaskOptics:
 
     def _cast(self, sources: NDArray[np.floating], transfer: NDArray[np.complex64]) -> Light:
         """Add up the shifted shadows of all sources, and sample the sum."""
-        size, step = (transfer.shape[1], 2 * transfer.shape[2] - 2), self._step
-        points = np.zeros((3, step * sources.shape[1], size[1]), np.float32)
-        points[:, ::step, : step * sources.shape[2] : step] = sources
-        spectrum = fft.fft(fft.rfft(points), size[0], axis=1).conj() * transfer
-        shadow = fft.irfft(fft.ifft(spectrum, axis=1)[:, : self._grid[0]], size[1])[..., : self._grid[1]]
+        (rows, half), step = transfer.shape[1:], self._step
+        size = 2 * half - 2
+        # The sources lie `step` points of the grid apart, so their spectrum repeats that many times.
+        across = fft.fft(sources.astype(np.float32), size // step).take(np.arange(half), 2, mode="wrap")
+        spectrum = fft.fft(across, rows // step, axis=1).conj()[:, None] * transfer.reshape(3, step, -1, half)
+        down = fft.ifft(spectrum.reshape(transfer.shape), axis=1, overwrite_x=True)
+        shadow = fft.irfft(down[:, : self._grid[0]], size)[..., : self._grid[1]]
         return np.asarray(self._sampler @ shadow.ravel()).reshape(self._sensor)
 
     def _sampling(self) -> sparse.csr_array:

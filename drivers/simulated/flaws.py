@@ -1,5 +1,6 @@
 """What is wrong with a virtual bench."""
 
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,11 @@ _SPREADS = {
     "drift": 0.2,
     "drift_period_s": 0.2,
 }
+
+
+def scattered(flaws: Settings, spreads: Mapping[str, float], rng: np.random.Generator) -> dict[str, float]:
+    """Draw each of the named flaws within that share of its nominal value."""
+    return {name: getattr(flaws, name) * (1 + spread * rng.uniform(-1, 1)) for name, spread in spreads.items()}
 
 
 class Flaws(Settings):
@@ -87,8 +93,7 @@ class Flaws(Settings):
 
     def drawn(self, rng: np.random.Generator) -> Self:
         """The values of one actual bench, scattered around these."""
-        scattered = {name: getattr(self, name) * (1 + spread * rng.uniform(-1, 1)) for name, spread in _SPREADS.items()}
-        return self.model_copy(update=scattered)
+        return self.model_copy(update=scattered(self, _SPREADS, rng))
 
 
 class LineFlaws(Flaws):

@@ -51,13 +51,14 @@ class JotBench:
     ) -> None:
         self.scene, self.clock, self.target = scene, VirtualClock(), "sample"
         self._psf_sigma, self._lamp_error, self._lamp = psf_sigma, flaws.lamp_error, 1.0
+        self._chances: dict[tuple[str, float], NDArray[np.float64]] = {}  # of firing, in the latest light
         # The sample's photons are the same whether or not a calibration comes first.
         rng, self._photon_rng, self._rng = np.random.default_rng(seed).spawn(3)
-        wrong, upwards, hot, dead = rng.random((4, *scene.shape))
-        shift = (wrong < flaws.wrong_thresholds) * np.where((upwards < 0.5) | (thresholds == 1), 1, -1)
+        shares = flaws.wrong_thresholds, 0.5, flaws.hot_jots, flaws.dead_jots
+        wrong, upwards, self.hot, self.dead = (rng.random(scene.shape) < share for share in shares)
+        shift = wrong * np.where(upwards | (thresholds == 1), np.int8(1), np.int8(-1))
         scattered = np.rint(thresholds * rng.normal(1, flaws.threshold_spread, scene.shape))
         self.thresholds = np.maximum(scattered + shift, 1).astype(np.int64)
-        self.hot, self.dead = hot < flaws.hot_jots, dead < flaws.dead_jots
         self.dark = flaws.dark_rate * rng.lognormal(0, 0.7, scene.shape)
         self.dark[self.hot] = self.thresholds[self.hot] * 10 ** rng.uniform(*_HOT_DECADES, int(self.hot.sum()))
 
@@ -70,7 +71,9 @@ class JotBench:
 
     def summed(self, frames: int) -> NDArray[np.int64]:
         """The sum of many frames, drawn at once."""
-        return self._rng.binomial(frames, special.pdtrc(self.thresholds - 1, self._rates()) * ~self.dead)
+        if (light := (self.target, self._lamp)) not in self._chances:
+            self._chances = {light: special.pdtrc(self.thresholds - 1, self._rates()) * ~self.dead}
+        return self._rng.binomial(frames, self._chances[light])
 
     @cached_property
     def _focused(self) -> NDArray[np.float64]:

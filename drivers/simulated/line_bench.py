@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import ndtr
 
 from codedlight.drivers.simulated.bench import VirtualBench
@@ -17,7 +18,7 @@ METERED_S = 0.01
 """The exposure at which the flaws' levels hold."""
 _STRIPS = 64  # groups of the region's mirror rows, within each of which the tilt is taken as one shift
 _CELLS = 8  # at least this many for each column of the image, on the way from mirrors to pixels
-_HALO_WIDTH = 3.0
+_HALO_WIDTH, _HALO_REACH = 3.0, 5.0  # the halo's sigma over the core's, and how many of them are traced
 
 
 class LineBench(VirtualBench):
@@ -52,19 +53,18 @@ class LineBench(VirtualBench):
         middle_row = (rows.start + rows.stop) / 2
         shifts = ((self._strip_edges[1:] + self._strip_edges[:-1]) / 2 - middle_row) * slope * self._split
         margin = math.ceil(np.abs(shifts).max()) + 1
-        self._landing = margin + shifts[:, None] + np.arange(len(self._view) * self._split)
+        offsets = np.union1d(np.floor(shifts), np.ceil(shifts))  # a strip falls between two of these, in cells
+        self._sharing = np.maximum(1 - np.abs(offsets[:, None] - shifts), 0) / self._split
+        self._landing = (margin + offsets.astype(np.intp)[:, None] + np.arange(len(self._view) * self._split)).ravel()
 
         cells = (np.arange(len(self._view) * self._split + 2 * margin) - margin + 0.5) / self._split + self._view[0]
         self._cell_columns = (cells - columns.start) / pitch
         across = 2 * self._cell_columns / self.frame_shape[1] - 1  # -1 to 1 over the region
         bounded = np.clip(across, -1.5, 1.5)
         bent = (across + bend[0] * bounded**2 + bend[1] * bounded**3) * (-1 if self.flipped else 1)
-        self._centres = centres = pixels * (0.5 + offset + fill * bent / 2)
+        self._centres = pixels * (0.5 + offset + fill * bent / 2)
         sigma = max(blur, 1 / _CELLS) * (1 + 0.3 * (bounded - defocus + 0.5) ** 2) * fill * pixels / self.frame_shape[1]
-        distance = ((np.arange(pixels + 1)[:, None] - centres) / sigma).astype(np.float32)
-        caught = (1 - flaws.halo) * ndtr(distance) + flaws.halo * ndtr(distance / _HALO_WIDTH)
-        caught = np.diff(caught, axis=0)
-        self._lens = (caught * (caught > 1e-9) * (fill * pixels * self.gain[:, None])).astype(np.float32)
+        self._lens = _lens(self._centres, sigma, flaws.halo, fill * pixels * self.gain)
         self._tables: dict[tuple[Any, ...], tuple[Values, Values]] = {}
 
     def expose(self, starts_s: Values, exposure_s: float) -> Values:
@@ -133,8 +133,15 @@ class LineBench(VirtualBench):
         return on + (total - on) / self.actual.contrast
 
     def _through_lens(self, strips: Values) -> Values:
-        light, left = strips.repeat(self._split, axis=1) / self._split, self._landing.astype(np.intp)
-        onward, size = light * (self._landing - left), self._lens.shape[1]
-        cells = np.bincount(left.ravel(), (light - onward).ravel(), size)
-        cells += np.bincount(left.ravel() + 1, onward.ravel(), size)
-        return (self._lens @ cells.astype(np.float32)).astype(np.float64)
+        shifted = (self._sharing @ strips).repeat(self._split, axis=1)
+        return self._lens @ np.bincount(self._landing, shifted.ravel(), self._lens.shape[1])
+
+
+def _lens(centres: Values, sigmas: Values, halo: float, gains: Values) -> sparse.csc_array:
+    """The matrix (pixels, cells) that spreads each cell's light about its centre. Both are in pixels."""
+    span = min(2 * math.ceil(_HALO_REACH * _HALO_WIDTH * sigmas.max()) + 2, len(gains))
+    edges = np.clip(np.rint(centres - span / 2), 0, len(gains) - span).astype(np.intp)[:, None] + np.arange(span + 1)
+    distance, pixels = (edges - centres[:, None]) / sigmas[:, None], edges[:, :-1]
+    caught = np.diff((1 - halo) * ndtr(distance) + halo * ndtr(distance / _HALO_WIDTH)) * gains[pixels]
+    starts = span * np.arange(len(centres) + 1)
+    return sparse.csc_array((caught.ravel(), pixels.ravel(), starts), shape=(len(gains), len(centres)))
