@@ -57,8 +57,9 @@ class Optics:
 
     def _gather_rows(self, jots: Tensor) -> Tensor:
         groups = jots.contiguous().unflatten(0, (-1, self.oversampling))
-        rows, taps = len(groups), self.taps.to(jots)
-        extended = jots.new_zeros(rows + 2 * self.margin, 1, jots.shape[1])
-        for shift, tap in enumerate(taps.T):
-            extended[shift : shift + rows].baddbmm_(tap.expand(rows, 1, -1), groups)
-        return jots.new_zeros(rows, jots.shape[1]).index_add_(0, self._extended(rows, jots.device), extended[:, 0])
+        rows = len(groups)
+        shares = torch.bmm(self.taps.to(jots).T.expand(rows, -1, -1), groups)
+        extended = jots.new_zeros(rows + 2 * self.margin, jots.shape[1])
+        for shift, share in enumerate(shares.unbind(1)):
+            extended[shift : shift + rows] += share
+        return jots.new_zeros(rows, jots.shape[1]).index_add_(0, self._extended(rows, jots.device), extended)

@@ -64,7 +64,7 @@ def descend(evidence: Evidence, code: Code, misfit: Tensor, information: Tensor,
     most = information.amax(0, keepdim=True)
     pull = misfit * (information / most)
     moved, limit = torch.addmm(code.z, back, pull), theta * (penalty_unit(evidence, information) / most)
-    return Code(moved.sign() * (moved.abs() - limit).relu(), code.means + pull.mean(0, keepdim=True))
+    return Code(moved - moved.clamp(-limit, limit), code.means + pull.mean(0, keepdim=True))
 
 
 def iterates(
