@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import idct
 from scipy.ndimage import uniform_filter
 
+from codedlight.calibration.held_out import ERRORS, error_at_best_gain
 from codedlight.patterns import walsh
 
 Values = NDArray[np.float64]
-ERRORS = ("held_out_error", "uncalibrated_error", "noise_floor")
 _COARSEST, _FINEST = 16, 128  # cells a side
 _NEGLIGIBLE = 2e-3  # of the mean response
 _DIMMEST = 0.12  # of the bright parts; dividing by less would only show noise
@@ -64,8 +65,7 @@ def estimate(coefficients: Values, noise: Values, shape: tuple[int, int]) -> Est
 
 def _cosines(pixels: int, cells: int) -> tuple[Values, Values]:
     """Return the first orthonormal cosines (pixels, cells), and the matrix that finds them from Walsh coefficients."""
-    cosines = np.cos(np.pi * np.outer(np.arange(pixels) + 0.5, np.arange(cells)) / pixels)
-    cosines /= np.linalg.norm(cosines, axis=0)
+    cosines = idct(np.eye(pixels, cells), axis=0, norm="ortho")
     functions = 2.0 * walsh.positive(walsh.by_sequency(cells)[:, None], cell_of_pixel(pixels, cells)) - 1
     return cosines, np.linalg.inv(functions @ cosines)
 
@@ -82,15 +82,11 @@ def rectangles(shape: tuple[int, int], count: int) -> NDArray[np.bool_]:
 def held_out_errors(
     response: Values, masks: NDArray[np.bool_], coefficients: Values, noise: Values
 ) -> dict[str, Values]:
-    """Return the RMS errors in counts, for each channel, of predicting pairs with the response and with an even one.
-
-    Each prediction is given its best gain, because the lamp drifts between the two measurements.
-    """
-    errors = []
-    for field in (response, np.ones_like(response)):
-        predicted = np.stack([2 * field[mask].sum(0) for mask in masks]) - field.sum((0, 1))
-        gain = (predicted * coefficients).sum(0) / np.maximum((predicted**2).sum(0), 1e-300)
-        errors.append(np.sqrt(np.mean((gain * predicted - coefficients) ** 2, axis=0)))
+    """Return the RMS errors in counts, for each channel, of predicting pairs with the response and an even one."""
+    errors = (
+        error_at_best_gain(2 * np.einsum("kij,ijc->kc", masks, field) - field.sum((0, 1)), coefficients)
+        for field in (response, np.ones_like(response))
+    )
     return dict(zip(ERRORS, (*errors, noise), strict=True))
 
 
@@ -99,6 +95,8 @@ def floored(response: Values) -> Values:
     return np.maximum(response, _DIMMEST * np.quantile(response, 0.98, axis=(0, 1)))
 
 
-def unlit_fraction(response: Values) -> float:
-    """The part of the field that `floored` changes."""
-    return float(np.mean(floored(response) > response))
+def unlit_notes(response: Values) -> list[str]:
+    """Say so if `floored` changes more than a little of the field."""
+    dim = np.mean(floored(response) > response)
+    note = f"{dim:.0%} of the region gets too little light to be corrected, and stays dark in the image."
+    return [note] if dim > 0.01 else []

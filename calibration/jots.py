@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from codedlight.calibration.held_out import ERRORS
 from codedlight.errors import CalibrationError
 from codedlight.patterns.thresholds import MAX_THRESHOLD
 
@@ -18,7 +19,7 @@ MAX_DISTINCT = 1024
 _MOST_LEVELS = 30
 _OFFSETS, _RELATIVE_STEP = np.arange(-3, 4), 0.02
 _DARK_RATES, _MOST_DARK = 24, 30.0
-_SAMPLE, _CHUNK = 4000, 2048
+_SAMPLE, _CHUNK = 4000, 512
 _LEAST_CHANCE = 1e-7
 _COUNTED = 25  # dark counts from which a jot's rate is read off directly
 _MISFIT = 0.3  # a share of frames
@@ -96,9 +97,10 @@ class _Candidates:
 
     def likelihoods(self, ones: NDArray[np.integer]) -> NDArray[np.float32]:
         """For counts of (exposures, jots), return (jots, thresholds, dark rates), each jot's best being 1."""
-        logs = ones.T.astype(float) @ self._logits + self._base.ravel()
-        relative = (logs - logs.max(1, keepdims=True)).astype(np.float32)
-        return np.exp(np.maximum(relative, -50)).reshape(-1, *self._base.shape)
+        logs = ones.T.astype(float) @ self._logits
+        logs += self._base.ravel()
+        logs -= logs.max(1, keepdims=True)
+        return np.exp(logs.astype(np.float32).clip(-50, 0)).reshape(-1, *self._base.shape)
 
 
 def _prior(likelihoods: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -128,22 +130,22 @@ def estimate(designed: NDArray[np.int32], exposures: Exposures) -> Estimate:
     prior = _prior(np.concatenate(sample))
 
     thresholds, dark = np.empty(designed.size, np.int32), np.empty(designed.size, np.float32)
-    misfit = np.empty(designed.size)
+    misfits = np.empty(designed.size, np.bool_)
     for table, group in zip(tables, groups, strict=True):
         for jots in np.array_split(group, -(-len(group) // _CHUNK)):
-            posterior = table.likelihoods(ones[:, jots]) * prior
-            best = posterior.sum(2).argmax(1)
-            given = posterior[np.arange(len(jots)), best]
+            likelihoods = table.likelihoods(ones[:, jots])
+            best = np.einsum("jtd,td->jt", likelihoods, prior).argmax(1)
+            given = likelihoods[np.arange(len(jots)), best] * prior[best]
             thresholds[jots], dark[jots] = table.thresholds[best], given @ darks / given.sum(1)
             errors = np.abs(ones[:, jots] / frames[:, None] - table.chances[:, best, given.argmax(1)])
-            misfit[jots] = (errors - 2 / np.sqrt(frames[:, None])).max(0)
+            misfits[jots] = (errors > _MISFIT + 2 / np.sqrt(frames[:, None])).any(0)
 
     hot = ones[0] > frames[0] / 2
     counted = (ones[0] >= _COUNTED) & ~hot
     dark[counted] = special.gammaincinv(thresholds[counted], ones[0, counted] / frames[0])
-    expected = _chances(values, levels[:, None])[:, np.searchsorted(values, designed.ravel())]
-    dead = ~ones.any(0) & (frames @ expected > _COUNTED)
-    maps: list[Any] = [thresholds, dark, hot, dead, (misfit > _MISFIT) & ~hot & ~dead]
+    should_fire = values[frames @ _chances(values, levels[:, None]) > _COUNTED]
+    dead = ~ones.any(0) & np.isin(designed.ravel(), should_fire)
+    maps: list[Any] = [thresholds, dark, hot, dead, misfits & ~hot & ~dead]
     return Estimate._make([*(each.reshape(designed.shape) for each in maps), levels])
 
 
@@ -166,9 +168,6 @@ def held_out_errors(designed: NDArray[np.int32], found: Estimate, exposures: Exp
     frames, levels = exposures.frames[:, None], found.levels[:, None]
     shares = exposures.ones.reshape(len(frames), -1)[:, jots] / frames
     fitted = _chances(found.thresholds.ravel()[jots], levels + found.dark.ravel()[jots])
-    squares = {
-        "held_out_error": (shares - fitted) ** 2,
-        "uncalibrated_error": (shares - _chances(designed.ravel()[jots], levels)) ** 2,
-        "noise_floor": fitted * (1 - fitted) / frames,
-    }
-    return {name: float(np.sqrt(values.mean())) for name, values in squares.items()}
+    uncalibrated = _chances(designed.ravel()[jots], levels)
+    squares = (shares - fitted) ** 2, (shares - uncalibrated) ** 2, fitted * (1 - fitted) / frames
+    return {name: float(np.sqrt(values.mean())) for name, values in zip(ERRORS, squares, strict=True)}

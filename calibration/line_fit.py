@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.interpolate import make_interp_spline
+from scipy.linalg import hadamard
 from scipy.ndimage import gaussian_filter1d
 
 from codedlight.calibration import flat_field
+from codedlight.calibration.held_out import error_at_best_gain
 from codedlight.calibration.line import KNOTS, REACH, LineOptics, Values, even_columns, field_terms, shift_of
 from codedlight.errors import CalibrationError
 from codedlight.patterns import walsh
@@ -163,7 +165,7 @@ def _local_ratio(top: Values, bottom: Values, sigma: float) -> Values:
 def fit_response(optics: LineOptics, coefficients: Values) -> Values:
     """The counts that each image pixel gives for a scene of 1, from the pair differences of `band_frames`."""
     (height, width), bands = optics.shape, len(coefficients)
-    lines = (2.0 * walsh.positive(np.arange(bands)[:, None], np.arange(bands)) - 1) @ coefficients / bands
+    lines = hadamard(bands) @ coefficients / bands
     cells = flat_field.cell_of_pixel(height, bands)
     sizes = np.bincount(cells)
     middles = np.bincount(cells, np.arange(height)) / sizes
@@ -186,9 +188,8 @@ def held_out_errors(
     """
     signs, guess = 2.0 * frames - 1, even_columns(white, optics.shape[1])
     lit, sums = guess.any(1), signs.sum(1)[:, flat_field.cell_of_pixel(guess.shape[1], optics.shape[1])]
-    errors = []
-    for lines in (optics.predict(signs * response), sums @ guess.T, sums[:, ::-1] @ guess.T):
-        predicted, found = lines[:, lit], coefficients[:, lit]
-        gain = np.vdot(predicted, found) / np.vdot(predicted, predicted)
-        errors.append(float(np.sqrt(np.mean((gain * predicted - found) ** 2))))
-    return errors[0], min(errors[1:])
+    calibrated, *directions = (
+        float(error_at_best_gain(lines[:, lit].ravel(), coefficients[:, lit].ravel()))
+        for lines in (optics.predict(signs * response), sums @ guess.T, sums[:, ::-1] @ guess.T)
+    )
+    return calibrated, min(directions)

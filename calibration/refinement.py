@@ -73,15 +73,19 @@ def _best_left(
     noise: float,
 ) -> NDArray[np.float32]:
     """The most probable left matrices of all terms, given the right ones."""
-    count, height = len(right), scenes.shape[1]
-    wide = np.concatenate(scenes, axis=1)  # the pictures side by side turn each sum over them into one product
+    count, (height, width) = len(right), scenes.shape[1:]
+    wide = _side_by_side(scenes)  # turns each sum over the pictures into one product
     gram = np.zeros((count, height, count, height))
     for s in range(count):
         for t in range(s + 1):
-            gram[s, :, t] = np.concatenate(scenes @ (right[s].T @ right[t]), axis=1) @ wide.T
+            gram[s, :, t] = (wide.reshape(-1, width) @ (right[s].T @ right[t])).reshape(wide.shape) @ wide.T
             gram[t, :, s] = gram[s, :, t].T
-    target = np.concatenate([wide @ np.concatenate(readings @ each, axis=1).T for each in right], dtype=np.float64)
+    target = np.concatenate([wide @ _side_by_side(readings @ each).T for each in right], dtype=np.float64)
     damping = np.repeat(noise / np.array([variance] + [_FURTHER_TERM * first.var()] * (count - 1)), height)
     target[:height] += damping[0] * first.T
     found = solve(gram.reshape(len(target), -1) + np.diag(damping), target, assume_a="sym")
     return np.ascontiguousarray(found.reshape(count, height, -1).mT, np.float32)
+
+
+def _side_by_side(pictures: NDArray[Any]) -> NDArray[Any]:
+    return pictures.swapaxes(0, 1).reshape(pictures.shape[1], -1)

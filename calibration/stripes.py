@@ -17,6 +17,7 @@ from scipy.optimize import minimize_scalar
 from codedlight.calibration import mosaic
 from codedlight.calibration.separable_terms import Terms
 from codedlight.errors import CalibrationError
+from codedlight.patterns import walsh
 
 WIDEST_ANGLE_DEG = 5.0
 _FIRST_CROP = 96
@@ -24,7 +25,7 @@ _FIRST_CROP = 96
 
 def codes(side: int) -> NDArray[np.int8]:
     """The +1/-1 stripes, (count, side), of which the first is uniform. Their columns are orthogonal."""
-    return np.asarray(hadamard(1 << (side - 1).bit_length(), np.int8)[:, :side])
+    return np.asarray(hadamard(walsh.padded(side), np.int8)[:, :side])
 
 
 def shared_vectors(frames: NDArray[Any]) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """The exposures that calibrate a binary sensor: one in the dark, and flat fields of several levels."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from codedlight.calibration import jots
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.errors import CalibrationError
 from codedlight.patterns.thresholds import tiled
+from codedlight.pipeline.calibration_steps import Steps, joined
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.journal import Arrays, Journal
@@ -26,18 +28,11 @@ def calibrate(
     progress: Progress,
 ) -> Calibration:
     """Each of `lights` sets up one exposure, the first of them the dark."""
-    designed, steps = tiled(tile, sensor.shape), []
+    designed, steps = tiled(tile, sensor.shape), Steps(journal, progress, len(lights) + 1)
     jots.distinct(tile)
-    for number, light in enumerate(lights):
-        progress(number, len(lights) + 1)
-        if (name := f"exposure-{number}") not in journal:
-            light()
-        steps.append(journal.step(name, lambda: _expose(sensor, frames)))
-    progress(len(lights), len(lights) + 1)
-    fitted, held_out = (
-        jots.Exposures(*(np.stack([step[column][part] for step in steps]) for column in ("ones", "frames")))
-        for part in (0, 1)
-    )
+    taken = [steps.take(f"exposure-{k}", partial(_expose, sensor, light, frames)) for k, light in enumerate(lights)]
+    columns = joined(taken)
+    fitted, held_out = (jots.Exposures(columns["ones"][part::2], columns["frames"][part::2]) for part in (0, 1))
     found = jots.estimate(designed, fitted)
     quality = jots.held_out_errors(designed, found, held_out)
     quality |= {
@@ -45,7 +40,7 @@ def calibrate(
         "median_dark_rate": float(np.median(found.dark[found.usable])),
         **{f"share_of_{name}_jots": float(getattr(found, name).mean()) for name in ("hot", "dead", "erratic")},
     }
-    progress(len(lights) + 1, len(lights) + 1)
+    steps.advance()
     arrays = {"tile": tile, "usable": found.usable, **found._asdict()}
     return Calibration("binary", arrays, quality, notes=_notes(found, quality))
 
@@ -57,7 +52,9 @@ def as_designed(tile: NDArray[np.int32], shape: tuple[int, int]) -> Calibration:
     return Calibration("binary", {"tile": tile, **maps}, notes=(note,))
 
 
-def _expose(sensor: BinarySensor, frames: int) -> Arrays:
+def _expose(sensor: BinarySensor, light: Callable[[], object], frames: int) -> Arrays:
+    """Sum the frames to fit, and then those to hold out."""
+    light()
     frames = min(frames, sensor.available or frames)
     if frames < _LEAST_FRAMES:
         raise CalibrationError(f"A recording for calibration has {frames} frames; record {_LEAST_FRAMES} or more.")

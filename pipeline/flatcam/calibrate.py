@@ -1,29 +1,27 @@
 """The measurements that calibrate a FlatCam on a screen."""
 
 import zlib
-from collections.abc import Callable
 from functools import partial
-from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration import mosaic, refinement, screen_response, stripes
-from codedlight.calibration.separable_terms import Terms
 from codedlight.config.flatcam import CalibrationSettings
 from codedlight.errors import CalibrationError
+from codedlight.pipeline.calibration_steps import Steps, joined
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.flatcam.model import Model
 from codedlight.pipeline.flatcam.pictures import held_out_picture
+from codedlight.pipeline.flatcam.quality import held_out_errors, notes_on
 from codedlight.pipeline.flatcam.stage import Frame, Stage, Still
 from codedlight.pipeline.journal import Arrays, Journal
 
 _STRIPES_PER_BLOCK, _PICTURES_PER_BLOCK = 16, 8
 # Frames averaged, in units of those for a stripe pattern:
 _STILL, _HELD_OUT, _PICTURE = 32, 16, 4
-_USELESS, _POOR = 0.7, 0.2  # errors on the held-out picture
 
 
 class Calibrator:
@@ -38,41 +36,37 @@ class Calibrator:
         self._picture_blocks = range(0, len(pictures), _PICTURES_PER_BLOCK)
 
     def run(self, progress: Progress) -> Calibration:
-        steps, done = 5 + sum(map(len, self._stripe_blocks)) + len(self._picture_blocks), count(1)
-
-        def step(name: str, measure: Callable[[], Any]) -> Arrays:
-            arrays = self._journal.step(name, measure)
-            progress(next(done), steps)
-            return arrays
-
-        progress(0, steps)
+        steps = Steps(self._journal, progress, 5 + sum(map(len, self._stripe_blocks)) + len(self._picture_blocks))
         self._stage.measure_latency()
-        self._white, self._black, self._hot = self._still = Still(**step("still", self._white_and_black))
-        probes = step("probes", self._probes)
+        self._white, self._black, self._hot = self._still = Still(**steps.take("still", self._white_and_black))
+        probes = steps.take("probes", self._probes)
         self._alignment = self._aligned(float(probes["angle_deg"]))
-        self._white_planes, self._white_levels = self._alignment.planes(self._white - self._black)
+        self._white_planes, self._white_levels = white = self._alignment.planes(self._white - self._black)
         vectors, kinds = [probes["across"], probes["down"]], []
         for axis, firsts in enumerate(self._stripe_blocks):
-            taken = [step(f"stripes-{axis}-{k}", partial(self._stripes, axis, k, vectors[axis])) for k in firsts]
-            kinds.append(stripes.Projected(**_joined(taken)))
+            taken = [steps.take(f"stripes-{axis}-{k}", partial(self._stripes, axis, k, vectors[axis])) for k in firsts]
+            kinds.append(stripes.Projected(**joined(taken)))
         estimate = stripes.estimate(kinds, vectors, self._white_planes, self._white_levels, self._stage.shape)
 
-        response = screen_response.estimate(step("response", self._response)["levels"])
+        response = screen_response.estimate(steps.take("response", self._response)["levels"])
         held_out = held_out_picture(self._stage.shape)
-        frame = step("held-out", lambda: {"frame": self._frame_of(held_out, _HELD_OUT)})["frame"]
+        frame = steps.take("held-out", lambda: {"frame": self._frame_of(held_out, _HELD_OUT)})["frame"]
         terms = estimate.terms
         if self._picture_blocks:
             name = f"pictures-{zlib.crc32(self._pictures.tobytes()):08x}"  # other pictures need other frames
-            taken = [step(f"{name}-{k}", partial(self._picture_block, k)) for k in self._picture_blocks]
-            shown = _joined(taken)
+            taken = [steps.take(f"{name}-{k}", partial(self._picture_block, k)) for k in self._picture_blocks]
+            shown = joined(taken)
             taken.clear()
             scenes = response.radiance(self._pictures) - shown["shares"].T[..., None, None]
             terms = refinement.refined(estimate, scenes, shown["planes"].swapaxes(0, 1), self._settings.terms)
-        progress(steps, steps)
+        steps.advance()
 
-        model, scene = self._model(terms), response.radiance(held_out)
-        quality = self._errors(model, scene, frame) | {
-            "stripes_error": self._errors(self._model(estimate.terms), scene, frame)["held_out_error"],
+        scene, seen = response.radiance(held_out), self._alignment.planes(frame - self._black)
+        model, unrefined = (
+            Model.fitted(each, self._alignment, self._white, self._black) for each in (terms, estimate.terms)
+        )
+        quality = held_out_errors(model, scene, seen, white) | {
+            "stripes_error": held_out_errors(unrefined, scene, seen, white)["held_out_error"],
             "rank_one_share": estimate.rank_one_share,
             "terms": float(len(terms[0].left)),
             "angle_deg": self._alignment.angle_deg,
@@ -81,9 +75,7 @@ class Calibrator:
             "screen_latency_s": self._stage.screen.latency_s,
         }
         arrays = model.arrays() | {"screen_curves": response.curves, "screen_mixing": response.mixing}
-        return Calibration("flatcam", arrays, quality, notes=self._notes(quality))
-
-    # Measuring
+        return Calibration("flatcam", arrays, quality, notes=notes_on(quality["model_error"], self._white))
 
     def _frame_of(self, picture: NDArray[np.uint8], frames: int) -> Frame:
         """Only stripes reveal a stale frame, so everything else is given twice the time."""
@@ -136,50 +128,7 @@ class Calibrator:
         shares = levels / self._white_levels
         return {"planes": planes - shares[..., None, None] * self._white_planes, "shares": shares}
 
-    # Estimating
-
     def _aligned(self, angle_deg: float) -> mosaic.Alignment:
         camera = self._stage.camera
         crop = mosaic.whole_crop([side // 2 for side in camera.shape], angle_deg)
         return mosaic.Alignment(camera.bayer, self._hot, angle_deg, crop)
-
-    def _model(self, terms: list[Terms]) -> Model:
-        return Model.fitted(terms, self._alignment, self._white, self._black)
-
-    def _errors(self, model: Model, scene: NDArray[Any], frame: Frame) -> dict[str, float]:
-        """Errors over the RMS of the held-out picture's planes. Without matrices, one can only scale the white frame.
-
-        `model_error` is the part that reaches the image, without the noise, over the signal that reaches it.
-        """
-        raw, levels = self._alignment.planes(frame - self._black)
-        assert model.fixed_pattern is not None
-        planes = raw - levels[:, None, None] * model.fixed_pattern
-        missed = planes - [terms.predict(radiance) for terms, radiance in zip(model.terms, scene, strict=True)]
-        guessed = raw - (levels / self._white_levels)[:, None, None] * self._white_planes
-        noise = mosaic.fine_noise(planes) ** 2
-        seen, lost = (model.reduced(each.astype(np.float32)) for each in (planes, missed))
-        beyond_noise = sum(np.sum(fit.readings**2) - fit.rank * floor for fit, floor in zip(lost, noise, strict=True))
-        return {
-            "held_out_error": float(missed.std() / planes.std()),
-            "uncalibrated_error": float(guessed.std() / planes.std()),
-            "noise_floor": float(np.sqrt(noise.mean()) / planes.std()),
-            "model_error": float(np.sqrt(max(beyond_noise, 0) / sum(np.sum(fit.readings**2) for fit in seen))),
-        }
-
-    def _notes(self, quality: dict[str, float]) -> tuple[str, ...]:
-        error, notes = quality["model_error"], []
-        if error > _POOR:
-            notes.append(
-                f"The matrices miss {error:.0%} of the held-out picture's signal, so images will be "
-                f"{'useless' if error > _USELESS else 'poor'}. Set the screen square to the mask, darken the room, "
-                "and raise `calibration.frames` or `calibration.pictures`."
-            )
-        if (level := float(np.percentile(self._white, 99))) < 0.4:
-            notes.append(
-                f"White fills only {level:.0%} of full scale; a longer `detector.exposure_s` gives less noise."
-            )
-        return tuple(notes)
-
-
-def _joined(blocks: list[Arrays]) -> Arrays:
-    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from codedlight.calibration import detector, flat_field, line_fit, line_tilt
+from codedlight.calibration.held_out import ERRORS
 from codedlight.calibration.line import LineOptics, Values, lit_span
 from codedlight.config.lisens import CalibrationSettings
 from codedlight.errors import CalibrationError
+from codedlight.pipeline.calibration_steps import Steps
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.journal import Arrays, Journal
@@ -30,8 +31,7 @@ class _Colour(NamedTuple):
 
 def calibrate(rig: Rig, settings: CalibrationSettings, journal: Journal, progress: Progress) -> Calibration:
     """Measure the dark levels, noise, optics and response of each colour."""
-    steps, done = rig.passes * (4 + len(line_fit.comb_bands(rig.shape[0]))), count(1)
-    progress(0, steps)
+    steps = Steps(journal, progress, rig.passes * (4 + len(line_fit.comb_bands(rig.shape[0]))))
     colours = []
     for channel in range(rig.passes):
         rig.quick_test([channel])
@@ -39,8 +39,7 @@ def calibrate(rig: Rig, settings: CalibrationSettings, journal: Journal, progres
         def measure(name: str, frames: line_fit.Frames, channel: int = channel) -> Values:
             """A dark frame goes first, and takes the transient after an upload."""
             shown = np.concatenate([np.zeros_like(frames[:1]), frames])
-            step = journal.step(f"{name}-{channel}", lambda: {"readings": rig.take(shown, channel).values[1:]})
-            progress(next(done), steps)
+            step = steps.take(f"{name}-{channel}", lambda: {"readings": rig.take(shown, channel).values[1:]})
             return step["readings"]
 
         colours.append(_colour(rig, settings, measure))
@@ -60,7 +59,7 @@ def calibrate(rig: Rig, settings: CalibrationSettings, journal: Journal, progres
 
 def _colour(rig: Rig, settings: CalibrationSettings, measure: Callable[[str, line_fit.Frames], Values]) -> _Colour:
     lit = np.arange(2 * _REPEATS) % 2 == 1
-    levels = measure("levels", np.broadcast_to(lit[:, None, None], (len(lit), *rig.shape)))
+    levels = measure("levels", rig.uniform(lit))
     model = detector.noise_model(np.stack([levels[~lit], levels[lit]]), rig.timing.samples)
     white = levels[lit].mean(0) - model.offset
 
@@ -117,7 +116,7 @@ def _quality(rig: Rig, colours: list[_Colour]) -> dict[str, float]:
     optics, pitch = colours[len(colours) // 2].optics, rig.placement.pitch
     seen = np.flatnonzero((optics.position > 0) & (optics.position < rig.shape[1] - 1))
     slope, first = np.polyfit(optics.position[seen], seen, 1)
-    quality = dict(zip(flat_field.ERRORS, errors.tolist(), strict=True)) | {
+    quality = dict(zip(ERRORS, errors.tolist(), strict=True)) | {
         "tilt_degrees": math.degrees(math.atan(optics.tilt * pitch[1] / pitch[0])),
         "pixels_per_column": float(slope),
         "pixel_of_first_column": float(first),
@@ -145,8 +144,8 @@ def _notes(rig: Rig, arrays: Arrays, quality: dict[str, float]) -> tuple[str, ..
             f"{missed} of {len(columns)} columns fall off the sensor, so the image there is a guess; move the sensor "
             "or the region."
         )
-    elif (dim := flat_field.unlit_fraction(arrays["response"])) > 0.01:
-        notes.append(f"{dim:.0%} of the region gets too little light to be corrected, and stays dark in the image.")
+    else:
+        notes += flat_field.unlit_notes(arrays["response"])
     if quality["held_out_error"] > 3 * quality["noise_floor"]:
         notes.append(
             "The held-out error is over three times the noise floor; look for glare in the optics, a flickering lamp "

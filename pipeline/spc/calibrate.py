@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration import detector, flat_field
+from codedlight.calibration.held_out import ERRORS
 from codedlight.config.spc import CalibrationSettings
 from codedlight.errors import CalibrationError
 from codedlight.patterns import HadamardPatterns, walsh
+from codedlight.pipeline.calibration_steps import Steps, joined
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.coefficients import coefficients
@@ -29,8 +31,7 @@ def calibrate(
     rig: Rig, hands: Hands, settings: CalibrationSettings, journal: Journal, progress: Progress
 ) -> Calibration:
     """Measure settling once, then offset, noise and the response across the field for each colour."""
-    steps = 1 + 3 * rig.passes
-    progress(0, steps)
+    steps = Steps(journal, progress, 1 + 3 * rig.passes)
     hands.place("white")
     rig.quick_test()
     wait_for_warm_up(rig, 0)
@@ -39,24 +40,22 @@ def calibrate(
         journal.commit("cap", {"readings": rig.take(rig.uniform(np.zeros(32, np.bool_))).values})
         hands.place("white")
     rig.memory = memory = detector.Memory(**journal.step("memory", partial(settling.memory, rig, settling.CORRECTABLE)))
-    settling_s = detector.settling_time(**journal.step("settling", partial(settling.sweep, rig)))
-    progress(1, steps)
+    settling_s = detector.settling_time(**steps.take("settling", partial(settling.sweep, rig)))
 
     colours = []
     for channel in range(rig.passes):
         if channel:
             rig.quick_test([channel])
-        levels = journal.step(f"levels-{channel}", partial(_levels, rig, channel))["readings"]
+        levels = steps.take(f"levels-{channel}", partial(_levels, rig, channel))["readings"]
         model = detector.noise_model(levels.reshape(*levels.shape[:2], -1), rig.timing.samples)
-        progress(3 * channel + 2, steps)
         field = _Field(rig, journal, channel, settings.repeats, memory, model)
         response = field.response()
-        progress(3 * channel + 3, steps)
+        steps.advance()
         colours.append({**model._asdict(), "response": response, **field.held_out(response)})
-        progress(3 * channel + 4, steps)
+        steps.advance()
 
-    arrays = {name: np.concatenate([colour[name] for colour in colours], axis=-1) for name in colours[0]}
-    quality = {name: float(np.sqrt(np.mean(arrays.pop(name) ** 2))) for name in flat_field.ERRORS}
+    arrays = joined(colours, axis=-1)
+    quality = {name: float(np.sqrt(np.mean(arrays.pop(name) ** 2))) for name in ERRORS}
     if quality["held_out_error"] > max(
         0.5 * quality["uncalibrated_error"], 3 * quality["noise_floor"], 0.01 * arrays["response"].sum((0, 1)).mean()
     ):
@@ -80,9 +79,7 @@ def _notes(rig: Rig, arrays: Arrays, settling_s: float) -> tuple[str, ...]:
             f"{arrays['carry_over'].max():.0%} of each reading is left from the pattern before. That is corrected, but "
             f"`timing.settle_s: {settling_s:.2g}` in place of {rig.timing.settle_s:g} would give less noise."
         )
-    if (dim := flat_field.unlit_fraction(arrays["response"])) > 0.01:
-        notes.append(f"{dim:.0%} of the region gets too little light to be corrected, and stays dark in the image.")
-    return tuple(notes)
+    return (*notes, *flat_field.unlit_notes(arrays["response"]))
 
 
 def _levels(rig: Rig, channel: int) -> Arrays:
@@ -115,10 +112,10 @@ class _Field:
         down, across = np.divmod(np.arange(finest[0] * finest[1]), finest[1])
         rows = walsh.by_sequency(finest[0])[down] * finest[1] + walsh.by_sequency(finest[1])[across]
         cells = HadamardPatterns(finest, rows[None])
-        row_cells, column_cells = map(flat_field.cell_of_pixel, self._rig.shape, finest)
+        heights, widths = map(np.bincount, map(flat_field.cell_of_pixel, self._rig.shape, finest))
 
         def masks(numbers: NDArray[np.integer], channel: int) -> NDArray[np.bool_]:
-            return cells.frames(numbers)[:, row_cells][:, :, column_cells]
+            return cells.frames(numbers).repeat(widths, 2).repeat(heights, 1)
 
         taken: list[Arrays] = []
         measured = np.zeros(len(cells), np.bool_)
@@ -146,20 +143,20 @@ class _Field:
         ]
 
     def _play(self, blocks: list[Block]) -> Arrays:
-        return _joined(Stream(self._rig).play(blocks, self._repeats))
+        return _renumbered(Stream(self._rig).play(blocks, self._repeats))
 
     def _coefficients(self, taken: list[Arrays], count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        columns = _joined(taken)
+        columns = _renumbered(taken)
         columns["channel"][:] = 0
         found = coefficients(columns, count, 1, "pairs", self._memory, self._rig.detector.full_scale)
         noise = self._model.mean_noise(found.level.ravel(), self._repeats) * found.noise_gain
         return found.values.reshape(count, -1), noise
 
 
-def _joined(parts: Iterable[Arrays]) -> Arrays:
+def _renumbered(parts: Iterable[Arrays]) -> Arrays:
     """Join blocks, numbering them afresh."""
     blocks, first = [], 0
     for part in parts:
         blocks.append(part | {"block": first + part.get("block", np.zeros(len(part["pattern"]), np.intp))})
         first = blocks[-1]["block"][-1] + 1
-    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    return joined(blocks)

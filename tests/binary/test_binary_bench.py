@@ -11,12 +11,12 @@ import yaml
 from numpy.testing import assert_allclose, assert_array_equal
 
 import codedlight as cl
+from codedlight.calibration.registration import psnr
 from codedlight.drivers import binary_sensor
 from codedlight.drivers.simulated import jots
 from codedlight.errors import CalibrationError, ConfigError, DeviceError, InputError
 from codedlight.pipeline.binary import camera
 from codedlight.pipeline.devices import Driver
-from codedlight.pipeline.job import psnr
 
 ONLY_THRESHOLDS = {"dark_rate": 0, "hot_jots": 0, "dead_jots": 0}
 

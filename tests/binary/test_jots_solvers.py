@@ -10,10 +10,10 @@ from PIL import Image
 from scipy import optimize
 
 import codedlight as cl
+from codedlight.calibration.registration import psnr
 from codedlight.drivers.simulated import load_scene
 from codedlight.errors import InputError
 from codedlight.patterns.thresholds import threshold_tile
-from codedlight.pipeline.job import psnr
 from codedlight.reconstruction.jots import sparse
 from codedlight.reconstruction.jots.counts import Counts
 from codedlight.reconstruction.jots.evidence import Evidence

@@ -8,11 +8,11 @@ from PIL import Image
 
 import codedlight as cl
 from codedlight.calibration import mosaic
+from codedlight.calibration.registration import psnr
 from codedlight.errors import CalibrationError, CaptureError, ConfigError, InputError
 from codedlight.pipeline.flatcam.model import Model
 from codedlight.pipeline.flatcam.problem import pose_frame
 from codedlight.pipeline.flatcam.truth import separable_miss, true_calibration
-from codedlight.pipeline.job import psnr
 
 QUICK = {"pictures": 0, "frames": 1}
 

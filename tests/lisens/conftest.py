@@ -1,7 +1,7 @@
 import pytest
 
 import codedlight as cl
-from codedlight.pipeline.job import psnr
+from codedlight.calibration.registration import psnr
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,47 @@
+"""How good a FlatCam's calibration is."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.calibration import mosaic
+from codedlight.calibration.held_out import ERRORS
+from codedlight.pipeline.flatcam.model import Model
+
+_USELESS, _POOR = 0.7, 0.2  # errors on the held-out picture
+
+Seen = tuple[mosaic.Planes, NDArray[np.float32]]
+"""The centred planes of a frame less black, and their levels."""
+
+
+def held_out_errors(model: Model, scene: NDArray[Any], picture: Seen, white: Seen) -> dict[str, float]:
+    """Errors over the RMS of the held-out picture's planes. Without matrices, one can only scale the white frame.
+
+    `model_error` is the part that reaches the image, without the noise, over the signal that reaches it.
+    """
+    (raw, levels), (white_planes, white_levels) = picture, white
+    assert model.fixed_pattern is not None
+    planes = raw - levels[:, None, None] * model.fixed_pattern
+    missed = planes - [terms.predict(radiance) for terms, radiance in zip(model.terms, scene, strict=True)]
+    guessed = raw - (levels / white_levels)[:, None, None] * white_planes
+    noise = mosaic.fine_noise(planes) ** 2
+    seen, lost = (model.reduced(each.astype(np.float32)) for each in (planes, missed))
+    beyond_noise = sum(np.sum(fit.readings**2) - fit.rank * floor for fit, floor in zip(lost, noise, strict=True))
+    sizes = np.array([missed.std(), guessed.std(), np.sqrt(noise.mean())]) / planes.std()
+    model_error = float(np.sqrt(max(beyond_noise, 0) / sum(np.sum(fit.readings**2) for fit in seen)))
+    return dict(zip(ERRORS, sizes.tolist(), strict=True)) | {"model_error": model_error}
+
+
+def notes_on(model_error: float, white: NDArray[np.float32]) -> tuple[str, ...]:
+    """What the user should know, given the frame of a white screen."""
+    notes = []
+    if model_error > _POOR:
+        notes.append(
+            f"The matrices miss {model_error:.0%} of the held-out picture's signal, so images will be "
+            f"{'useless' if model_error > _USELESS else 'poor'}. Set the screen square to the mask, darken the room, "
+            "and raise `calibration.frames` or `calibration.pictures`."
+        )
+    if (level := float(np.percentile(white, 99))) < 0.4:
+        notes.append(f"White fills only {level:.0%} of full scale; a longer `detector.exposure_s` gives less noise.")
+    return tuple(notes)
