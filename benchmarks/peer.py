@@ -43,6 +43,32 @@ class _Projection(deepinv.optim.DataFidelity):
 
 
 @torch.no_grad()
+def admm(
+    readings: Picture, operator: LinearOperator, prior: deepinv.optim.Prior, levels: Picture, dampings: Picture
+) -> Picture:
+    """Run ADMM from the mean level, with the prior at one of `levels` in each step."""
+    system = operator.system(torch.device("cpu"))
+    planes, batch = operator.reading_planes(readings)
+    coefficients = system.rotate(planes.float()) / system.norm
+
+    def correction(image: Tensor, damping: Tensor) -> Tensor:
+        return system.solve(coefficients - system.apply(image), damping)
+
+    start = system.level(coefficients)[0].expand(1, *system.shape)
+    method = deepinv.optim.ADMM(
+        data_fidelity=_Projection(correction),
+        prior=prior,
+        g_param=levels.tolist(),
+        stepsize=dampings.tolist(),
+        max_iter=len(levels),
+        early_stop=False,
+    )
+    image = method(coefficients, deepinv.physics.LinearPhysics(), init=(start, torch.zeros_like(start)))
+    if not dampings.any():
+        image = image + correction(image, torch.zeros(1, operator.channels, 1))
+    return operator.image_from(image, batch).numpy()
+
+
 def solve(
     readings: Picture,
     operator: LinearOperator,
@@ -51,29 +77,10 @@ def solve(
     last: float = 0.02,
     trust: float = 1,
 ) -> Picture:
-    """Run ADMM with a denoiser level that falls geometrically from 0.3 to `last`, from the mean level.
+    """Use FFDNet at a level that falls geometrically from 0.3 to `last`.
 
     Without noise the data step is an exact projection. With noise it is damped by ``(noise / (trust * level))^2``.
     """
-    system = operator.system(torch.device("cpu"))
-    planes, batch = operator.reading_planes(readings)
-    coefficients = system.rotate(planes.float()) / system.norm
-
-    def correction(image: Tensor, damping: Tensor) -> Tensor:
-        return system.solve(coefficients - system.apply(image), damping)
-
     levels = np.geomspace(0.3, last, steps)
-    dampings = (noise / system.norm / (trust * levels)) ** 2
-    start = system.level(coefficients)[0].expand(1, *system.shape)
-    admm = deepinv.optim.ADMM(
-        data_fidelity=_Projection(correction),
-        prior=deepinv.optim.PnP(ffdnet(operator.channels)),
-        g_param=levels.tolist(),
-        stepsize=dampings.tolist(),
-        max_iter=steps,
-        early_stop=False,
-    )
-    image = admm(coefficients, deepinv.physics.LinearPhysics(), init=(start, torch.zeros_like(start)))
-    if not noise:
-        image = image + correction(image, torch.zeros(1, operator.channels, 1))
-    return operator.image_from(image, batch).numpy()
+    dampings = (noise / operator.system(torch.device("cpu")).norm / (trust * levels)) ** 2
+    return admm(readings, operator, deepinv.optim.PnP(ffdnet(operator.channels)), levels, dampings)

@@ -3,37 +3,67 @@
 python -m benchmarks.scenes
 """
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import codedlight as cl
 from benchmarks.common import Picture, data_folder, pictures, psnr, table
 from codedlight.drivers.simulated import load_scene
+from codedlight.reconstruction.training.cameras import log_uniform
+from codedlight.reconstruction.training.images import drawn
 
 SIDE = 64
+ORDERS = ("scrambled", "zigzag")
 RATIOS = (0.01, 0.05, 0.25, 0.6, 1.0)
 
 
 def scenes() -> dict[str, Picture]:
     page = Image.new("L", (SIDE, SIDE), 230)
     ImageDraw.Draw(page).text((3, 4), "Coded\nlight 42\nf/2.8", 20, ImageFont.load_default(15))
-    drawn = {name: load_scene(name, (SIDE, SIDE), 1) for name in ("bars", "points")}
-    drawn = {
+    made = {name: load_scene(name, (SIDE, SIDE), 1) for name in ("bars", "points")}
+    made = {
         name: np.asarray(Image.fromarray(scene.squeeze().astype(np.float32)).resize((SIDE, SIDE), Image.Resampling.BOX))
-        for name, scene in drawn.items()
+        for name, scene in made.items()
     }
     return {"Grey parrot": pictures("parrot.jpg", SIDE, grey=True)["parrot"], "Text": np.asarray(page) / 255} | {
-        name.capitalize(): scene for name, scene in drawn.items()
+        name.capitalize(): scene for name, scene in made.items()
     }
 
 
-def cell(scene: Picture, order: str, ratio: float) -> str:
-    operator = cl.operators.Hadamard(scene.shape, ratio, order)
+def scores(scene: Picture, operator: cl.operators.LinearOperator) -> tuple[float, float]:
+    """The PSNR of `auto`, and of the better of `linear` and `tv`."""
     readings = operator.forward(scene)
     auto, *others = (
         min(99, psnr(cl.reconstruct(readings, operator, s).image, scene)) for s in ("auto", "linear", "tv")
     )
-    return f"{auto:.1f} / {max(others):.1f}"
+    return auto, max(others)
+
+
+def cell(scene: Picture, order: str, ratio: float) -> str:
+    return "{:.1f} / {:.1f}".format(*scores(scene, cl.operators.Hadamard(scene.shape, ratio, order)))
+
+
+def survey(count: int = 300) -> Iterator[list[object]]:
+    """Random drawn scenes, sizes, orders and ratios. No setting was chosen on this seed."""
+    rng, results = np.random.default_rng(2027), []
+    for seed in range(count):
+        side, ratio = int(rng.choice((32, 64, 128))), log_uniform(rng, 0.01, 1)
+        scene = drawn(rng, side, side).mean(0).numpy()
+        auto, other = scores(scene, cl.operators.Hadamard(scene.shape, ratio, rng.choice(ORDERS), seed))
+        results.append((ratio, min(45, auto) - min(45, other)))
+    ratios, gain = np.transpose(results)
+    for low, high in pairwise((0.01, 0.05, 0.25, 1)):
+        these = (low <= ratios) & (ratios < high)
+        yield [
+            f"{low:.0%} to {high:.0%}",
+            these.sum(),
+            gain[these].mean(),
+            (gain[these] < -0.2).sum(),
+            max(0.0, -gain[these].min()),
+        ]
 
 
 def set11(ratio: float) -> float:
@@ -50,9 +80,10 @@ def main() -> None:
     rows = (
         [name, f"`{order}`", *(cell(scene, order, ratio) for ratio in RATIOS)]
         for name, scene in scenes().items()
-        for order in ("scrambled", "zigzag")
+        for order in ORDERS
     )
     table(["Scene", "Order", *(f"{ratio:.0%}" for ratio in RATIOS)], rows)
+    table(["Ratio", "Scenes", "Mean gain", "Over 0.2 dB behind", "Furthest behind"], survey())
     table(["Set11", "10 %", "25 %"], [["`learned`", set11(0.1), set11(0.25)]])
 
 

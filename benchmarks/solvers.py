@@ -7,6 +7,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import skimage.data
@@ -16,6 +17,7 @@ from PIL import Image
 import codedlight as cl
 from benchmarks import peer
 from benchmarks.common import Picture, camera, pictures, psnr, shrunk, table
+from codedlight.reconstruction import unrolled
 from codedlight.reconstruction.network import fast_dtype
 
 TASKS = {
@@ -41,12 +43,19 @@ def scored(
     return scores, times
 
 
+def in_float32(readings: Picture, operator: cl.operators.LinearOperator) -> Picture:
+    """Solve as a CPU without bfloat16 does."""
+    with mock.patch.object(unrolled, "fast_dtype", lambda _: torch.float32):
+        return cl.reconstruct(readings, operator, "learned").image
+
+
 def compare(task: str, sets: dict[str, list[Picture]]) -> Iterator[list[object]]:
     kind, ratio = TASKS[task]
     operator = camera(kind, (128, 128, 3), ratio)
     solvers = {
         "deepinv": lambda y: peer.solve(y, operator),
         "`learned`": lambda y: cl.reconstruct(y, operator, "learned").image,
+        "`learned`, float32": lambda y: in_float32(y, operator),
         "`best`": lambda y: cl.reconstruct(y, operator, "best").image,
     }
     medians = []

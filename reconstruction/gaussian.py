@@ -1,6 +1,7 @@
 """The posterior mean under a Gaussian prior with a 1/f^2 spectrum and correlated colours: every solver's start."""
 
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from codedlight.reconstruction.systems import TINY, System, conjugate_gradients
 _KNEE = 1 / 48  # cycles per pixel, below which the spectrum is flat
 _CHROMA = 0.08  # variance of a colour difference against that of brightness
 _STEPS = 10
+_ENERGIES: WeakKeyDictionary[System, Tensor] = WeakKeyDictionary()
 
 
 def frequencies(height: int, width: int, device: torch.device) -> Tensor:
@@ -42,16 +44,22 @@ def pooled(values: Tensor) -> Tensor:
     return values.mean(1, keepdim=True).expand_as(values) if values.shape[1] == 3 else values
 
 
+def _expected_energy(system: System) -> Tensor:
+    """What a scene of standard deviation 1 gives the coefficients, besides its mean level."""
+    probe = white_noise((1, *system.shape), system.gains.device)
+    measured = system.back(system.level(system.apply(probe))[1])
+    expected = (probe * covariance(measured)).mean((2, 3))[..., None] * system.unknowns
+    # One probe can fall far short of the trace, which is at least what the finest detail alone gives.
+    expected = torch.maximum(expected, 0.05 * system.gains.square().sum(-1, keepdim=True))
+    return expected.mean(1, keepdim=True) if system.mixes_channels else expected
+
+
 def contrast(system: System, coefficients: Tensor, noise: Tensor) -> Tensor:
     """Estimate the scene's standard deviation from the energy of the readings. Shaped like `noise`."""
     level, varying = system.level(coefficients)
-    probe = white_noise((1, *system.shape), coefficients.device)
-    measured = system.back(system.level(system.apply(probe))[1])
-    expected = (probe * covariance(measured)).mean((2, 3))[..., None] * probe[0].numel() / varying.shape[1]
-    # One probe can fall far short of the trace, which is at least what the finest detail alone gives.
-    expected = torch.maximum(expected, 0.05 * system.gains.square().sum(-1, keepdim=True))
-    if system.mixes_channels:  # the readings give one figure for them all
-        expected = expected.mean(1, keepdim=True)
+    if system not in _ENERGIES:
+        _ENERGIES[system] = _expected_energy(system)
+    expected = _ENERGIES[system]
     energy, from_noise = varying.square().sum(-1, keepdim=True), system.count * noise.square()
     variance = pooled(torch.maximum(energy - from_noise, 0.02 * from_noise)) / pooled(expected.expand_as(noise))
     return (variance + 1e-8 * pooled(level[..., 0].square().expand_as(noise)) + TINY).sqrt()

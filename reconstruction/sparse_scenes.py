@@ -44,14 +44,15 @@ def finish(problem: Problem, image: Tensor) -> Tensor:
     dark = (mean > 0) & (mean < _DARK * spread)
     hopeful = (dark | (edges_a_reading(image, 0.1) < _WORTH_TRYING)) & (_mean(problem.noise[..., None]) == 0)
     hopeful &= ratio < 0.99
-    descent, found = Descent(problem, image), image
+    descent, found = Descent(problem, image, positive=True), image
     for turn in range(_ROUNDS):
         if not hopeful.any():
             return image
         strengths = edges(found)
         typical = _typical(strengths)
         weights = 1 / (1 + strengths / (0.3 * typical))
-        found = descent.run(_STEPS, 0.03 * 0.7**turn * typical, undamped, weights, positive=True)
+        for _ in range(_STEPS):
+            found = descent.step(0.03 * 0.7**turn * typical, undamped, weights)
         count = edges_a_reading(found, 0.01)
         hopeful &= dark | (count < _HOPELESS)
     # Noise that nobody declared, or a scene with negative values, leaves no positive image that meets the readings.

@@ -102,7 +102,7 @@ class System:
         return self._measured.sum(-1, keepdim=True)
 
     @cached_property
-    def _pixels(self) -> int:
+    def unknowns(self) -> int:
         """How many unknowns lie behind one row of coefficients."""
         return self.shape[1] * self.shape[2] * (self.shape[0] if self.mixes_channels else 1)
 
@@ -119,7 +119,7 @@ class System:
         """The squared gains in steps of a third of an octave, and the fraction of the dimensions at each."""
         bins = (-3 * self._power.clamp_min(1e-14).log2()).round().clamp_min(0).long()
         weight = self.gains.new_zeros(len(bins), int(bins.max()) + 1).scatter_add_(1, bins, self._measured)
-        return 2 ** (-torch.arange(weight.shape[1], device=bins.device) / 3), weight / self._pixels
+        return 2 ** (-torch.arange(weight.shape[1], device=bins.device) / 3), weight / self.unknowns
 
     @cached_property
     def _flat(self) -> Tensor:

@@ -3,12 +3,15 @@
 from torch import Tensor
 
 from codedlight.errors import InputError
+from codedlight.reconstruction import linear
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.variation import Descent
 
 _STEPS = 100
 # For grey and for colour, chosen on held-out training pictures:
-_PRIMAL_STEP = (0.03, 0.07)  # against the scene's contrast
+_FIRST_SIZE, _LAST_SIZE = (0.4, 0.9), (0.03, 0.07)  # of a step, against the scene's contrast
+_SHRINKING = 0.84
+_FEW = 0.21  # readings for each pixel
 _GRADIENT = (1.2, 0.7)  # b over the geometric mean of the noise and the contrast
 
 
@@ -18,7 +21,17 @@ def solve(problem: Problem, steps: int = _STEPS) -> Tensor:
     colour = problem.system.shape[0] == 3
     # The noise that reaches the image, which is more than that of a coefficient where the gains are small.
     relative = problem.noise / problem.contrast
-    share = problem.system.share((10 * relative).square()) / problem.system.share(0 * relative)
+    ratio = problem.system.share(0 * relative)
+    share = problem.system.share((10 * relative).square()) / ratio
     typical = _GRADIENT[colour] * (0.1 * (1 / share - 1).clamp(1e-12, 4).sqrt()).sqrt()
-    damping = relative.square() / (typical * _PRIMAL_STEP[colour])
-    return Descent(problem, problem.start).run(steps, _PRIMAL_STEP[colour] * problem.contrast[..., None], damping)
+    damping, contrast = relative.square() / typical, problem.contrast[..., None]
+    # Long first steps soon smooth the linear image, unless there are too few readings for it to be worth smoothing.
+    few = bool(ratio.mean() < _FEW)
+    descent, first_size = (
+        Descent(problem, problem.start if few else linear.solve(problem)),
+        0 if few else _FIRST_SIZE[colour],
+    )
+    for step in range(steps):
+        size = _LAST_SIZE[colour] + first_size * _SHRINKING**step
+        image = descent.step(size * contrast, damping / size)
+    return image

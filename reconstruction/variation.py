@@ -19,8 +19,8 @@ def _weighed(image: Tensor) -> Tensor:
 
 def _plus_differences(field: Tensor, image: Tensor) -> Tensor:
     field = field.clone()
-    field[0, ..., :-1, :] += image.diff(dim=2)
-    field[1, ..., :-1] += image.diff(dim=3)
+    field[0, ..., :-1, :].add_(image.diff(dim=2))
+    field[1, ..., :-1].add_(image.diff(dim=3))
     return field
 
 
@@ -35,33 +35,28 @@ def edges(image: Tensor) -> Tensor:
 
 
 class Descent:
-    """The method's state, so that one run can carry on from another with new weights."""
+    """The method's state. The step's size and the weights may change from one step to the next."""
 
-    def __init__(self, problem: Problem, start: Tensor) -> None:
-        self._problem, self._x = problem, start
-        self._dual, self._lift = start.new_zeros(2, *start.shape), torch.zeros_like(start)
+    def __init__(self, problem: Problem, start: Tensor, positive: bool = False) -> None:
+        """A `positive` image loses its negative values on the way."""
+        self._problem, self._x, self._moved = problem, start, start
+        self._dual = start.new_zeros(2, *start.shape)
+        self._lift = torch.zeros_like(start) if positive else None
 
-    def run(
-        self, steps: int, size: Tensor, damping: Tensor, weights: Tensor | None = None, positive: bool = False
-    ) -> Tensor:
-        """Return the image after `steps` steps of this `size`.
-
-        Without `damping` it meets the readings exactly. `weights` scale each pixel's variation, and a `positive` image
-        loses its negative values on the way.
-        """
-        dual, dual_size = self._dual, 1 / ((9 if positive else 8) * size)
-        for _ in range(steps):
-            descent = dual[0] + dual[1]
-            descent[..., 1:, :] -= dual[0, ..., :-1, :]
-            descent[..., 1:] -= dual[1, ..., :-1]
-            descent = _weighed(descent)
-            moved = torch.addcmul(self._x, size, descent - self._lift if positive else descent)
-            moved += self._problem.correction(moved, damping)
-            ahead = torch.lerp(self._x, moved, 2.0)
-            raised = _plus_differences(dual, _weighed(ahead) * dual_size)
-            excess = _squared_length(raised) if weights is None else _squared_length(raised / weights)
-            dual.lerp_(raised.mul_(excess.clamp_min_(1).rsqrt_()), _RELAXATION)
-            if positive:
-                self._lift.lerp_(torch.addcmul(self._lift, ahead, dual_size).clamp_max_(0), _RELAXATION)
-            self._x = torch.lerp(self._x, moved, _RELAXATION)
-        return moved
+    def step(self, size: Tensor, damping: Tensor, weights: Tensor | None = None) -> Tensor:
+        """Return the next image. Without `damping` it meets the readings exactly; `weights` scale each pixel's edge."""
+        dual, lift = self._dual, self._lift
+        ahead = torch.lerp(self._x, self._moved, 2.0).div_(size * (8 if lift is None else 9))
+        raised = _plus_differences(dual, _weighed(ahead))
+        excess = _squared_length(raised if weights is None else raised / weights)
+        down, across = dual.lerp_(raised.mul_(excess.clamp_min_(1).rsqrt_()), _RELAXATION)
+        descent = down + across
+        descent[..., 1:, :].sub_(down[..., :-1, :])
+        descent[..., 1:].sub_(across[..., :-1])
+        descent = _weighed(descent)
+        if lift is not None:
+            descent -= lift.lerp_(ahead.add_(lift).clamp_max_(0), _RELAXATION)
+        self._x = torch.lerp(self._x, self._moved, _RELAXATION)
+        moved = torch.addcmul(self._x, size, descent)
+        self._moved = moved.add_(self._problem.correction(moved, damping))
+        return self._moved

@@ -16,21 +16,23 @@ from codedlight.reconstruction.systems import IterativeSystem, System
 
 
 @lru_cache(maxsize=32)
-def _sylvester(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    index = np.arange(size)
-    return torch.from_numpy(np.where(walsh.positive(index[:, None], index), 1, -1)).to(device, dtype)
+def _factors(size: int, dtype: torch.dtype, device: torch.device) -> list[tuple[int, Tensor]]:
+    """Sylvester matrices of at most 16 rows, each with its side, whose Kronecker product is the one of this size."""
+    bits = size.bit_length() - 1
+    parts = max(1, math.ceil(bits / 4))
+    sides = [1 << (bits + part) // parts for part in range(parts)]
+    return [
+        (side, torch.from_numpy(2 * walsh.positive(*np.ogrid[:side, :side]) - 1.0).to(device, dtype)) for side in sides
+    ]
 
 
 def _transform(vectors: Tensor) -> Tensor:
-    """Multiply by the Sylvester matrix, which is the Kronecker product of a few of at most 16 rows."""
-    bits = vectors.shape[-1].bit_length() - 1
-    parts = max(1, math.ceil(bits / 4))
-    result = vectors.reshape(-1, vectors.shape[-1])
-    for part in range(parts):  # each transforms the last digit of the index, and makes it the first
-        size = 1 << (bits + part) // parts
-        matrix = _sylvester(size, vectors.dtype, vectors.device)
-        result = (matrix @ result.unflatten(1, (-1, size)).mT).flatten(1)
-    return result.reshape(vectors.shape)
+    """Multiply by the Sylvester matrix. Each factor transforms the last digit of the index, and makes it the first."""
+    result, size = vectors, vectors.shape[-1]
+    for side, factor in _factors(size, vectors.dtype, vectors.device):
+        digits = result.reshape(-1, size // side, side).mT
+        result = torch.bmm(factor.expand(digits.shape[0], side, side), digits)
+    return result.view(vectors.shape)
 
 
 def _pick(vectors: Tensor, index: Tensor) -> Tensor:
@@ -69,7 +71,7 @@ class Hadamard(LinearOperator):
         super().__init__(shape, (len(patterns),))
         if len(patterns.rows) not in (1, self.channels):
             raise InputError(f"These patterns are for {len(patterns.rows)} channels, not {self.channels}.")
-        self.patterns = patterns
+        self.patterns, self._grid = patterns, patterns.grid
         self._size = math.prod(patterns.grid)
         self._rows = torch.tensor(np.ascontiguousarray(patterns.rows), dtype=torch.int64)
         self._columns = self._pixels = None
@@ -79,7 +81,7 @@ class Hadamard(LinearOperator):
             self._pixels.scatter_(1, self._columns, torch.arange(self._size).expand_as(self._columns))
 
     def _spectrum(self, image: Tensor) -> Tensor:
-        height, width = self.patterns.grid
+        height, width = self._grid
         if (height, width) != self.patterns.shape:
             image = pad(image, (0, width - self.width, 0, height - self.height))
         vectors = image.flatten(2)
@@ -89,7 +91,7 @@ class Hadamard(LinearOperator):
         vectors = _transform(spectrum)
         if self._columns is not None:
             vectors = _pick(vectors, self._columns)
-        return vectors.unflatten(2, self.patterns.grid)[..., : self.height, : self.width]
+        return vectors.view(*vectors.shape[:2], *self._grid)[..., : self.height, : self.width]
 
     def _spread(self, readings: Tensor) -> Tensor:
         rows = self._rows.to(readings.device).expand_as(readings)

@@ -1,11 +1,9 @@
 """Draws a new random camera for each training step."""
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.linalg import toeplitz
 from scipy.ndimage import gaussian_filter1d
-from torch import Tensor
 
 from codedlight.patterns import HadamardPatterns, walsh
 from codedlight.reconstruction.operators import Blocks, Hadamard, Line, LinearOperator, Mask, Separable
@@ -47,7 +45,7 @@ def random_camera(rng: np.random.Generator, kind: str, height: int, width: int, 
             rows = walsh.positive(walsh.by_sequency(height)[:count, None], np.arange(height))
             operator = Line(2.0 * rows - 1, shape)
         else:
-            operator = Line([_orthonormal(rng, count, height) for _ in sets], shape)
+            operator = Line([orthonormal_rows(rng, count, height) for _ in sets], shape)
     elif kind == "mask":
         keep = rng.random(shape if rng.random() < 0.15 else shape[:2]) < max(ratio, 0.03)
         operator = Mask(keep, shape)
@@ -57,14 +55,14 @@ def random_camera(rng: np.random.Generator, kind: str, height: int, width: int, 
         operator = Separable(left, right, shape)
     elif kind == "blocks":
         side = int(rng.choice((16, 32)))
-        operator = Blocks(_orthonormal(rng, max(2, round(min(ratio, 0.5) * side**2)), side**2), shape, (side, side))
+        operator = Blocks(orthonormal_rows(rng, max(2, round(min(ratio, 0.5) * side**2)), side**2), shape, (side, side))
     else:
         operator = Mask(np.ones(shape[:2]), shape)
     return operator
 
 
-def _orthonormal(rng: np.random.Generator, rows: int, columns: int) -> Tensor:
-    return torch.linalg.qr(torch.from_numpy(rng.standard_normal((columns, rows), np.float32)))[0].T
+def orthonormal_rows(rng: np.random.Generator, rows: int, columns: int) -> NDArray[np.floating]:
+    return np.linalg.qr(rng.standard_normal((columns, rows), np.float32))[0].T
 
 
 def _shadows(rng: np.random.Generator, side: int, blur: float, haze: float) -> NDArray[np.float64]:
