@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from codedlight.patterns import HadamardPatterns, walsh
 from codedlight.reconstruction.operators import Blocks, Hadamard, Line, LinearOperator, Mask, Separable
 
+_RATIOS = ((0.08, 0.45), (0.01, 1), (0.55, 0.97))
 _CHANCES = {
     "scrambled": 0.35,
     "ordered": 0.19,
@@ -30,7 +31,7 @@ def random_kind(rng: np.random.Generator) -> str:
 def random_camera(rng: np.random.Generator, kind: str, height: int, width: int, channels: int) -> LinearOperator:
     """Return an operator of this kind, for images whose sides are powers of two."""
     shape = (height, width, channels)
-    ratio = log_uniform(rng, 0.01, 1) if rng.random() < 0.25 else log_uniform(rng, 0.08, 0.45)
+    ratio = log_uniform(rng, *_RATIOS[rng.choice(3, p=(0.74, 0.2, 0.06))])
     shared = rng.random() < 0.15
     sets = range(1 if shared else channels)
     operator: LinearOperator

@@ -29,7 +29,7 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
     def scenes(rng: np.random.Generator, count: int, height: int, width: int, grey: bool) -> tuple[Tensor, Tensor]:
         """Return images, and for each the squared error below which nothing more is to be gained."""
         synthetic = rng.random(count) < _DRAWN
-        images = torch.stack([(drawn if made else photographs.vivid_crop)(rng, height, width) for made in synthetic])
+        images = torch.stack([(drawn if made else photographs.hard_crop)(rng, height, width) for made in synthetic])
         floors = torch.tensor(np.where(synthetic, 1e-4, 1.5e-5), dtype=torch.float32)
         return (images.mean(1, keepdim=True) if grey else images).to(device), floors.to(device)
 
@@ -80,10 +80,12 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
     def optimisers(rate: float) -> list[torch.optim.Optimizer]:
         matrices = [dict(denoiser.matrices) for denoiser in model.denoisers]
         outer = [each.pop(name) for each in matrices for name in ("head", "tail", "carry")]
-        inner = [matrix for each in matrices for matrix in each.values()]
+        resampling = [each.pop(name) for each in matrices for name in ("down_1", "down_2", "up_1", "up_2")]
+        blocks = [matrix for each in matrices for matrix in each.values()]
+        inner = [{"params": blocks}, {"params": resampling, "lr": 0.3 * rate}]  # whose weights are a third the size
         groups = [
-            {"params": outer, "lr": 0.4 * rate},
-            {"params": list(model.controller.parameters()), "lr": 1.5 * rate},
+            {"params": outer, "lr": 0.3 * rate},
+            {"params": list(model.controller.parameters()), "lr": rate},
         ]
         muon = torch.optim.Muon(inner, lr=rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")
         muon.register_step_pre_hook(share_gradients)
@@ -91,5 +93,5 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
 
     return [
         Phase("denoising", _DENOISING * seconds, denoising, lambda: optimisers(3e-3), copy_the_first),
-        Phase("unrolled", (1 - _DENOISING) * seconds, unrolled, lambda: optimisers(1e-3)),
+        Phase("unrolled", (1 - _DENOISING) * seconds, unrolled, lambda: optimisers(6e-4)),
     ]

@@ -83,7 +83,7 @@ def test_a_line_sensor_may_lie_either_way_and_flips_help():
 
 @pytest.mark.parametrize("channels", [2, 4])
 def test_a_matrix_may_mix_any_number_of_channels(channels):
-    scene = GREY[::4, ::4, None] * np.linspace(1, 0.3, channels)
+    scene = GREY.reshape(16, 4, 16, 4, 1).mean((1, 3)) * np.linspace(1, 0.3, channels)
     op = ops.Matrix(np.random.default_rng(0).normal(size=(int(0.8 * scene.size), scene.size)), scene.shape)
     linear, tv, learned = (score(op.forward(scene), op, scene, solver) for solver in SOLVERS)
     assert linear + 3 < min(tv, learned)
