@@ -1,10 +1,8 @@
-"""The tables and the plot of docs/binary.md. Needs the OpenEXR package for `hdr`.
+"""The tables and the plot of docs/binary.md. Needs the OpenEXR package for `hdr`, and Linux for `memory`.
 
 python -m benchmarks.binary [low-light] [hdr] [iterations] [sensors] [calibration] [speed] [memory]
 """
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,7 +16,9 @@ from matplotlib.figure import Figure
 from scipy import special
 
 import codedlight as cl
+from benchmarks import cost
 from benchmarks.common import Picture, data_folder, pictures, psnr, seconds, table
+from benchmarks.parts import run_parts
 from codedlight.patterns.thresholds import threshold_tile
 from codedlight.reconstruction.jots import ml, sparse
 from codedlight.reconstruction.jots.counts import Counts, counted
@@ -30,6 +30,7 @@ from codedlight.reconstruction.stored import load_weights
 
 PLOT = Path(__file__).parent.parent / "docs" / "figures" / "binary-iterations.png"
 CONVERGED = 200  # iterations of ML
+SOLVERS = ("fista", "mlnet", "learned")
 
 
 @dataclass
@@ -82,12 +83,12 @@ def hdr_case(path: Path) -> Case:
     return protocol((scene * 1e5 / np.percentile(scene, 99.9)).clip(1, 1e5), 100_000, 1, None)
 
 
-def compare(cases: dict[str, Case], solvers: tuple[str, ...]) -> None:
+def compare(cases: dict[str, Case]) -> None:
     def rows() -> Iterator[list[object]]:
         curves = np.array([case.curve(ml.iterates, CONVERGED) for case in cases.values()])
         yield ["`ml`, converged", *curves[:, -1], curves[:, -1].mean()]
         yield ["`ml`, at each image's best iteration", *curves.max(1), curves.max(1).mean()]
-        for solver in solvers:
+        for solver in SOLVERS:
             scores = [case.solved(solver) for case in cases.values()]
             yield [f"`{solver}`", *scores, np.mean(scores)]
 
@@ -95,12 +96,12 @@ def compare(cases: dict[str, Case], solvers: tuple[str, ...]) -> None:
 
 
 def low_light() -> None:
-    compare({name: low_light_case(name) for name in ("cameraman", "house", "peppers")}, ("fista", "mlnet", "learned"))
+    compare({name: low_light_case(name) for name in ("cameraman", "house", "peppers")})
 
 
 def hdr() -> None:
     paths = sorted((data_folder() / "hdr").glob("*.exr"))
-    compare({path.stem: hdr_case(path) for path in paths}, ("fista", "mlnet", "learned"))
+    compare({path.stem: hdr_case(path) for path in paths})
 
 
 def iterations() -> None:
@@ -144,22 +145,12 @@ def sensors() -> None:
             case = Case(
                 peak * picture, sensor, Counts(np.random.default_rng(0).binomial(frames, chances), frames), peak
             )
-            scores = max(case.curve(ml.iterates, 20)), *map(case.solved, ("fista", "mlnet", "learned"))
+            scores = max(case.curve(ml.iterates, 20)), *map(case.solved, SOLVERS)
             thresholds = f"1 to {high}, {side} x {side}" if high > 1 else "1"
             yield [oversampling, thresholds, *(f"{value:g}" for value in (blur, frames, peak)), *scores]
 
-    header = [
-        "Oversampling",
-        "Thresholds",
-        "Blur",
-        "Frames",
-        "White",
-        "`ml` at best",
-        "`fista`",
-        "`mlnet`",
-        "`learned`",
-    ]
-    table(header, rows())
+    header = ["Oversampling", "Thresholds", "Blur", "Frames", "White", "`ml` at best"]
+    table([*header, *(f"`{solver}`" for solver in SOLVERS)], rows())
 
 
 def calibration() -> None:
@@ -201,30 +192,19 @@ def speed() -> None:
             image = (image + slope / information.clamp_min(1e-3)).clamp(1e-3, 30)
 
     baseline = seconds(direct_ml, 1)
-    times = {
-        name: seconds(lambda name=name: solve(case.counts, sensor, name), 3) for name in ("fista", "mlnet", "learned")
-    }
+    times = {name: seconds(lambda name=name: solve(case.counts, sensor, name), 3) for name in SOLVERS}
     rows = [[f"`{name}`", time, f"1/{baseline / time:.0f}"] for name, time in times.items()]
     table(["256 x 256 pixels", "Seconds", "Share"], [["100 ML iterations with `gammainc`", baseline, "1"], *rows])
 
 
 def memory() -> None:
-    """Import 2 GiB in a process of its own. Reads that process's peak memory from Linux."""
-    script = (
-        "import sys\nfrom codedlight.app.cli import main\ntry:\n    main(sys.argv[1:])\n"
-        "finally:\n    print(*(line for line in open('/proc/self/status') if 'VmHWM' in line))"
-    )
     with tempfile.TemporaryDirectory() as folder:
         recording, block = Path(folder) / "recording.bin", np.random.default_rng(0).bytes(1 << 23)
         with recording.open("wb") as file:
             file.writelines([block] * 256)
-        command = ["import", str(recording), "--format", "swissspad2-full", "-o", f"{folder}/run.h5"]
-        printed = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True, check=True)
-    table(["Recording", "Peak memory (MB)"], [["2 GiB, `swissspad2-full`", int(printed.stdout.split()[-2]) // 977]])
+        peak = cost.of_command("import", recording, "--format", "swissspad2-full", "-o", f"{folder}/run.h5").megabytes
+    table(["Recording", "Peak memory (MB)"], [["2 GiB, `swissspad2-full`", peak]])
 
 
 if __name__ == "__main__":
-    everything = (low_light, hdr, iterations, sensors, calibration, speed, memory)
-    parts = {part.__name__.replace("_", "-"): part for part in everything}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(low_light, hdr, iterations, sensors, calibration, speed, memory)

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -164,13 +165,8 @@ def trial(seed: int, folder: Path, most_faults: int = 2) -> Trial:
     if names and size > RIGHT:
         with cl.Bench.open("sim-spc", bench_file({}, changes["simulation"]["scene"], seed, pairs)) as twin:
             healthy = error_of(again := twin.capture(path, overwrite=True), again.header.scene)[0]
-    ending = (
-        "right"
-        if size < (healthy + RIGHT if names else 3 * RIGHT)
-        else "wrong and noted"
-        if notes
-        else "silently wrong"
-    )
+    wrong = "wrong and noted" if notes else "silently wrong"
+    ending = "right" if size < (healthy + RIGHT if names else 3 * RIGHT) else wrong
     return Trial(tuple(names), killed, ending, size, notes)
 
 
@@ -184,18 +180,12 @@ def main(count: int = 200) -> None:
         "Healthy": healthy,
     }
     endings = ("right", "stopped", "wrong and noted", "silently wrong")
-    table(
-        ["Bench", "Captures", "Killed", *map(str.capitalize, endings)],
-        (
-            [
-                name,
-                len(group),
-                sum(each.killed for each in group),
-                *map(Counter(e.ending for e in group).__getitem__, endings),
-            ]
-            for name, group in groups.items()
-        ),
-    )
+
+    def row(name: str, group: list[Trial]) -> list[object]:
+        ended = Counter(each.ending for each in group)
+        return [name, len(group), sum(each.killed for each in group), *(ended[ending] for ending in endings)]
+
+    table(["Bench", "Captures", "Killed", *map(str.capitalize, endings)], starmap(row, groups.items()))
     print(f"\nFalse alarms on healthy benches: {sum(bool(each.words) for each in healthy)}\n")
     for seed, each in [*enumerate(trials), *enumerate(healthy)]:
         if "wrong" in each.ending or (each.recoverable and each.ending != "right") or (each.words and not each.faults):

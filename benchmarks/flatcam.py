@@ -3,7 +3,6 @@
 python -m benchmarks.flatcam [seeds] [refinement] [solvers] [real] [full-size]
 """
 
-import sys
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 import codedlight as cl
 from benchmarks.common import Picture, data_folder, pictures, psnr, table
+from benchmarks.parts import run_parts
 from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.flatcam.importing import import_capture
 from codedlight.pipeline.flatcam.model import Model
@@ -145,6 +145,4 @@ def full_size() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__.replace("_", "-"): part for part in (seeds, refinement, solvers, real, full_size)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(seeds, refinement, solvers, real, full_size)
