@@ -37,15 +37,13 @@ def refined(stripes: Estimate, scenes: NDArray[Any], readings: NDArray[Any], mos
 
     rng, best, least = np.random.default_rng(0), stripes.terms, error(stripes.terms)
     models = best
-    for count in range(1, most_terms + 1):
+    for count in range(1, most_terms + 1):  # a second term may gain nothing where a third gains much
         models = [
             _fitted(terms if count == 1 else _grown(terms, rng), first, variances, x[spared:], y[spared:])
             for terms, first, variances, x, y in zip(models, *stripes[:2], scenes, readings, strict=True)
         ]
         if (found := error(models)) < _WORTHWHILE * least:
             best, least = models, found
-        elif count > 1:
-            break
     return best
 
 

@@ -7,8 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import codedlight as cl
-from codedlight.calibration import mosaic
+from codedlight.calibration import mosaic, refinement
 from codedlight.calibration.registration import psnr
+from codedlight.calibration.separable_terms import Terms
+from codedlight.calibration.stripes import Estimate
 from codedlight.errors import CalibrationError, CaptureError, ConfigError, InputError
 from codedlight.pipeline.flatcam.model import Model
 from codedlight.pipeline.flatcam.problem import pose_frame
@@ -43,6 +45,16 @@ def test_the_shadow_of_the_mask_agrees_with_the_true_matrices(small_bench, size,
     assert virtual.optics.mask.mean() == pytest.approx(0.5, abs=0.01)
 
 
+def test_the_sensors_noise_is_gaussian_white_and_new_in_every_frame(small_bench):
+    with small_bench(32, flaws={"light_level": 0, "read_noise": 0.01, "offset": 0.5, "hot_pixels": 0}) as bench:
+        virtual = bench.virtual
+    frames = np.array([virtual.expose(0.05, 1, 16) for _ in range(4)]) / 65_535
+    noise = (frames - virtual.actual.offset) / virtual.actual.read_noise
+    assert_allclose([noise.mean(), noise.var(), np.mean(noise**4) / 3], [0, 1, 1], atol=0.02)
+    for axis in range(3):
+        assert abs(np.mean(noise * np.roll(noise, 1, axis))) < 0.01
+
+
 def test_calibration_finds_the_hidden_flaws(calibrated):
     virtual, calibration, _ = calibrated
     quality, arrays = calibration.quality, calibration.arrays
@@ -66,6 +78,17 @@ def test_refinement_beats_stripes_and_nears_the_true_matrices(calibrated, small_
     assert 0.07 < separable_miss(virtual) < 0.13
     assert found > stripes + 2
     assert found > true - 1
+
+
+def test_refinement_tries_a_third_term_where_the_second_gains_nothing(monkeypatch):
+    def model(*gains):
+        return Terms(np.multiply.outer(gains, np.eye(2)), np.array([np.eye(2)] * len(gains)))
+
+    fits = iter([model(0.9), model(0.7, 0.1), model(0.7, 0.2, 0.1)])
+    monkeypatch.setattr(refinement, "_fitted", lambda *arguments: next(fits))
+    scenes = np.ones((1, 8, 2, 2))
+    (best,) = refinement.refined(Estimate([model(0.5)], np.ones((1, 2)), 1.0), scenes, scenes, 3)
+    assert len(best.left) == 3
 
 
 def test_refinement_does_not_lose_on_a_separable_bench(small_bench):
