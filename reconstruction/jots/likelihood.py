@@ -117,7 +117,7 @@ class Likelihood:
             A higher threshold stays where it is, but switches as gradually, for its size, as this one. That is the
             likelihood of a rate which is itself uncertain by about ``sharpest^-1/2`` of its value.
         """
-        slopes, curvatures = rates.new_empty(2, rates.numel())
+        slopes, curvatures = rates.new_empty(rates.numel()), rates.new_empty(rates.numel())
         most_log_peak = float(_log_peaks()[sharpest])
         outputs = zip(slopes.split(_CHUNK), curvatures.split(_CHUNK), self._chunks(rates), strict=True)
         for slope, curvature, (rate, ones, frames, thresholds, log_peak) in outputs:
