@@ -88,7 +88,7 @@ def calibrate(
     bench: BenchName, output: File = Path("calibration.h5"), resume: Resume = False, overwrite: Overwrite = False
 ) -> None:
     """Calibrate the camera. Put the calibration target in place first."""
-    from codedlight.pipeline.summary import describe_calibration
+    from codedlight.pipeline.storage.summary import describe_calibration
 
     with _resumable(), open_bench(bench) as opened, terminal.stage("Calibrating") as progress:
         calibration = opened.calibrate(output, resume, overwrite, progress)
@@ -125,7 +125,7 @@ def record(
     overwrite: Overwrite = False,
 ) -> None:
     """Capture the sample again and again, for a video or a time lapse."""
-    from codedlight.pipeline import video
+    from codedlight.pipeline.acquisition import video
 
     with _resumable(), open_bench(bench) as opened, terminal.stage("Recording") as progress:
         video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)

@@ -14,7 +14,7 @@ Network = Annotated[bool, typer.Option("--network", help="Also search the networ
 
 def devices(network: Network = False) -> None:
     """List what is attached, and what is missing: a library, a udev rule or a permission."""
-    from codedlight.pipeline.discovery import discover
+    from codedlight.pipeline.hardware.discovery import discover
 
     for found in discover(network):
         parts = found.what, found.entry and f"{{{found.entry}}}", found.problem
@@ -25,7 +25,7 @@ def devices(network: Network = False) -> None:
 
 def verify(bench: BenchName) -> None:
     """Run the contract suite on each device of a bench. Switch the lamp on, with something bright in view."""
-    from codedlight.pipeline import conformance
+    from codedlight.pipeline.hardware import conformance
 
     outcomes = Counter[str]()
     with open_bench(bench) as opened:
@@ -39,7 +39,7 @@ def verify(bench: BenchName) -> None:
 
 def shutdown(bench: BenchName) -> None:
     """Park the DMD, and say when its power may be switched off."""
-    from codedlight.pipeline import shutdown
+    from codedlight.pipeline.hardware import shutdown
 
     def announce(seconds: float) -> None:
         terminal.say(f"Parking; leave the power on for {seconds:g} s." if seconds else "Parking.")

@@ -79,7 +79,7 @@ def import_file(
     The folder of a SPAS acquisition needs no option.
     """
     from codedlight.pipeline.importing import files
-    from codedlight.pipeline.summary import describe_run
+    from codedlight.pipeline.storage.summary import describe_run
 
     options = {name: value for name, value in context.params.items() if name not in ("file", "output")}
     run = files.import_file(file, output, **options)

@@ -19,7 +19,7 @@ def inpaint(
     overwrite: Overwrite = False,
 ) -> None:
     """Fill in the pixels that are marked in a mask, transparent or NaN."""
-    from codedlight.pipeline.inpainting import inpaint_file
+    from codedlight.pipeline.imaging.inpainting import inpaint_file
 
     result = inpaint_file(image, output, mask, solver, overwrite)
     terminal.say(f"Wrote {output} (solver {result.solver}, {result.seconds:.2f} s).")

@@ -23,8 +23,8 @@ def live(
 
     from codedlight.app.live_server import serving
     from codedlight.pipeline.bench import Bench
-    from codedlight.pipeline.calibrations import as_calibration
-    from codedlight.pipeline.live import Session
+    from codedlight.pipeline.live.session import Session
+    from codedlight.pipeline.storage.calibrations import as_calibration
 
     known = as_calibration(calibration)
     with Bench.open(bench, ask=None) as opened:

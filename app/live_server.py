@@ -13,7 +13,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from codedlight.errors import InputError
-from codedlight.pipeline.live import Session
+from codedlight.pipeline.live.session import Session
 
 _FILES = {
     "": ("live.html", "text/html"),

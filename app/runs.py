@@ -40,7 +40,7 @@ def reconstruct(
     overwrite: Overwrite = False,
 ) -> None:
     """Reconstruct the image of each run."""
-    from codedlight.pipeline.batch import reconstruct_files
+    from codedlight.pipeline.imaging.batch import reconstruct_files
 
     options: dict[str, object] = {"solver": solver, "ratio": ratio, "noise": noise, "calibration": calibration}
     if weights:
@@ -67,7 +67,7 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Write one HTML file that shows the image and how far it can be trusted."""
-    from codedlight.pipeline import report
+    from codedlight.pipeline.reporting import report
 
     with terminal.stage("Comparing") as progress:
         findings = report.report(run, output, reference, solver or None, ratio or None, figures, overwrite, progress)
@@ -81,13 +81,13 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a run's raw readings for MATLAB or a spreadsheet."""
-    from codedlight.pipeline.export import export
+    from codedlight.pipeline.storage.export import export
 
     terminal.say(f"Wrote {export(run, output, overwrite)}.")
 
 
 def info(file: Annotated[Path, typer.Argument(metavar="RUN", help="A run or a calibration.")]) -> None:
     """Describe a run or a calibration."""
-    from codedlight.pipeline.summary import describe
+    from codedlight.pipeline.storage.summary import describe
 
     terminal.show_facts(describe(file))

@@ -21,7 +21,7 @@ from benchmarks.common import seconds, table
 from codedlight.drivers.contracts import Placement, Readings, centred
 from codedlight.drivers.dlpc900_image import encode_image
 from codedlight.patterns import HadamardPatterns
-from codedlight.pipeline import patterned
+from codedlight.pipeline.patterned import camera as patterned
 
 ARRAY = (1080, 1920)
 
@@ -97,7 +97,7 @@ def throughput(count: int, folder: Path) -> Callable[[], Any]:
                 patch.object(bench.camera, "_patterns", lambda: patterns),
                 patch.object(bench.modulator, "_encode", lambda frames, placement: frames[:, 40:48, 77].sum(1)),
                 patch.object(bench.modulator, "load", lambda *arguments: None),
-                patch("codedlight.pipeline.pacing.Triggered.play", play),
+                patch("codedlight.pipeline.patterned.pacing.Triggered.play", play),
             ):
                 return bench.capture(folder / "many.h5", overwrite=True)
 

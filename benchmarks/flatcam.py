@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 import codedlight as cl
 from benchmarks.common import Picture, data_folder, pictures, psnr, table
 from benchmarks.parts import run_parts
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.flatcam.importing import import_capture
 from codedlight.pipeline.flatcam.model import Model
 from codedlight.pipeline.flatcam.problem import pose_frame
 from codedlight.pipeline.flatcam.truth import separable_miss, true_calibration
-from codedlight.pipeline.images import read_image
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.images import read_image
 
 SEEDS = range(10)
 SOLVERS = ("linear", "tv", "learned")

@@ -9,8 +9,8 @@ from PIL import Image
 
 from benchmarks.common import seconds, shrunk, table
 from codedlight.config.schema import View
-from codedlight.pipeline.live_patterned import PREVIEW_RATIO
-from codedlight.pipeline.live_viewer import Board, Frame, developed
+from codedlight.pipeline.live.patterned import PREVIEW_RATIO
+from codedlight.pipeline.live.viewer import Board, Frame, developed
 from codedlight.reconstruction import operators
 
 SIDE, FRAMES = 128, 40

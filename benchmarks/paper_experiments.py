@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from benchmarks.common import camera, data_folder
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.flatcam.model import Model
+from codedlight.pipeline.storage.calibrations import Calibration
 from codedlight.reconstruction.operators import LinearOperator, Matrix, Separable
 
 SMALL, LARGE = (128, 128, 3), (256, 256, 3)

@@ -45,7 +45,7 @@ def scored(
 
 def in_float32(readings: Picture, operator: cl.operators.LinearOperator) -> Picture:
     """Solve as a CPU without bfloat16 does."""
-    with mock.patch.object(unrolled, "fast_dtype", lambda _: torch.float32):
+    with mock.patch.object(unrolled, "fast_dtype", return_value=torch.float32):
         return cl.reconstruct(readings, operator, "learned").image
 
 

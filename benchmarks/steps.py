@@ -12,7 +12,7 @@ import codedlight as cl
 from codedlight.calibration import stripes
 from codedlight.config.load import load_bench
 from codedlight.pipeline.flatcam.pictures import fitting_pictures
-from codedlight.pipeline.summary import describe
+from codedlight.pipeline.storage.summary import describe
 from codedlight.reconstruction.names import JOT_SOLVERS, SOLVERS
 
 _RECORDED_FRAMES = 256

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from codedlight import errors as errors
     from codedlight import patterns as patterns
+    from codedlight.pipeline.acquisition.video import record as record
     from codedlight.pipeline.bench import Bench as Bench
-    from codedlight.pipeline.calibrations import Calibration as Calibration
-    from codedlight.pipeline.devices import Driver as Driver
-    from codedlight.pipeline.export import export as export
-    from codedlight.pipeline.images import save_image as save_image
+    from codedlight.pipeline.hardware.devices import Driver as Driver
+    from codedlight.pipeline.imaging.inpainting import inpaint as inpaint
+    from codedlight.pipeline.imaging.reconstruct import pose as pose
+    from codedlight.pipeline.imaging.reconstruct import reconstruct as reconstruct
+    from codedlight.pipeline.imaging.series import reconstruct_series as reconstruct_series
     from codedlight.pipeline.importing.files import import_file as import_file
-    from codedlight.pipeline.inpainting import inpaint as inpaint
-    from codedlight.pipeline.reconstruct import pose as pose
-    from codedlight.pipeline.reconstruct import reconstruct as reconstruct
-    from codedlight.pipeline.report import report as report
-    from codedlight.pipeline.runs import Run as Run
-    from codedlight.pipeline.series import reconstruct_series as reconstruct_series
-    from codedlight.pipeline.video import record as record
+    from codedlight.pipeline.reporting.report import report as report
+    from codedlight.pipeline.storage.calibrations import Calibration as Calibration
+    from codedlight.pipeline.storage.export import export as export
+    from codedlight.pipeline.storage.images import save_image as save_image
+    from codedlight.pipeline.storage.runs import Run as Run
     from codedlight.reconstruction import operators as operators
     from codedlight.reconstruction.solve import Result as Result
 
@@ -29,22 +29,22 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Bench": "pipeline.bench:Bench",
-    "Calibration": "pipeline.calibrations:Calibration",
-    "Driver": "pipeline.devices:Driver",
+    "Calibration": "pipeline.storage.calibrations:Calibration",
+    "Driver": "pipeline.hardware.devices:Driver",
     "Result": "reconstruction.solve:Result",
-    "Run": "pipeline.runs:Run",
+    "Run": "pipeline.storage.runs:Run",
     "errors": "errors:",
-    "export": "pipeline.export:export",
+    "export": "pipeline.storage.export:export",
     "import_file": "pipeline.importing.files:import_file",
-    "inpaint": "pipeline.inpainting:inpaint",
+    "inpaint": "pipeline.imaging.inpainting:inpaint",
     "operators": "reconstruction.operators:",
     "patterns": "patterns:",
-    "pose": "pipeline.reconstruct:pose",
-    "reconstruct": "pipeline.reconstruct:reconstruct",
-    "reconstruct_series": "pipeline.series:reconstruct_series",
-    "record": "pipeline.video:record",
-    "report": "pipeline.report:report",
-    "save_image": "pipeline.images:save_image",
+    "pose": "pipeline.imaging.reconstruct:pose",
+    "reconstruct": "pipeline.imaging.reconstruct:reconstruct",
+    "reconstruct_series": "pipeline.imaging.series:reconstruct_series",
+    "record": "pipeline.acquisition.video:record",
+    "report": "pipeline.reporting.report:report",
+    "save_image": "pipeline.storage.images:save_image",
 }
 
 

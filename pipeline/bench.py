@@ -11,16 +11,16 @@ from typing import Any, Literal, Self
 
 from codedlight.config.load import load_bench
 from codedlight.errors import CalibrationError, ConfigError
-from codedlight.pipeline.calibrations import Calibration, CalibrationSource, as_calibration, differences
+from codedlight.pipeline.acquisition.capture import capture
+from codedlight.pipeline.acquisition.forecast import Forecast, forecast
+from codedlight.pipeline.acquisition.recovery import recovering
 from codedlight.pipeline.camera import Camera, Progress
-from codedlight.pipeline.capture import capture
-from codedlight.pipeline.check import check
-from codedlight.pipeline.findings import Finding
-from codedlight.pipeline.forecast import Forecast, forecast
+from codedlight.pipeline.checks.check import check
+from codedlight.pipeline.checks.findings import Finding
 from codedlight.pipeline.hands import Ask, terminal_or_nobody
-from codedlight.pipeline.journal import Journal
-from codedlight.pipeline.recovery import recovering
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.storage.calibrations import Calibration, CalibrationSource, as_calibration, differences
+from codedlight.pipeline.storage.journal import Journal
+from codedlight.pipeline.storage.runs import Run
 
 
 def quietly(done: int, total: int) -> None:

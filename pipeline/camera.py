@@ -18,11 +18,11 @@ from codedlight.config.schema import BenchConfig, Timing
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.errors import CaptureError, ConfigError, DeviceError
 from codedlight.patterns import Patterns
-from codedlight.pipeline import devices
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.hands import Ask, Hands
-from codedlight.pipeline.journal import Arrays, Journal
-from codedlight.pipeline.runs import Header
+from codedlight.pipeline.hardware import devices
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Arrays, Journal
+from codedlight.pipeline.storage.runs import Header
 
 Config = TypeVar("Config", bound=BenchConfig)
 Progress = Callable[[int, int], object]

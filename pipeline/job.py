@@ -12,12 +12,12 @@ from codedlight.calibration.registration import psnr
 from codedlight.errors import CaptureError, InputError
 from codedlight.files import refuse_overwrite
 from codedlight.pipeline.bench import Bench, quietly
-from codedlight.pipeline.calibrations import as_calibration
 from codedlight.pipeline.camera import Progress
-from codedlight.pipeline.figures import picture_grid, save_figure
-from codedlight.pipeline.images import save_image, viewed
-from codedlight.pipeline.journal import Journal
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.reporting.figures import picture_grid, save_figure
+from codedlight.pipeline.storage.calibrations import as_calibration
+from codedlight.pipeline.storage.images import save_image, viewed
+from codedlight.pipeline.storage.journal import Journal
+from codedlight.pipeline.storage.runs import Run
 
 if TYPE_CHECKING:
     from codedlight.reconstruction.solve import Result
@@ -71,8 +71,8 @@ def take_run(
 
 def make_pictures(run: Run, folder: Path, solver: str = "auto") -> Outcome:
     """Reconstruct, and for a simulated run draw the scene beside the result. The report comes last."""
-    from codedlight.pipeline.reconstruct import reconstruct  # torch loads only once the devices are closed
-    from codedlight.pipeline.report import brief_report
+    from codedlight.pipeline.imaging.reconstruct import reconstruct  # torch loads only once the devices are closed
+    from codedlight.pipeline.reporting.report import brief_report
 
     result = reconstruct(run, solver=solver)
     for name in _PICTURES[:2]:

@@ -134,7 +134,7 @@ class System:
         """The least-squares fit of a level, or zero where the operator is as good as blind to one."""
         if self.mixes_channels:
             blind = 0.03 * float(self._power.sum() / self.shape[0]) ** 0.5
-            return torch.linalg.pinv(self._flat, atol=blind).mT  # type: ignore[no-any-return]
+            return torch.linalg.pinv(self._flat, atol=blind).mT
         energy = self._flat.square().sum(-1, keepdim=True)
         return (energy > 1e-3 * self._power.sum(-1, keepdim=True)) * self._flat / energy.clamp_min(TINY)
 

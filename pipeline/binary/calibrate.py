@@ -10,10 +10,10 @@ from codedlight.calibration import jots
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.errors import CalibrationError
 from codedlight.patterns.thresholds import tiled
-from codedlight.pipeline.calibration_steps import Steps, joined
-from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.acquisition.calibration_steps import Steps, joined
 from codedlight.pipeline.camera import Progress
-from codedlight.pipeline.journal import Arrays, Journal
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Arrays, Journal
 
 _LEAST_FRAMES = 10
 _HELD_OUT = 5  # one frame in so many

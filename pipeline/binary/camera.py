@@ -20,11 +20,11 @@ from codedlight.patterns.thresholds import threshold_tile, tiled
 from codedlight.pipeline import camera
 from codedlight.pipeline.binary.calibrate import as_designed, calibrate
 from codedlight.pipeline.binary.layout import Layout, read_thresholds
-from codedlight.pipeline.calibrations import Calibration
-from codedlight.pipeline.devices import Driver, emulator
 from codedlight.pipeline.hands import Ask, Hands
-from codedlight.pipeline.journal import Arrays, Journal
-from codedlight.pipeline.runs import Header
+from codedlight.pipeline.hardware.devices import Driver, emulator
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Arrays, Journal
+from codedlight.pipeline.storage.runs import Header
 
 DETECTORS = {
     "virtual-jots": Driver(

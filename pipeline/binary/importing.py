@@ -10,8 +10,8 @@ from codedlight.drivers.spad_files import Recording
 from codedlight.errors import CalibrationError, InputError
 from codedlight.patterns.thresholds import checked_thresholds, tiled
 from codedlight.pipeline.binary.layout import Layout, read_thresholds
-from codedlight.pipeline.calibrations import Calibration
-from codedlight.pipeline.runs import Header, Run, write_run
+from codedlight.pipeline.storage.calibrations import Calibration, as_calibration
+from codedlight.pipeline.storage.runs import Header, Run, write_run
 
 
 def import_recording(
@@ -31,7 +31,7 @@ def import_recording(
     """Store every frame, packed. Without `thresholds` they are those of the calibration, or else all 1."""
     recording = Recording(Path(path), format)
     tile = read_thresholds(Path(thresholds)) if thresholds else None
-    fitted = Calibration.open(calibration) if calibration else None
+    fitted = as_calibration(calibration)
     if fitted:
         tile = _calibrated_tile(fitted, recording.shape, tile)
     layout = Layout(

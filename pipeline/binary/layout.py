@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from codedlight.errors import InputError
 from codedlight.patterns.thresholds import checked_geometry, checked_thresholds
-from codedlight.pipeline.images import SUFFIXES, read_image
 from codedlight.pipeline.importing.arrays import read_named
+from codedlight.pipeline.storage.images import SUFFIXES, read_image
 
 MAX_SERIES_PIXELS = 1 << 27
 

@@ -8,7 +8,7 @@ from codedlight.drivers.binary_sensor import count_ones
 from codedlight.errors import InputError
 from codedlight.pipeline.binary.layout import Layout
 from codedlight.pipeline.camera import Posed
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.storage.runs import Run
 from codedlight.reconstruction.jots.counts import Counts, Series
 from codedlight.reconstruction.operators.jots import Jots
 

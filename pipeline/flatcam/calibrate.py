@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from codedlight.calibration import mosaic, refinement, screen_response, stripes
 from codedlight.config.flatcam import CalibrationSettings
 from codedlight.errors import CalibrationError
-from codedlight.pipeline.calibration_steps import Steps, joined
-from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.acquisition.calibration_steps import Steps, joined
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.flatcam.model import Model
 from codedlight.pipeline.flatcam.pictures import held_out_picture
 from codedlight.pipeline.flatcam.quality import held_out_errors, notes_on
 from codedlight.pipeline.flatcam.stage import Frame, Stage, Still
-from codedlight.pipeline.journal import Arrays, Journal
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Arrays, Journal
 
 _STRIPES_PER_BLOCK, _PICTURES_PER_BLOCK = 16, 8
 # Frames averaged, in units of those for a stripe pattern:

@@ -11,16 +11,16 @@ import numpy as np
 from codedlight.config.flatcam import Config
 from codedlight.errors import CalibrationError, ConfigError
 from codedlight.pipeline import camera
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Plan, Progress
-from codedlight.pipeline.devices import MODULATORS, Driver, emulator
 from codedlight.pipeline.flatcam.calibrate import Calibrator
 from codedlight.pipeline.flatcam.model import Model
 from codedlight.pipeline.flatcam.pictures import fitting_pictures
 from codedlight.pipeline.flatcam.stage import Stage, unclipped_frame
-from codedlight.pipeline.journal import Arrays, Journal
-from codedlight.pipeline.rig import placement_of
-from codedlight.pipeline.runs import Header
+from codedlight.pipeline.hardware.devices import MODULATORS, Driver, emulator
+from codedlight.pipeline.patterned.rig import placement_of
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Arrays, Journal
+from codedlight.pipeline.storage.runs import Header
 
 _FRAMES_PER_BLOCK = 4
 SCREENS = {

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from codedlight.calibration.mosaic import MOST_CLIPPED
 from codedlight.config.schema import View
 from codedlight.errors import CalibrationError, InputError
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.flatcam.model import Model, mismatch
-from codedlight.pipeline.images import read_image
-from codedlight.pipeline.journal import Journal
-from codedlight.pipeline.runs import Header, Run, write_run
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.images import read_image
+from codedlight.pipeline.storage.journal import Journal
+from codedlight.pipeline.storage.runs import Header, Run, write_run
 
 _FULL_SCALE = 65_535
 _DEFAULT_SIDE, _LONGEST_SIDE, _SHORTEST_SIDE = 200, 2048, 8

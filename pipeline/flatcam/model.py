@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from codedlight.calibration import mosaic
 from codedlight.calibration.separable_terms import Reduced, Terms, reduced
 from codedlight.errors import CalibrationError
-from codedlight.pipeline.calibrations import Calibration
-from codedlight.pipeline.journal import Arrays
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Arrays
 
 _WIDEST_MARGIN = 1.15  # a plane's side over the crop's, where a calibration does not name its sensor
 _LEEWAY = 0.1  # of a shadow's energy; the matrices of another mask miss 0.15 to 0.8 of it

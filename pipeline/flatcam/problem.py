@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from codedlight.calibration import mosaic
 from codedlight.calibration.separable_terms import merged
 from codedlight.errors import CalibrationError, InputError
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.flatcam.model import Model, mismatch
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.runs import Run
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.operators.separable_sum import SeparableSum
 

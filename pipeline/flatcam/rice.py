@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from codedlight.calibration.mosaic import PLANES
 from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, replacing
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.flatcam.model import Model
+from codedlight.pipeline.storage.calibrations import Calibration
 
 _OURS = "codedlight"  # names what the layout has no place for; other readers pass over it
 _NEEDED = [*(f"{side}1{plane}" for side in "PQ" for plane in PLANES), "cSize", "angle"]

@@ -11,8 +11,8 @@ from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Clock
 from codedlight.drivers.screen import Screen
 from codedlight.errors import CaptureError
-from codedlight.pipeline.latency import measure_latency
-from codedlight.pipeline.rig import placement_of
+from codedlight.pipeline.patterned.latency import measure_latency
+from codedlight.pipeline.patterned.rig import placement_of
 
 Frame = NDArray[np.float32]
 _TRIES = 3

@@ -6,8 +6,8 @@ import numpy as np
 
 from codedlight.calibration import mosaic
 from codedlight.calibration.separable_terms import Terms
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.flatcam.model import Model
+from codedlight.pipeline.storage.calibrations import Calibration
 
 
 def true_calibration(virtual: Any, terms: int = 6) -> Calibration:

@@ -9,7 +9,7 @@ from codedlight.pipeline.importing import spas
 from codedlight.pipeline.importing.arrays import file_and_variable
 from codedlight.pipeline.importing.options import Options
 from codedlight.pipeline.importing.single_pixel import import_readings
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.storage.runs import Run
 
 
 def import_file(path: str | Path, output: str | Path, **options: Any) -> Run:

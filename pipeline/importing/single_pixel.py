@@ -25,9 +25,9 @@ from codedlight.pipeline.importing.matrices import could_be_matrix, read_weights
 from codedlight.pipeline.importing.options import Options, flag
 from codedlight.pipeline.importing.spectra import wavelengths_of
 from codedlight.pipeline.importing.table import Table
-from codedlight.pipeline.journal import Arrays
-from codedlight.pipeline.pattern_choice import OTHER_BASES
-from codedlight.pipeline.runs import Header, Run, write_run
+from codedlight.pipeline.patterned.pattern_choice import OTHER_BASES
+from codedlight.pipeline.storage.journal import Arrays
+from codedlight.pipeline.storage.runs import Header, Run, write_run
 
 
 def import_readings(path: Path, output: Path, options: Options) -> Run:

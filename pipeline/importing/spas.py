@@ -13,7 +13,7 @@ from codedlight.patterns import HadamardPatterns, RasterPatterns, checked_shape,
 from codedlight.pipeline.importing.arrays import MAX_TEXT_BYTES, read_table
 from codedlight.pipeline.importing.options import Options
 from codedlight.pipeline.importing.single_pixel import in_recorded_order, store
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.storage.runs import Run
 
 _SPECTRA, _METADATA = "_spectraldata.npz", "_metadata.json"
 

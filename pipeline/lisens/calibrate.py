@@ -11,11 +11,11 @@ from codedlight.calibration.held_out import ERRORS
 from codedlight.calibration.line import LineOptics, Values, lit_span
 from codedlight.config.lisens import CalibrationSettings
 from codedlight.errors import CalibrationError
-from codedlight.pipeline.calibration_steps import Steps
-from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.acquisition.calibration_steps import Steps
 from codedlight.pipeline.camera import Progress
-from codedlight.pipeline.journal import Arrays, Journal
-from codedlight.pipeline.rig import Rig
+from codedlight.pipeline.patterned.rig import Rig
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Arrays, Journal
 
 _REPEATS, _HELD_OUT = 8, 8
 _NONLINEAR = 0.04  # of the white level

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from codedlight.config.lisens import Config
 from codedlight.patterns import StoredPatterns, pattern_count, walsh
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
-from codedlight.pipeline.devices import MODULATORS, Driver, emulator
-from codedlight.pipeline.journal import Journal
+from codedlight.pipeline.hardware.devices import MODULATORS, Driver, emulator
 from codedlight.pipeline.lisens.calibrate import calibrate
-from codedlight.pipeline.pattern_choice import Shown
-from codedlight.pipeline.patterned import PatternedCamera
-from codedlight.pipeline.schedule import Masks
+from codedlight.pipeline.patterned.camera import PatternedCamera
+from codedlight.pipeline.patterned.pattern_choice import Shown
+from codedlight.pipeline.patterned.schedule import Masks
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Journal
 
 DETECTORS = {
     "tcd1304": Driver(

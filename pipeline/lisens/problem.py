@@ -16,10 +16,10 @@ from codedlight.calibration.line import Values, even_columns
 from codedlight.errors import CalibrationError
 from codedlight.patterns import BlockPatterns, Patterns, StoredPatterns
 from codedlight.pipeline.camera import Posed
-from codedlight.pipeline.coefficients import coefficients, kept_patterns
-from codedlight.pipeline.journal import Arrays
-from codedlight.pipeline.runs import Run
-from codedlight.pipeline.schedule import OFF, ON
+from codedlight.pipeline.patterned.coefficients import coefficients, kept_patterns
+from codedlight.pipeline.patterned.schedule import OFF, ON
+from codedlight.pipeline.storage.journal import Arrays
+from codedlight.pipeline.storage.runs import Run
 from codedlight.reconstruction import operators
 
 _UNCALIBRATED = (

@@ -11,17 +11,17 @@ from codedlight.calibration.held_out import ERRORS
 from codedlight.config.spc import CalibrationSettings
 from codedlight.errors import CalibrationError
 from codedlight.patterns import HadamardPatterns, walsh
-from codedlight.pipeline.calibration_steps import Steps, joined
-from codedlight.pipeline.calibrations import Calibration
+from codedlight.pipeline.acquisition.calibration_steps import Steps, joined
 from codedlight.pipeline.camera import Progress
-from codedlight.pipeline.coefficients import coefficients
 from codedlight.pipeline.hands import Hands
-from codedlight.pipeline.journal import Arrays, Journal
-from codedlight.pipeline.rig import Rig
-from codedlight.pipeline.schedule import Block, Masks, blocks_of
+from codedlight.pipeline.patterned.coefficients import coefficients
+from codedlight.pipeline.patterned.rig import Rig
+from codedlight.pipeline.patterned.schedule import Block, Masks, blocks_of
+from codedlight.pipeline.patterned.stream import Stream
+from codedlight.pipeline.patterned.warm_up import wait_for_warm_up
 from codedlight.pipeline.spc import settling
-from codedlight.pipeline.stream import Stream
-from codedlight.pipeline.warm_up import wait_for_warm_up
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Arrays, Journal
 
 _LEVELS, _READINGS_PER_LEVEL = 5, 48
 _HELD_OUT = 64

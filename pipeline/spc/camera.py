@@ -7,16 +7,16 @@ from codedlight.calibration.detector import Memory
 from codedlight.config.load import BenchFile
 from codedlight.config.spc import Config
 from codedlight.errors import CaptureError, ConfigError
-from codedlight.pipeline import light_checks
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.camera import Progress
-from codedlight.pipeline.devices import MODULATORS, PHOTODIODES
+from codedlight.pipeline.checks import light_checks
 from codedlight.pipeline.hands import Ask
-from codedlight.pipeline.journal import Journal
-from codedlight.pipeline.patterned import PatternedCamera
-from codedlight.pipeline.runs import Header
+from codedlight.pipeline.hardware.devices import MODULATORS, PHOTODIODES
+from codedlight.pipeline.patterned.camera import PatternedCamera
 from codedlight.pipeline.spc import settling
 from codedlight.pipeline.spc.calibrate import calibrate
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.journal import Journal
+from codedlight.pipeline.storage.runs import Header
 
 
 class Camera(PatternedCamera[Config]):

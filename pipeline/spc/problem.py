@@ -10,9 +10,9 @@ from codedlight.calibration.detector import Memory, NoiseModel
 from codedlight.calibration.offset import offset
 from codedlight.patterns import BlockPatterns, StoredPatterns
 from codedlight.pipeline.camera import Posed
-from codedlight.pipeline.coefficients import coefficients, kept_patterns
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.patterned.coefficients import coefficients, kept_patterns
 from codedlight.pipeline.spc.operator import operator_of
+from codedlight.pipeline.storage.runs import Run
 from codedlight.reconstruction import operators
 
 

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from codedlight.calibration import detector
 from codedlight.config.schema import Timing
 from codedlight.errors import CaptureError
-from codedlight.pipeline.journal import Arrays
-from codedlight.pipeline.rig import Rig
+from codedlight.pipeline.patterned.rig import Rig
+from codedlight.pipeline.storage.journal import Arrays
 
 CORRECTABLE, HARMLESS = 0.4, 0.03  # of a reading that is left from the pattern before
 _LONGEST_S = 0.5

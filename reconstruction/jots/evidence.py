@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from codedlight.patterns.thresholds import MAX_THRESHOLD
+from codedlight.reconstruction.arrays import working_device
 from codedlight.reconstruction.jots.counts import Counts
 from codedlight.reconstruction.jots.likelihood import Likelihood
 from codedlight.reconstruction.operators.jots import Jots
@@ -44,7 +45,7 @@ class Evidence:
     """
 
     def __init__(self, counts: Counts, operator: Jots) -> None:
-        model = torch.empty(0, device=counts.ones.device if isinstance(counts.ones, Tensor) else "cpu")
+        model = torch.empty(0, device=working_device(counts.ones))
         self._ones, self._frames, self._thresholds = operator.tally(counts, model)
         self.optics, self._dark = operator.optics, operator.dark.to(model)
         self.likelihood = Likelihood(self._ones, self._frames, self._thresholds)

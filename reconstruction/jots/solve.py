@@ -40,7 +40,8 @@ def solve(readings: Readings, operator: Jots, solver: str = "auto", **options: o
         if evidence.silent:
             dark += 1
             continue
-        image[:], marks[:] = evidence.image(method(evidence, **options)), evidence.saturated()
+        image.copy_(evidence.image(method(evidence, **options)))
+        marks.copy_(evidence.saturated())
         if not image.sum().isfinite():
             raise CodedlightError(f"The solver {name!r} diverged on these readings; try --solver ml.")
 

@@ -49,7 +49,10 @@ class Photographs:
     def hard_crop(self, rng: np.random.Generator, height: int, width: int) -> Tensor:
         """Like `crop`, but richer in what is rare in photographs and hard to recover: strong colours and aliasing."""
         step = 2 if rng.random() < 0.08 else 1
-        crops = (self.crop(rng, step * height, step * width)[:, ::step, ::step] for _ in range(rng.choice((1, 3), p=(0.6, 0.4))))
+        crops = (
+            self.crop(rng, step * height, step * width)[:, ::step, ::step]
+            for _ in range(rng.choice((1, 3), p=(0.6, 0.4)))
+        )
         patch = max(crops, key=lambda crop: float(crop.diff(dim=0).std((1, 2)).sum()))
         if rng.random() < 0.25:
             patch = torch.lerp(patch.mean(0), patch[rng.permutation(3)], rng.uniform(1, 1.7)).clamp(0, 1)

@@ -1,5 +1,7 @@
 """How the learned solver is trained: first as a plain denoiser, then unrolled on a new random camera each step."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
@@ -80,9 +82,10 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
     def optimisers(rate: float) -> list[torch.optim.Optimizer]:
         matrices = [dict(denoiser.matrices) for denoiser in model.denoisers]
         outer = [each.pop(name) for each in matrices for name in ("head", "tail", "carry")]
+        # The resampling weights are small, so the same rate would shake them more.
         resampling = [each.pop(name) for each in matrices for name in ("down_1", "down_2", "up_1", "up_2")]
         blocks = [matrix for each in matrices for matrix in each.values()]
-        inner = [{"params": blocks}, {"params": resampling, "lr": 0.3 * rate}]  # whose weights are a third the size
+        inner: list[dict[str, Any]] = [{"params": blocks}, {"params": resampling, "lr": 0.3 * rate}]
         groups = [
             {"params": outer, "lr": 0.3 * rate},
             {"params": list(model.controller.parameters()), "lr": rate},

@@ -16,7 +16,7 @@ from codedlight.drivers import binary_sensor
 from codedlight.drivers.simulated import jots
 from codedlight.errors import CalibrationError, ConfigError, DeviceError, InputError
 from codedlight.pipeline.binary import camera
-from codedlight.pipeline.devices import Driver
+from codedlight.pipeline.hardware.devices import Driver
 
 ONLY_THRESHOLDS = {"dark_rate": 0, "hot_jots": 0, "dead_jots": 0}
 

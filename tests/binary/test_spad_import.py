@@ -15,8 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import codedlight as cl
 from codedlight.drivers import binary_sensor
 from codedlight.drivers.spad_files import Recording
-from codedlight.pipeline import runs
 from codedlight.pipeline.binary.importing import import_recording
+from codedlight.pipeline.storage import runs
 
 
 def random_bits(*shape, share=0.3):

@@ -11,7 +11,7 @@ from codedlight.config.load import CAMERAS
 from codedlight.drivers.alp import Alp
 from codedlight.drivers.nidaq import NiDaq
 from codedlight.drivers.voltmeter import Voltmeter
-from codedlight.pipeline.conformance import verify
+from codedlight.pipeline.hardware.conformance import verify
 
 BENCHES = [
     ("spc", "dlpc900", "serial-photodiode"),

@@ -12,7 +12,7 @@ from codedlight.drivers.simulated.alp import AlpEmulator
 from codedlight.drivers.simulated.hid import HidEmulator
 from codedlight.drivers.simulated.nidaq import NiDaqEmulator
 from codedlight.errors import DeviceError
-from codedlight.pipeline import discovery
+from codedlight.pipeline.hardware import discovery
 
 
 def on_usb(vendor, product, address):

@@ -15,7 +15,7 @@ from codedlight.drivers import alp, dlpc900, dlpc900_hid, keysight, nidaq, photo
 from codedlight.drivers.contracts import SYSTEM_CLOCK
 from codedlight.drivers.simulated import Flaws
 from codedlight.errors import ConfigError, DeviceError, InputError, TriggerError
-from codedlight.pipeline import discovery
+from codedlight.pipeline.hardware import discovery
 
 SMALL = {"region": {"size": 4, "pitch": 16}, "patterns": {"ratio": 1}, "timing": {"samples": 4}}
 METER = {"detector": {"driver": "lightmeter", "simulated": True}}

@@ -14,7 +14,7 @@ from codedlight.drivers.screen import Screen, ScreenSettings, open_transport
 from codedlight.drivers.simulated import Flaws, VirtualBench, VirtualClock
 from codedlight.drivers.simulated.projector import ProjectorEmulator
 from codedlight.errors import CaptureError, DeviceError, InputError
-from codedlight.pipeline.latency import check_latency, measure_latency
+from codedlight.pipeline.patterned.latency import check_latency, measure_latency
 
 SHAPE = (120, 200)
 

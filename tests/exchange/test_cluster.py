@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import codedlight as cl
-from codedlight.pipeline import cluster
+from codedlight.pipeline.imaging import cluster
 
 distributed = pytest.importorskip("distributed")
 LINEAR = ("--solver", "linear")

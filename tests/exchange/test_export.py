@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import codedlight as cl
-from codedlight.pipeline import export
+from codedlight.pipeline.storage import export
 
 FORMULA = '=HYPERLINK("x","<b>y</b>");+1\n@SUM(A1)'
 

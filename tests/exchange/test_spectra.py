@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import codedlight as cl
 from codedlight.errors import InputError
-from codedlight.pipeline import reconstruct
+from codedlight.pipeline.imaging import reconstruct
 from codedlight.reconstruction import learned, pieces, tv
 
 CUBE = 1 + np.sin(np.add.outer(np.add.outer(np.arange(8) / 3, np.arange(8) / 4), np.arange(11)))

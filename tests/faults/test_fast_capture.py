@@ -10,7 +10,7 @@ from codedlight.drivers.contracts import centred
 from codedlight.drivers.dlpc900_image import encode_image
 from codedlight.drivers.simulated.dlpc900_decoder import HEADER_BYTES, decode_image
 from codedlight.patterns import HadamardPatterns
-from codedlight.pipeline.schedule import grouped
+from codedlight.pipeline.patterned.schedule import grouped
 
 
 def test_the_preset_sends_half_the_bytes_and_the_dry_run_predicts_it(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import codedlight as cl
 from codedlight.config.load import load_bench
 from codedlight.errors import CaptureError, DeviceError, TriggerError
-from codedlight.pipeline.pacing import Triggered
+from codedlight.pipeline.patterned.pacing import Triggered
 
 CORRECTED = {
     "lost": ({"lost_triggers": [8]}, "208 triggers for 209"),
@@ -161,7 +161,7 @@ def test_a_cold_lamp_is_waited_for(bench_with, outcome, tmp_path):
     assert any("warm" in note for note in cl.Run.open(tmp_path / "long.h5").header.settings["notes"])
 
 
-@pytest.mark.parametrize("failing", ["numpy.savez", "codedlight.pipeline.capture._committed"])
+@pytest.mark.parametrize("failing", ["numpy.savez", "codedlight.pipeline.acquisition.capture._committed"])
 def test_a_full_disk_leaves_a_run_that_resumes(bench_with, outcome, tmp_path, monkeypatch, failing):
     def full(*arguments, **arrays):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -10,12 +10,12 @@ from scipy.signal import fftconvolve
 import codedlight as cl
 from codedlight.calibration.registration import psnr
 from codedlight.errors import CalibrationError, InputError
-from codedlight.pipeline.calibrations import Calibration
 from codedlight.pipeline.flatcam.importing import import_capture, import_lensless
 from codedlight.pipeline.flatcam.problem import pose_frame
 from codedlight.pipeline.flatcam.rice import read_rice, write_rice
-from codedlight.pipeline.images import read_image
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.storage.calibrations import Calibration
+from codedlight.pipeline.storage.images import read_image
+from codedlight.pipeline.storage.runs import Run
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 
 import codedlight as cl
 from codedlight.errors import CalibrationError, CaptureError
-from codedlight.pipeline.reconstruct import pose
-from codedlight.pipeline.runs import Run
+from codedlight.pipeline.imaging.reconstruct import pose
+from codedlight.pipeline.storage.runs import Run
 
 LINE_SCAN = {"driver": "pylon-line", "simulated": True}
 SCREEN = {"driver": "screen", "simulated": True}

@@ -7,7 +7,7 @@ import pytest
 
 from codedlight.app.live_server import serving
 from codedlight.pipeline.bench import Bench
-from codedlight.pipeline.live import Session
+from codedlight.pipeline.live.session import Session
 
 SMALL = {
     "spc": {"region": {"size": 32, "pitch": 4}},
@@ -50,7 +50,7 @@ class Served:
 @pytest.fixture
 def live(small, tmp_path, monkeypatch):
     """Starts a session on a small bench whose simulated time is not waited out."""
-    monkeypatch.setattr("codedlight.pipeline.live._LONGEST_SIMULATED_S", 0.02)
+    monkeypatch.setattr("codedlight.pipeline.live.session._LONGEST_SIMULATED_S", 0.02)
     with ExitStack() as stack:
 
         def start(camera="spc", calibrate=False, **changes):

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import codedlight as cl
-from codedlight.pipeline.journal import Journal
+from codedlight.pipeline.storage.journal import Journal
 
 expect = pytest.importorskip("playwright.sync_api", reason="the browser tests need playwright").expect
 HOSTILE = '"><img src=x onerror="document.title=1"><script>document.title=1</script> =1+1 {{ 7 * 7 }} $x$'

@@ -82,7 +82,7 @@ def test_the_command_prints_its_address_and_ends_on_ctrl_c(cli, monkeypatch):
     def interrupt(session):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("codedlight.pipeline.live.Session.run", interrupt)
+    monkeypatch.setattr("codedlight.pipeline.live.session.Session.run", interrupt)
     printed = [cli("live", "sim-binary", "--no-browser") for _ in range(2)]
     secrets = [urlsplit(text.split()[4]).path for text in printed]
     assert len(secrets[0]) > 30

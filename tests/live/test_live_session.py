@@ -14,10 +14,10 @@ from skimage import data, transform
 import codedlight as cl
 from codedlight.config.schema import View
 from codedlight.errors import CalibrationError, InputError
-from codedlight.pipeline import live as live_module
-from codedlight.pipeline.live_patterned import SinglePixel
-from codedlight.pipeline.live_signals import alignment_pattern, sharpness, spectrum
-from codedlight.pipeline.live_viewer import developed
+from codedlight.pipeline.live import session as live_module
+from codedlight.pipeline.live.patterned import SinglePixel
+from codedlight.pipeline.live.signals import alignment_pattern, sharpness, spectrum
+from codedlight.pipeline.live.viewer import developed
 
 
 def pixels(picture):

@@ -36,7 +36,7 @@ def assert_same_on_both(gpu, readings, operator, solver, **options):
 
 
 def test_a_tensor_left_on_the_cpu_would_be_noticed(gpu):
-    with gpu(), pytest.raises(RuntimeError, match="(?i)cpu"):
+    with gpu(), pytest.raises(RuntimeError, match=r"(?i)cpu"):
         (torch.ones(2).to("cuda") + 1) * torch.ones(2)
 
 

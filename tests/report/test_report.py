@@ -9,10 +9,10 @@ from scipy.signal import fftconvolve
 from skimage import data, transform
 
 import codedlight as cl
-from codedlight.pipeline import report_held_out, report_study
 from codedlight.pipeline.bench import quietly
 from codedlight.pipeline.camera import Posed
-from codedlight.pipeline.journal import Journal
+from codedlight.pipeline.reporting import held_out, study
+from codedlight.pipeline.storage.journal import Journal
 
 SMALL = {
     "spc": {"region": {"size": 32, "pitch": 4}, "sample": "<b>$x_$</b> =1+1"},
@@ -36,7 +36,7 @@ def text_of(path):
 
 
 def first_prediction(run, *solvers):
-    return report_study.study(run, solvers, None, (), quietly).predictions[0]
+    return study.study(run, solvers, None, (), quietly).predictions[0]
 
 
 @pytest.mark.parametrize("camera", ["spc", "lisens", "flatcam"])
@@ -58,7 +58,7 @@ def test_the_solver_never_sees_what_is_kept_back(runs, camera):
         whole = Posed(fftconvolve(scene, psf, "same"), cl.operators.Convolution(psf), 0.01)
     else:
         whole = cl.pose(runs[camera])
-    given = report_held_out.random_readings(whole).given
+    given = held_out.random_readings(whole).given
     if camera == "binary":
         ones = np.where(given.operator.usable.numpy(), whole.readings.ones, 0)
         spoilt, solver = replace(whole.readings, ones=ones), "mlnet"
@@ -85,7 +85,7 @@ def test_invented_detail_is_a_finding(runs, tmp_path, monkeypatch):
         texture -= cl.reconstruct(operator.forward(texture), operator, "linear", noise=0).image
         return replace(result, image=result.image + texture)
 
-    monkeypatch.setattr(report_study, "reconstruct", inventing)
+    monkeypatch.setattr(study, "reconstruct", inventing)
     (finding,) = cl.report(runs["spc"], tmp_path / "report.html", solvers=["tv"], ratios=[0.25])
     assert "not in the scene" in finding
     assert "not in the scene" in text_of(tmp_path / "report.html")

@@ -1,0 +1,1 @@
+"""Carries out captures and calibrations step by step, for any camera."""

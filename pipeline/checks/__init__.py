@@ -1,0 +1,1 @@
+"""The checks that prove a bench before a long run."""

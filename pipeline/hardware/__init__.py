@@ -1,0 +1,1 @@
+"""Finds, opens and tests devices, real or simulated."""

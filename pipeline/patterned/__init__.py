@@ -1,0 +1,1 @@
+"""What the single-pixel and LiSens cameras share: a detector behind a modulator's patterns."""

@@ -1,0 +1,1 @@
+"""Reports, and figures for a paper."""

@@ -1,0 +1,1 @@
+"""Runs, calibrations and images as files."""
