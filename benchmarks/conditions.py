@@ -3,7 +3,7 @@
 python -m benchmarks.conditions
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from benchmarks.scenes import scenes
 
 @dataclass(frozen=True)
 class Condition:
-    """A single-pixel camera. `noise` is on each orthonormal coefficient, and `peer` was tuned on held-out pictures."""
+    """A single-pixel camera. `noise` is on each orthonormal coefficient, and the peer gets its best of `lasts`."""
 
     order: str = "scrambled"
     ratio: float = 0.25
@@ -23,7 +23,7 @@ class Condition:
     grey: bool = False
     shared: bool = False
     noise: float = 0
-    peer: dict[str, float] = field(default_factory=dict)
+    lasts: tuple[float, ...] = (0.02,)
 
     def readings(self, scene: Picture) -> tuple[Picture, cl.operators.LinearOperator, float]:
         operator = cl.operators.Hadamard(scene.shape, self.ratio, self.order, shared=self.shared)
@@ -36,26 +36,27 @@ class Condition:
 
     def scores(self, scene: Picture) -> list[float]:
         readings, operator, noise = self.readings(scene)
-        theirs = peer.solve(readings, operator, noise, **self.peer)
+        theirs = max(psnr(peer.solve(readings, operator, noise, last=last), scene) for last in self.lasts)
         ours = cl.reconstruct(readings, operator, "learned", noise=noise or None).image
-        return [psnr(theirs, scene), psnr(ours, scene)]
+        return [theirs, psnr(ours, scene)]
 
 
+# A single last level is the best on held-out training pictures.
 PHOTOGRAPHS = {
-    "Grey": Condition(grey=True, peer={"last": 0.07}),
-    "Noise 0.03": Condition(noise=0.03, peer={"last": 0.07}),
-    "Grey, noise 0.1": Condition(grey=True, noise=0.1, peer={"last": 0.2}),
-    "Zigzag": Condition("zigzag", peer={"last": 0.14}),
-    "Zigzag 10 %, grey, noise 0.03": Condition("zigzag", 0.1, grey=True, noise=0.03, peer={"last": 0.1}),
-    "Colours share the patterns": Condition(shared=True, peer={"last": 0.07}),
-    "32 x 32": Condition(side=32),
-    "64 x 64": Condition(side=64),
+    "Grey": Condition(grey=True, lasts=(0.07,)),
+    "Noise 0.03": Condition(noise=0.03, lasts=(0.07,)),
+    "Grey, noise 0.1": Condition(grey=True, noise=0.1, lasts=(0.2,)),
+    "Zigzag": Condition("zigzag", lasts=(0.14,)),
+    "Zigzag 10 %, grey, noise 0.03": Condition("zigzag", 0.1, grey=True, noise=0.03, lasts=(0.1,)),
+    "Colours share the patterns": Condition(shared=True, lasts=(0.07,)),
+    "32 x 32": Condition(side=32, lasts=(0.02, 0.05)),
+    "64 x 64": Condition(side=64, lasts=(0.02, 0.05)),
     "256 x 256": Condition(side=256),
-    "512 x 512, grey": Condition(side=512, grey=True, peer={"last": 0.07}),
+    "512 x 512, grey": Condition(side=512, grey=True, lasts=(0.07,)),
 }
 DRAWN = {
-    "": Condition(peer={"last": 0.04}),
-    ", zigzag, noise 0.03": Condition("zigzag", noise=0.03, peer={"last": 0.04}),
+    "": Condition(lasts=(0.04, 0.07, 0.1)),
+    ", zigzag, noise 0.03": Condition("zigzag", noise=0.03, lasts=(0.04, 0.07, 0.1)),
 }
 
 

@@ -35,11 +35,6 @@ def fastest_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def working_device(given: Array) -> torch.device:
-    """Tensors are solved where they are, and arrays on a GPU if there is one."""
-    return given.device if isinstance(given, Tensor) else fastest_device()
-
-
 def like(result: Tensor, given: Array) -> Any:
     """Return `result` as the kind of array that was `given`."""
     return result.to(given.device) if isinstance(given, Tensor) else result.detach().cpu().numpy()

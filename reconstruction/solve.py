@@ -4,14 +4,15 @@ import inspect
 import pkgutil
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from codedlight.errors import CodedlightError, InputError
-from codedlight.reconstruction.arrays import Array, as_tensor, like, working_device
+from codedlight.reconstruction.arrays import Array, as_tensor, fastest_device, like
 from codedlight.reconstruction.names import require_solver
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.pieces import solve_in_pieces
@@ -64,16 +65,36 @@ def choose(name: str, options: Mapping[str, object], jots: bool = False) -> tupl
     return name, method
 
 
-@torch.no_grad()
+def on_best_device(work: Callable[[torch.device], Result], given: Array, move: bool = True) -> Result:
+    """Work on tensors where they are, and on arrays on a GPU, if there is one and it is up to the job."""
+    home = given.device if isinstance(given, Tensor) else torch.device("cpu")
+    if isinstance(given, Tensor) or not move or fastest_device() == home:
+        return work(home)
+    try:
+        return work(fastest_device())
+    except RuntimeError as error:  # torch's own, such as a full GPU or one that it has no kernels for
+        reason = str(error).partition("\n")[0]
+    result = work(home)
+    note = f"The GPU failed, so the CPU was used; CUDA_VISIBLE_DEVICES=-1 skips the attempt. The error: {reason}"
+    return replace(result, notes=(*result.notes, note))
+
+
 def solve(
     readings: Array, operator: LinearOperator, solver: str = "auto", noise: Array | None = None, **options: object
 ) -> Result:
     """Reconstruct an image. `codedlight.reconstruct` documents the arguments."""
-    started = time.perf_counter()
     name, method = choose(solver, options)
+    work = partial(_solve, readings, operator, name, partial(method, **options), noise)
+    return on_best_device(work, readings, move=name not in _STAY_PUT)
+
+
+@torch.no_grad()
+def _solve(
+    readings: Array, operator: LinearOperator, name: str, method: Solver, noise: Array | None, device: torch.device
+) -> Result:
+    started = time.perf_counter()
     planes, batch = operator.reading_planes(readings)
-    if name not in _STAY_PUT:
-        planes = planes.to(working_device(readings))
+    planes = planes.to(device)
     # Working in units of the largest reading keeps any scale within float32.
     unit = planes.flatten(1).abs().amax(1).double()[:, None, None]
     unit = unit.where(unit > 0, 1)
@@ -82,7 +103,7 @@ def solve(
     sigma = operator.noise_in(scaled) if noise is None else (_given_noise(noise, operator).to(unit) / unit).float()
     sigma = sigma.expand(len(planes), operator.channels, 1)
     problem = Problem(system, system.rotate(scaled), sigma, exact=noise is not None and not bool(sigma.any()))
-    solution = solve_in_pieces(lambda piece: method(piece, **options), problem)
+    solution = solve_in_pieces(method, problem)
     solution = solution * scaled.flatten(1).any(1)[:, None, None, None]
     if not solution.sum().isfinite():
         raise CodedlightError(f"The solver {name!r} diverged on these readings; try --solver linear.")

@@ -14,7 +14,6 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from codedlight.patterns.thresholds import MAX_THRESHOLD
-from codedlight.reconstruction.arrays import working_device
 from codedlight.reconstruction.jots.counts import Counts
 from codedlight.reconstruction.jots.likelihood import Likelihood
 from codedlight.reconstruction.operators.jots import Jots
@@ -44,8 +43,8 @@ class Evidence:
         In photons. No brighter light can be told from `ceiling`.
     """
 
-    def __init__(self, counts: Counts, operator: Jots) -> None:
-        model = torch.empty(0, device=working_device(counts.ones))
+    def __init__(self, counts: Counts, operator: Jots, device: torch.device | None = None) -> None:
+        model = torch.empty(0, device=device)
         self._ones, self._frames, self._thresholds = operator.tally(counts, model)
         self.optics, self._dark = operator.optics, operator.dark.to(model)
         self.likelihood = Likelihood(self._ones, self._frames, self._thresholds)

@@ -1,6 +1,7 @@
 """Chooses a solver for a binary sensor, and runs it on one image or on a series."""
 
 import time
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -13,10 +14,9 @@ from codedlight.reconstruction.jots.counts import Counts, Readings, Series, coun
 from codedlight.reconstruction.jots.evidence import Evidence
 from codedlight.reconstruction.jots.preview import tone_mapped
 from codedlight.reconstruction.operators.jots import Jots
-from codedlight.reconstruction.solve import Result, choose
+from codedlight.reconstruction.solve import Result, Solver, choose, on_best_device
 
 
-@torch.no_grad()
 def solve(readings: Readings, operator: Jots, solver: str = "auto", **options: object) -> Result:
     """Reconstruct photons per jot and frame.
 
@@ -27,20 +27,27 @@ def solve(readings: Readings, operator: Jots, solver: str = "auto", **options: o
     **options
         For the solver: `iterations`, `mu` or `weights`.
     """
-    started = time.perf_counter()
     name, method = choose(solver, options, jots=True)
     series = _series(readings, operator)
-    each = series.counts() if isinstance(series, Series) else iter([counted(series, operator.reading_shape)])
+    source = series if isinstance(series, Series) else counted(series, operator.reading_shape)
+    given = readings.ones if isinstance(readings, Counts) else () if isinstance(readings, Series) else readings
+    return on_best_device(partial(_solve, source, operator, name, partial(method, **options)), given)
+
+
+@torch.no_grad()
+def _solve(series: Counts | Series, operator: Jots, name: str, method: Solver, device: torch.device) -> Result:
+    started = time.perf_counter()
+    each = series.counts() if isinstance(series, Series) else iter([series])
     first = next(each)
-    device = first.ones.device if isinstance(first.ones, Tensor) else None
-    images = torch.zeros(series.length if isinstance(series, Series) else 1, *operator.shape, device=device)
+    home = first.ones.device if isinstance(first.ones, Tensor) else None
+    images = torch.zeros(series.length if isinstance(series, Series) else 1, *operator.shape, device=home)
     saturated, dark = torch.zeros_like(images, dtype=torch.bool), 0
     for image, marks, counts in zip(images, saturated, chain([first], each), strict=True):
-        evidence = Evidence(counts, operator)
+        evidence = Evidence(counts, operator, device)
         if evidence.silent:
             dark += 1
             continue
-        image.copy_(evidence.image(method(evidence, **options)))
+        image.copy_(evidence.image(method(evidence)))
         marks.copy_(evidence.saturated())
         if not image.sum().isfinite():
             raise CodedlightError(f"The solver {name!r} diverged on these readings; try --solver ml.")

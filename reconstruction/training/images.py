@@ -80,19 +80,19 @@ def _read(path: Path) -> Image.Image:
 
 def drawn(rng: np.random.Generator, height: int, width: int) -> Tensor:
     """Return what benches often look at: bar targets, text, shapes or a few bright points."""
-    fine = int(rng.choice((1, 2, 4)))
+    fine = int(rng.choice((1, 2, 4), p=(0.45, 0.3, 0.25)))
     size = np.array([width, height]) * fine
 
     def colour(low: int, high: int) -> tuple[int, ...]:
         return tuple((rng.integers(low, high, 3) if tinted else np.repeat(rng.integers(low, high), 3)).tolist())
 
-    tinted, kind = rng.random() < 0.4, rng.integers(4)
+    tinted, kind = rng.random() < 0.4, rng.choice(4, p=(0.17, 0.33, 0.38, 0.12))
     paper, ink = colour(0, int(rng.choice((1, 50)))), colour(140, 256)
     if kind and rng.random() < 0.4:
         paper, ink = ink, paper
     canvas = Image.new("RGB", tuple(size.tolist()), paper)
     pen = ImageDraw.Draw(canvas)
-    for _ in range(rng.integers(3, 14)):
+    for _ in range(rng.integers(3, 14) * (2 if kind == 1 else 1)):
         x, y = (rng.random(2) * size).astype(int).tolist()
         step = int(fine * rng.uniform(1, 6))
         if kind == 0:

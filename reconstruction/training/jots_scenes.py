@@ -73,8 +73,8 @@ def example(rng: np.random.Generator, photographs: Photographs, side: int, devic
         tile = rng.permutation(tile.ravel()).reshape(tile.shape)
     usable = rng.random((side * oversampling,) * 2) > 0.02 if rng.random() < _FLAWED else None
     sensor = Jots((side, side), oversampling, tile, blur * oversampling, usable=usable)
-    ones = torch.from_numpy(_ones(rng, sensor, scene, frames)).to(device)
-    return Example(scene.to(device), Evidence(Counts(ones, frames), sensor), kind == "high range")
+    ones = _ones(rng, sensor, scene, frames)
+    return Example(scene.to(device), Evidence(Counts(ones, frames), sensor, device), kind == "high range")
 
 
 def _ones(rng: np.random.Generator, sensor: Jots, scene: Tensor, frames: int) -> NDArray[np.integer]:

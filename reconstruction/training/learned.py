@@ -15,7 +15,8 @@ from codedlight.reconstruction.training.loop import Phase
 from codedlight.reconstruction.unrolled import Unrolled
 
 _DENOISING = 0.13  # of the time
-_GREY, _DRAWN = 0.22, 0.06
+_GREY = 0.22
+_DRAWN = (0.05, 0.33)  # of the colour images and of the grey ones, as which benches mostly see their targets
 _BATCHES = {(4, 64, 64): 0.56, (2, 128, 64): 0.22, (2, 64, 128): 0.1, (1, 128, 128): 0.09, (12, 32, 32): 0.03}
 
 
@@ -30,7 +31,7 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
 
     def scenes(rng: np.random.Generator, count: int, height: int, width: int, grey: bool) -> tuple[Tensor, Tensor]:
         """Return images, and for each the squared error below which nothing more is to be gained."""
-        synthetic = rng.random(count) < _DRAWN
+        synthetic = rng.random(count) < _DRAWN[grey]
         images = torch.stack([(drawn if made else photographs.hard_crop)(rng, height, width) for made in synthetic])
         floors = torch.tensor(np.where(synthetic, 1e-4, 1.5e-5), dtype=torch.float32)
         return (images.mean(1, keepdim=True) if grey else images).to(device), floors.to(device)

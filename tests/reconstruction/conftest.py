@@ -72,7 +72,7 @@ def gpu(monkeypatch):
     @contextmanager
     def shown():
         with monkeypatch.context() as patch:
-            patch.setattr("codedlight.reconstruction.arrays.fastest_device", lambda: GPU)
+            patch.setattr("codedlight.reconstruction.solve.fastest_device", lambda: GPU)
             if real:
                 yield
                 return
@@ -81,5 +81,5 @@ def gpu(monkeypatch):
                 yield
             assert pretend.calls
 
-    monkeypatch.setattr("codedlight.reconstruction.arrays.fastest_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("codedlight.reconstruction.solve.fastest_device", lambda: torch.device("cpu"))
     return shown

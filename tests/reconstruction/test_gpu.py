@@ -7,6 +7,7 @@ import torch
 import codedlight as cl
 from codedlight.drivers.simulated import load_scene
 from codedlight.pipeline.job import psnr
+from codedlight.reconstruction import tv
 
 ops = cl.operators
 SCENE = load_scene("astronaut", (16, 16), 3)
@@ -30,7 +31,9 @@ CAMERAS = {
 def assert_same_on_both(gpu, readings, operator, solver, **options):
     here = cl.reconstruct(readings, operator, solver, **options).image
     with gpu():
-        there = cl.reconstruct(readings, operator, solver, **options).image
+        result = cl.reconstruct(readings, operator, solver, **options)
+    there = result.image
+    assert "GPU" not in "".join(result.notes)
     assert isinstance(there, np.ndarray)
     assert psnr(there / here.max(), np.clip(here / here.max(), 0, 1)) > 33
 
@@ -38,6 +41,25 @@ def assert_same_on_both(gpu, readings, operator, solver, **options):
 def test_a_tensor_left_on_the_cpu_would_be_noticed(gpu):
     with gpu(), pytest.raises(RuntimeError, match=r"(?i)cpu"):
         (torch.ones(2).to("cuda") + 1) * torch.ones(2)
+
+
+def test_the_cpu_takes_over_from_a_full_gpu(gpu, monkeypatch, tmp_path):
+    real = tv.solve
+
+    def short_of_memory(problem):
+        if problem.coefficients.is_cuda:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return real(problem)
+
+    monkeypatch.setattr(tv, "solve", short_of_memory)
+    np.save(tmp_path / "readings.npy", ops.Hadamard((16, 16), 0.5).forward(SCENE[..., 0]))
+    run = cl.import_file(
+        tmp_path / "readings.npy", tmp_path / "run.h5", patterns="hadamard", order="scrambled", size=(16, 16)
+    )
+    with gpu():
+        result = cl.reconstruct(run, solver="tv")
+    assert np.array_equal(result.image, cl.reconstruct(run, solver="tv").image)
+    assert "CUDA out of memory" in "".join(result.notes)
 
 
 @pytest.mark.parametrize("camera", CAMERAS)

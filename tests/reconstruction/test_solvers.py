@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from scipy.ndimage import gaussian_filter
 
 import codedlight as cl
 from codedlight.drivers.simulated import load_scene
 from codedlight.errors import InputError
 from codedlight.pipeline.job import psnr
+from codedlight.reconstruction import sparse_scenes
 
 ops = cl.operators
 SOLVERS = ["linear", "tv", "learned"]
@@ -95,6 +97,18 @@ def test_a_few_points_on_black_are_found_exactly(order, ratio):
     scene[tuple(np.random.default_rng(0).integers(64, size=(2, 10)))] = np.linspace(0.4, 1, 10)
     op = ops.Hadamard(scene.shape, ratio, order)
     assert score(op.forward(scene), op, scene, "auto") > min(45, score(op.forward(scene), op, scene, "tv") - 0.2)
+
+
+@pytest.mark.parametrize(("blur", "noise", "order"), [(0, 0.15, "scrambled"), (1, 0, "zigzag")])
+def test_dark_scenes_that_are_noisy_or_smooth_are_not_flattened(blur, noise, order, monkeypatch):
+    rng, scene = np.random.default_rng(0), np.zeros((64, 64))
+    scene[20:36, 30:46] = GREY.reshape(16, 4, 16, 4).mean((1, 3))
+    scene = gaussian_filter(scene, blur)
+    op = ops.Hadamard(scene.shape, 0.25, order)
+    readings = op.forward(scene) + rng.normal(0, 64 * noise * scene.std(), op.reading_shape)
+    finished = score(readings, op, scene, "auto")
+    monkeypatch.setattr(sparse_scenes, "finish", lambda problem, image: image)
+    assert finished > score(readings, op, scene, "auto") - 0.5
 
 
 def test_negative_points_are_kept():
