@@ -1,11 +1,12 @@
 """Finds out whether readings without references are late, upside down or frozen, from the light being positive."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.calibration.pair_sums import spread
+from codedlight.calibration.pair_sums import FEWEST, scatter, spread
+from codedlight.patterns import HadamardPatterns
 
 Values = NDArray[np.float64]
 LONGEST_LAG = 8
@@ -35,7 +36,8 @@ def from_all_on(readings: Values, on: int, off: int | None, split: bool) -> Alig
     lags = [lag for lag in range(LONGEST_LAG + 1) if off is None or lag % 2 == split]
     centred = readings - (readings.mean() if off is None else np.median(readings[:-1] + readings[1:]) / 2)
     around = centred.take(on + np.arange(-1, LONGEST_LAG + 2), mode="wrap")[on == 0 :]
-    noise = 5 * float(np.median(np.abs(centred)))
+    whole = off is not None and not split  # then the sums show the noise, even where every reading is large
+    noise = 5 * (scatter(readings[::2] + readings[1::2]) / 2 if whole else float(np.median(np.abs(centred))))
     if np.abs(around).max() <= noise:
         return None if split else Alignment()
     scores = {}
@@ -50,8 +52,42 @@ def from_all_on(readings: Values, on: int, off: int | None, split: bool) -> Alig
     if split and outshone:  # the all-on reading came before the log began
         return Alignment(-1, -1 if centred[on] > 0 else 1)
     if best > noise:
-        return next(found for found, score in scores.items() if score >= 0.8 * best)
+        bright = [found for found, score in scores.items() if score >= 0.8 * best]
+        return min(bright) if whole else bright[0]  # a lone dark reading at the start is no sign of polarity
     return None if split else Alignment()
+
+
+def first_line(pairs: Values, patterns: HadamardPatterns, found: Alignment) -> Literal["present", "doubtful", "lost"]:
+    """Say whether `pairs`, one for each of `patterns`, begin with all on and all off, as was `found`.
+
+    The difference of that pair is its sum less the dark level, and no other is larger. An offset or a bright patch can
+    hide both signs, so the count and the image are asked too: on the wrong patterns, the readings make it rough.
+    """
+    values, sums = pairs[:, 0] - pairs[:, 1], pairs.sum(1)
+    home, missing = found.lag // 2, np.prod(patterns.grid) - len(patterns)
+    own, rival = abs(values[home]), np.abs(np.delete(values, home)).max()
+    outshone, weak = rival > 1.25 * own or own < 5 * scatter(sums), own < 0.8 * abs(np.median(sums[:FEWEST]))
+    if not missing or (missing > 1 and own > 4 * rival and not outshone):
+        return "present"
+    rough = {shift: _roughness(values, patterns, shift) for shift in range(-LONGEST_LAG // 2, 4)}
+    best, second = sorted(rough, key=rough.__getitem__)[:2]
+    signs = int(outshone) + int(missing == 1)
+    if best == 1 and signs and rough[1] < (0.9, 1)[signs - 1] * rough[second]:
+        return "lost"
+    upset = found != Alignment()  # a large coefficient in the first place looks like a lag or inverted polarity
+    margin = 1.5 if missing == 1 and (weak or upset) else 1.05 if found.lag else 0.95
+    misplaced = rough[1] < margin * rough[-home] or min(rough[2], rough[3]) < 0.85 * rough[-home]
+    return "doubtful" if outshone or misplaced else "present"
+
+
+def _roughness(values: Values, patterns: HadamardPatterns, shift: int) -> float:
+    """The total variation of the image, if value ``k`` belongs to pattern ``k + shift``."""
+    image, inner = np.zeros(np.prod(patterns.grid)), np.arange(LONGEST_LAG // 2 + 1, len(values) - 3)
+    image[patterns.rows[0, inner + shift]] = values[inner]
+    for _ in range(len(image).bit_length() - 1):  # the fast Walsh-Hadamard transform
+        image = np.concatenate([image[::2] + image[1::2], image[::2] - image[1::2]])
+    image = (image if patterns.columns is None else image[patterns.columns[0]]).reshape(patterns.grid)
+    return float(sum(np.abs(np.diff(image, axis=axis)).sum() for axis in (0, 1)))
 
 
 def from_areas(readings: Values, areas: Values, lags: range) -> Alignment:

@@ -16,6 +16,7 @@ _NEIGHBOURS, _WIDE = 21, 257  # pairs in the running medians
 _LEAST_ERROR = 3e-3  # of the light
 _LEAST_BEND = 0.01
 _MOST_UNPAIRED = 0.12  # of a large difference, by which its sum may stray
+_CHANCE, _LIKELY, _CERTAIN = 0.15, 10.0, 16.0  # log ratios: what each pair must exceed, and what a split adds up to
 
 
 class Response(NamedTuple):
@@ -115,7 +116,37 @@ def look_paired(pairs: Values) -> bool:
     sizes = np.abs(pairs[:, 0] - pairs[:, 1])
     largest = np.argsort(sizes)[-max(FEWEST, len(pairs) // 100) - 1 : -1]
     errors = np.abs(_from_neighbours(pairs.sum(1), 31))
-    return bool(np.median(errors[largest] - _MOST_UNPAIRED * sizes[largest]) <= 0)
+    noise = scatter(pairs.sum(1))
+    allowed = _MOST_UNPAIRED * sizes[largest] + noise * (np.median(sizes[largest]) > 3.5 * noise)
+    return bool(np.median(errors[largest] - allowed) <= 0)
+
+
+def first_split(readings: Values, step: float, expected: bool) -> int | None:
+    """Find the first pair from which each reading adds up with its other neighbour, as after a lost reading.
+
+    The evidence is added up only until it is certain, since the split may end at a second loss or fade into the noise.
+    Less will do if the count of readings makes a loss `expected`. `step` is the detector's resolution.
+    """
+    sums = readings[:-1] + readings[1:]
+    # Changes over two pairs leave out the drift, and the one frequency of flicker that would mimic a split.
+    changes = sums[4:] - sums[:-4]
+    whole, split = _both_ways(changes - np.median(changes))
+    noise = median_filter(np.minimum(whole, split), _NEIGHBOURS, mode="mirror")
+    floor = 2 * noise + step + 1e-4 * np.ptp(readings) + 1e-300
+    evidence = np.cumsum(np.append(0, np.log((whole + floor) / (split + floor)).clip(-2, 2) - _CHANCE))
+    certain = evidence - np.minimum.accumulate(evidence) > (_LIKELY if expected else _CERTAIN)
+    return split_start(readings, int(certain.argmax())) if certain.any() else None
+
+
+def split_start(readings: Values, end: int | None = None) -> int:
+    """Return the pair at which the sums change from whole pairs to split ones, given that they do before `end`."""
+    whole, split = _both_ways(_from_neighbours(readings[:-1] + readings[1:], 3 * _NEIGHBOURS))
+    return int(np.cumsum(np.append(0, (whole - split)[:end])).argmin())
+
+
+def _both_ways(errors: Values) -> Values:
+    """Sort the sizes of the errors of neighbours' sums into those within pairs and those between them."""
+    return np.abs(errors[: len(errors) // 2 * 2]).reshape(-1, 2).T
 
 
 def _from_neighbours(sums: Values, window: int) -> Values:

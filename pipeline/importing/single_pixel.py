@@ -29,6 +29,11 @@ from codedlight.pipeline.patterned.pattern_choice import OTHER_BASES
 from codedlight.pipeline.storage.journal import Arrays
 from codedlight.pipeline.storage.runs import Header, Run, write_run
 
+_LINE_SHORT = (
+    "The readings are one pattern short of the matrix, and were taken to lack the last. If the log has lost its first "
+    "line or another instead, the image is wrong; restore that line, or delete its pattern from the matrix."
+)
+
 
 def import_readings(path: Path, output: Path, options: Options) -> Run:
     """Import readings that were taken with a named pattern set or a stored matrix."""
@@ -45,6 +50,7 @@ def import_readings(path: Path, output: Path, options: Options) -> Run:
         log = read_log(table, options)
 
     shown = _pattern_numbers(table, log, len(patterns), options)
+    short = options.matrix and log.pattern_column is None and shown.max() == len(patterns) - 2
     if isinstance(patterns, HadamardPatterns) and not options.order:
         used, index = in_recorded_order(shown)
     else:
@@ -58,7 +64,7 @@ def import_readings(path: Path, output: Path, options: Options) -> Run:
     if options.repetitions > 1:
         columns["repetition"] = np.arange(options.repetitions, dtype=np.int32).repeat(len(shown) // options.repetitions)
     settings = {"meaning": kind} | ({"wavelengths_nm": wavelengths} if wavelengths else {})
-    return store(output, path, patterns, columns, settings, options)
+    return store(output, path, patterns, columns, settings | ({"notes": [_LINE_SHORT]} if short else {}), options)
 
 
 def in_recorded_order(shown: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.intp]]:

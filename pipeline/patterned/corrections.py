@@ -13,7 +13,12 @@ from codedlight.pipeline.storage.journal import Arrays
 
 INVERTED = "More light read less, so the polarity was inverted."
 LEAST_DRIFT = 0.02  # of the light, to be worth a note
+_NO_ALL_ON = (
+    "The all-on reading does not stand out as it should, so the image is doubtful. Check that the log has not lost its "
+    "first line."
+)
 _MOST_CHANNELS = 3  # with more, a detector is examined as a whole
+_MOST_GAPS = 4
 _NEAR, _FIRST = 64, 4  # pairs
 
 
@@ -112,14 +117,53 @@ class Corrections:
             self._leave_out(np.arange(first, len(levels)), "they repeat one value, as after a short read")
         on = int(areas.argmax()) if isinstance(patterns, HadamardPatterns) and areas.any() else None
         off = int(areas.argmin()) if on is not None and pairs else None
+        checked = False
+        if pairs and balanced and np.count_nonzero(~self.lost) >= 2 * pair_sums.FEWEST:
+            if isinstance(patterns, HadamardPatterns) and (on, off, len(areas)) == (0, 1, 2 * len(patterns)):
+                line_short = len(patterns) == np.prod(patterns.grid) - 1
+                checked = not self._close_gaps(on, off, line_short) and self._check_first_line(patterns)
+            else:
+                self._close_gaps(on, off, False)
         if on is not None or isinstance(patterns, StoredPatterns):
-            self._align(areas, on, off, pairs, balanced)
+            self._align(areas, on, off, pairs, balanced, checked)
         if pairs and balanced:
             self._correct_pairs(on, off)
         elif meaning == "masks":
             self._level_masks(on)
 
-    def _align(self, areas: Values, on: int | None, off: int | None, pairs: bool, balanced: bool) -> None:
+    def _close_gaps(self, on: int | None, off: int | None, line_short: bool) -> bool:
+        """Mend the lost readings, and say whether there was one. An early split may be a lag, unless `line_short`."""
+        for closed in range(_MOST_GAPS):
+            expected, end = line_short and not closed, np.flatnonzero(~self.lost)[-1] + 1
+            pair = pair_sums.first_split(trace(self.readings)[:end], self.step, expected)
+            if pair is None or (2 * pair <= alignment.LONGEST_LAG and not expected):
+                return bool(closed)
+            self._close_gap(2 * pair, on, off)
+        return True
+
+    def _check_first_line(self, patterns: HadamardPatterns) -> bool:
+        """Mend or name a lost all-on pair, and say whether the pairs were whole enough to tell."""
+        levels = trace(self.readings)
+        if alignment.pairs_are_split(levels[~self.lost]):
+            return False
+        found = alignment.from_all_on(levels, 0, 1, False) or alignment.Alignment()
+        verdict = alignment.first_line(levels[~self.lost].reshape(-1, 2), patterns, found)
+        if verdict == "doubtful":
+            self.note(_NO_ALL_ON)
+        elif verdict == "lost":
+            self._make_room(0, 2)
+            self.readings[0], self.readings[1] = self._sums_after(0), 0
+            self.note(
+                "The log has lost its first line, the all-on pair, and the others were matched up again. That pair was "
+                "rebuilt from the sums as if darkness read 0. If it does not, the image has a wrong black level or is "
+                "a negative; then add a first line with the readings of all on and all off."
+            )
+        return True
+
+    def _align(
+        self, areas: Values, on: int | None, off: int | None, pairs: bool, balanced: bool, checked: bool
+    ) -> None:
+        """Undo a lag and inverted polarity. `checked` says that the first line has been looked for already."""
         levels = trace(self.readings)
         split = pairs and balanced and alignment.pairs_are_split(levels[~self.lost])
         if on is None:
@@ -132,11 +176,11 @@ class Corrections:
             self.note("The readings lag their patterns by an odd number, which could not be found; check the log.")
             return
         if on is not None and off is not None and split and _stands_alone(levels, on, found.lag):
-            self._close_gap(on, off)
+            self._close_gap(2 * pair_sums.split_start(levels), on, off)
             found = alignment.from_all_on(trace(self.readings), on, off, False) or alignment.Alignment()
         if lag := found.lag:
             self.readings[:], self.lost = np.roll(self.readings, -lag, axis=0), np.roll(self.lost, -lag)
-            self.lag = lag
+            self.lag += lag
             self.lost[slice(-lag, None) if lag > 0 else slice(-lag)] = True
             self.note(f"The readings had a lag of {lag} behind their patterns, and were matched up again.")
         if pairs:
@@ -144,35 +188,39 @@ class Corrections:
         if found.polarity < 0:
             self.readings *= -1
             self.note(INVERTED)
-        if on is not None and _is_doubtful(trace(self.readings), self.lost, [on, on if off is None else off], found):
-            self.note(
-                "The all-on reading does not stand out as it should, so the image is doubtful. Check that the log "
-                "has not lost its first line."
-            )
+        uniform = [row for row in (on, off) if row is not None]
+        if uniform and _is_doubtful(
+            trace(self.readings), self.lost, uniform, alignment.Alignment() if checked else found
+        ):
+            self.note(_NO_ALL_ON)
 
-    def _close_gap(self, on: int, off: int) -> None:
-        """Make room for a lost reading, where the sums change from whole pairs to split ones.
+    def _close_gap(self, gap: int, on: int | None, off: int | None) -> None:
+        """Make room for a reading that was lost from the pair at `gap`.
 
-        Its pair is left out, unless that is all on and all off. Then the one that is left is told by its level, as
+        That pair is left out, unless it is all on and all off. Then the one that is left is told by its level, as
         nothing else shows the polarity, and the other is rebuilt from the sums.
         """
-        levels = trace(self.readings)
-        whole, split = ((levels[:-2] + levels[1:-1])[first::2] for first in (0, 1))
-        light = pair_sums.trend(split)
-        gap = 2 * int(np.cumsum(np.append(0, np.abs(whole - light) - np.abs(split - light))).argmin())
-        for column in (self.readings, self.lost):
-            column[gap + 1 :] = column[gap:-1]
-        self.lag = -1
-        if gap == min(on, off):
-            after = np.roll(self.readings, -gap, axis=0)[2 : 2 * pair_sums.FEWEST]
-            sums = np.median(after[::2] + after[1::2], axis=0)
-            self.readings[off if 2 * levels[gap] > sums.mean() else on] = sums - self.readings[gap]
+        first, outcome = gap + 1 + self.lag, "left out"
+        self._make_room(gap, 1)
+        if on is not None and off is not None and gap == min(on, off):
+            sums, outcome = self._sums_after(gap), "rebuilt"
+            self.readings[off if 2 * self.readings[gap].mean() > sums.mean() else on] = sums - self.readings[gap]
         else:
             self.lost[gap : gap + 2] = True
         self.note(
-            f"From reading {gap + 1} on the readings had a lag of -1, as after a lost one, and were matched up again. "
-            "If the log has one too many there instead, delete it."
+            f"From reading {first} on the readings had a lag of {self.lag}, as after a lost one, and were matched up "
+            f"again; its pair was {outcome}. If the log has one too many there instead, delete it."
         )
+
+    def _make_room(self, at: int, count: int) -> None:
+        for column in (self.readings, self.lost):
+            column[at + count :] = column[at:-count]
+        self.lost = self.lost.reshape(-1, 2).any(1).repeat(2)
+        self.lag -= count
+
+    def _sums_after(self, at: int) -> Values:
+        after = np.roll(self.readings, -at, axis=0)[2 : 2 * pair_sums.FEWEST]
+        return np.median(after[::2] + after[1::2], axis=0)
 
     def _correct_pairs(self, on: int | None, off: int | None) -> None:
         rows = np.flatnonzero(~self.lost).reshape(-1, 2)

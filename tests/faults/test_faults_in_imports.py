@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 import codedlight as cl
 from codedlight.drivers.simulated import load_scene
 from codedlight.patterns import HadamardPatterns
+from codedlight.pipeline.patterned.corrections import INVERTED
 
 SIDE, DARK = 32, 20.0
 
@@ -93,10 +94,55 @@ def test_a_lost_reading_is_not_taken_for_inverted_polarity(imported, outcome, na
     assert error < 0.1
 
 
-@pytest.mark.parametrize("pairs", [True, False])
-def test_a_log_without_its_all_on_line_is_not_inverted_without_a_doubt(imported, pairs):
-    readings = counts(light_of(scene_of(), pairs=pairs))[1 + pairs :]
+@pytest.mark.parametrize("order", ["zigzag", "natural", "scrambled"])
+@pytest.mark.parametrize("name", ["camera", "coffee", "points", "one point"])
+def test_readings_lost_anywhere_are_made_room_for(imported, outcome, name, order):
+    light, rng = light_of(scene := scene_of(name), order), np.random.default_rng(2)
+    for lost in ([90, -1], [rng.integers(200, 1900), -1], [rng.integers(200, 800), rng.integers(1000, 1600)]):
+        error, notes = outcome(imported(counts(np.delete(fading(light), lost)), order), scene)
+        assert notes.count("as after a lost one") == 1 + (lost[1] > 0)
+        assert error < 0.15
+
+
+def test_a_lost_reading_before_a_padded_tail(imported, outcome):
+    readings = np.append(counts(np.delete(light_of(scene := scene_of()), 301))[:-20], np.zeros(21))
+    error, notes = outcome(imported(readings), scene)
+    assert "From reading 301 on" in notes
+    assert "short read" in notes
+    assert error < 0.05
+
+
+@pytest.mark.parametrize("order", ["zigzag", "natural", "scrambled"])
+@pytest.mark.parametrize("name", ["camera", "coffee", "bars", "points", "one point"])
+def test_a_lost_first_line_is_rebuilt(imported, outcome, name, order):
+    error, notes = outcome(imported(counts(light_of(scene := scene_of(name), order))[2:], order), scene)
+    assert "has lost its first line" in notes
+    assert "polarity" not in notes
+    assert error < 0.06
+
+
+@pytest.mark.parametrize(("pairs", "kept"), [(False, slice(1, None)), (True, slice(2, 800)), (True, slice(4, None))])
+def test_a_lost_start_is_named_where_it_may_not_be_mended(imported, pairs, kept):
+    readings = counts(light_of(scene_of(), pairs=pairs))[kept]
     assert "lost its first line" in " ".join(cl.pose(imported(readings, pairs=pairs)).notes)
+
+
+def test_readings_one_line_short_of_their_matrix_are_named(imported):
+    masks = HadamardPatterns.make((8, 8)).frames(slice(None)).astype(np.int8)
+    run = imported(counts(light_of(scene_of(shape=(8, 8))))[2:], matrix=masks)
+    assert "lost its first line" in " ".join(cl.reconstruct(run, solver="linear").notes)
+
+
+@pytest.mark.parametrize("order", ["zigzag", "scrambled"])
+@pytest.mark.parametrize("name", ["camera", "bars", "points", "one point"])
+def test_sound_pairs_are_not_taken_to_have_lost_anything(imported, name, order):
+    light = light_of(scene_of(name), order)
+    flicker = 3 * np.sin(2 * np.pi * 0.2505 * np.arange(len(light)))  # nearly one period in two pairs
+    for readings in (counts(light)[:-2], counts(fading(light), 0.5)[:900] + 2000, counts(light) + flicker):
+        notes = " ".join(cl.pose(imported(readings, order)).notes)
+        assert "first line" not in notes
+        assert "lag" not in notes
+    assert cl.pose(imported(4095 - counts(light), order)).notes == (INVERTED,)
 
 
 @pytest.mark.parametrize("pairs", [True, False])
