@@ -10,7 +10,7 @@ from codedlight.reconstruction.systems import TINY, System, conjugate_gradients
 
 _KNEE = 1 / 48  # cycles per pixel, below which the spectrum is flat
 _CHROMA = 0.08  # variance of a colour difference against that of brightness
-_STEPS = 10
+_STEPS = 7
 _ENERGIES: WeakKeyDictionary[System, Tensor] = WeakKeyDictionary()
 
 

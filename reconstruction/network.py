@@ -26,6 +26,7 @@ _KERNELS = {  # outputs, inputs, side, initial size
     **{f"{name}_1": (WIDTHS[level], WIDTHS[level], 3, 1.4) for name, level in _BLOCKS.items()},
     **{f"{name}_2": (WIDTHS[level], WIDTHS[level], 3, 0.3) for name, level in _BLOCKS.items()},
 }
+_GEOMETRY = ([1, 1], [1, 1], [1, 1], 1)  # a block's padding, stride, dilation and groups
 GAINS = (*WIDTHS, WIDTHS[0])  # the feature maps that a stage may rescale
 
 
@@ -39,11 +40,23 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def _residual_block(x: Tensor, first: Tensor, second: Tensor, gain: Tensor | None) -> Tensor:
+    """Return ``x + second * (gain relu(first * x))``. This may overwrite `x`."""
+    if not first.is_mkldnn:
+        inner = conv2d(x, first, padding=1).relu_()
+        return conv2d(inner if gain is None else inner * gain, second, padding=1).add_(x)
+    inner = torch.ops.mkldnn._convolution_pointwise.default(x, first, None, *_GEOMETRY, "relu", [], "")
+    inner = inner if gain is None else inner.mul_(gain)
+    torch.ops.mkldnn._convolution_pointwise_.binary(x, inner, second, None, *_GEOMETRY, "add", None, None, [], None)
+    return x
+
+
 class Denoiser(nn.Module):
     """Removes noise of a given level from grey or colour images of any size."""
 
     def __init__(self) -> None:
         super().__init__()
+        self._frozen: dict[torch.dtype, dict[str, Tensor]] = {}
         # Each kernel is kept as a matrix, which is what Muon trains, in the order that channels-last layout wants.
         self.matrices = nn.ParameterDict(
             {
@@ -54,10 +67,21 @@ class Denoiser(nn.Module):
 
     def kernels(self, dtype: torch.dtype) -> dict[str, Tensor]:
         """Return the weights in the form that `forward` takes, so that many stages share one conversion."""
-        return {
+        if dtype in self._frozen:
+            return self._frozen[dtype]
+        kernels = {
             name: self.matrices[name].to(dtype).view(outputs, side, side, inputs).permute(0, 3, 1, 2)
             for name, (outputs, inputs, side, _) in _KERNELS.items()
         }
+        head = self.matrices["head"]
+        if head.is_cpu and dtype == torch.bfloat16 and not head.requires_grad:
+            # Trained weights are laid out once for oneDNN, whose fused convolutions are quicker.
+            for name in (f"{block}_{half}" for block in _BLOCKS for half in (1, 2)):
+                kernels[name] = torch.ops.mkldnn._reorder_convolution_weight(
+                    kernels[name], *_GEOMETRY, [1, len(kernels[name]), 64, 64]
+                )
+            self._frozen[dtype] = kernels
+        return kernels
 
     def forward(
         self,
@@ -73,7 +97,7 @@ class Denoiser(nn.Module):
         Parameters
         ----------
         image : Tensor, shape (batch, 1 or 3, height, width)
-        level : Tensor, shape (batch, 1, 1, 1)
+        level : Tensor, shape (batch, 1, 1, 1), or a map at half the resolution
         gains : Tensor, shape (batch, sum(GAINS)), optional
         hints : two tensors like `image`, optional
             What the data step did.
@@ -85,24 +109,25 @@ class Denoiser(nn.Module):
         scales = None if gains is None else gains.to(dtype)[..., None, None].split(GAINS, 1)
 
         def pack(planes: Tensor) -> Tensor:
+            """Each 2 x 2 pixels become one, as (batch, height, width, 12)."""
             if height % 8 or width % 8:
                 planes = pad(planes, (0, -width % 8, 0, -height % 8), mode="replicate")
-            return pixel_unshuffle(planes.to(dtype).expand(-1, 3, -1, -1), 2)
+            return pixel_unshuffle(planes.to(dtype).expand(-1, 3, -1, -1), 2).permute(0, 2, 3, 1)
 
         def join(*parts: Tensor) -> Tensor:
-            return torch.cat([part.permute(0, 2, 3, 1) for part in parts], 3).permute(0, 3, 1, 2)
+            return torch.cat(parts, 3).permute(0, 3, 1, 2)
 
         def block(x: Tensor, name: str, scale: int | None = None) -> Tensor:
-            inner = conv2d(x, kernels[f"{name}_1"], padding=1).relu_()
-            if scales is not None and scale is not None:
-                inner = inner * scales[scale]
-            return conv2d(inner, kernels[f"{name}_2"], padding=1).add_(x)
+            gain = None if scales is None or scale is None else scales[scale]
+            return _residual_block(x, kernels[f"{name}_1"], kernels[f"{name}_2"], gain)
 
         packed = pack(image - image.mean((2, 3), keepdim=True))
-        fine = conv2d(join(packed, level.to(dtype).expand_as(packed[:, :1])), kernels["head"], padding=1)
+        fine = conv2d(
+            join(packed, level.to(dtype).permute(0, 2, 3, 1).expand_as(packed[..., :1])), kernels["head"], padding=1
+        )
         if hints is not None:
             memory = torch.zeros_like(fine) if memory is None else memory
-            fine = conv2d(join(memory, *map(pack, hints)), kernels["carry"]).add_(fine)
+            fine = conv2d(join(memory.permute(0, 2, 3, 1), *map(pack, hints)), kernels["carry"]).add_(fine)
         fine = block(fine, "fine_in", 0)
         medium = block(conv2d(fine, kernels["down_1"], stride=2), "medium_in", 1)
         coarse = block(block(conv2d(medium, kernels["down_2"], stride=2), "coarse_a", 2), "coarse_b")

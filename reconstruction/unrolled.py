@@ -10,6 +10,7 @@ A small controller sets ``t, a, b, c, e`` and the network's gains for each stage
 how the corrections shrink. A correction that stops shrinking reveals noise that nobody declared.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -22,7 +23,7 @@ _NETWORKS = 3  # for the early, middle and late stages
 
 
 def _rms(images: Tensor) -> Tensor:
-    return (images.square().mean((1, 2, 3))[:, None] + 1e-10).sqrt()
+    return torch.linalg.vector_norm(images.flatten(1), dim=1, keepdim=True) * images[0].numel() ** -0.5 + 1e-5
 
 
 def _turned(images: Tensor, view: int, back: bool = False) -> Tensor:
@@ -30,6 +31,12 @@ def _turned(images: Tensor, view: int, back: bool = False) -> Tensor:
     if view < 4:
         return images.flip(flips) if flips else images
     return images.mT.flip(flips) if back else images.flip(flips).mT
+
+
+def _schedule(stages: int) -> list[int]:
+    """Spread fewer stages evenly over the trained ones; for more, repeat mostly the later ones."""
+    places = np.linspace(0, 1, stages) ** (1 if stages <= STAGES else 0.7) * (STAGES - 1)
+    return [round(place) if stages <= STAGES else min(step, round(place)) for step, place in enumerate(places.tolist())]
 
 
 class Unrolled(nn.Module):
@@ -49,7 +56,7 @@ class Unrolled(nn.Module):
         view : int
             Which of the four flips of the image the networks see. Each errs a little differently.
         stages : int
-            Fewer stages are quicker, and less good.
+            How many to run. More are slower, and up to a point better.
         """
         system, scale = problem.system, problem.contrast
         batch, (channels, height, width) = len(scale), system.shape
@@ -77,21 +84,23 @@ class Unrolled(nn.Module):
         kernels = [denoiser.kernels(fast_dtype(x.device)) for denoiser in self.denoisers]
         z, memory = torch.zeros_like(x), None
         asked = first = removed = detail
-        for stage in (*range(stages), STAGES):
-            damping = (fold(noise) / errors[stage, :, :, None]).square().reshape(batch, channels, 1)
+        dampings = (fold(noise) / errors[..., None]).square().reshape(-1, channels, 1)
+        shares = fold(system.share(dampings)).mean(1).unflatten(0, (STAGES + 1, -1))
+        reaches = 1 + randomness * (shares.clamp_min(0.01) ** -0.5 - 1)
+        inertia = 0.1 + 0.5 * randomness[..., None, None]
+        for step, stage in enumerate((*_schedule(stages), STAGES)):
+            damping, share = dampings[stage * batch : (stage + 1) * batch], shares[stage]
             # The mean level is fitted apart, because a long step along the constant image diverges.
             level, residual = system.level(coefficients - system.apply(unfold(x)))
             x, d = fold(unfold(x) + level), fold(system.solve(residual, damping))
-            share = fold(system.share(damping)).mean(1)
             before, asked = asked, (_rms(d) / share.sqrt()).detach()
-            first = asked if stage == 1 else first
+            first = asked if step == 1 else first
             signs = torch.cat([asked * 10, asked / before, asked / first, asked / removed, share.detach() * 4], 1)
             steering = self.controller(stage, states[stage], (signs + 1e-3).log() / 2)
             if stage == STAGES:
                 break
             a, b, c, e = steering[:, :4, None, None].exp().split(1, 1)
-            reach = 1 + randomness * (share.clamp_min(0.01) ** -0.5 - 1)
-            z = torch.addcmul(a * reach[..., None, None] * d, b * (0.1 + 0.5 * randomness[..., None, None]), z)
+            z = torch.addcmul(a * reaches[stage, ..., None, None] * d, b * inertia, z)
             floor = 0.3 * 0.8**stage * detail
             level = c * _rms(z)[..., None, None] + e * floor[..., None, None]
             noisy = x + z

@@ -45,8 +45,10 @@ class Frame:
     readings: Any
     operator: Any
     noise: Any = None
-    options: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"learned": {"stages": 6}})
-    """For each solver that takes some. Half the stages cost a preview about half a decibel."""
+    options: Mapping[str, Mapping[str, Any]] = field(
+        default_factory=lambda: {"learned": {"stages": 6}, "tv": {"steps": 30}}
+    )
+    """For each solver that takes some. A preview trades a little quality for speed."""
 
 
 def picture_of(image: Any, caption: str, **figures: float) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from codedlight.drivers.simulated import load_scene
 from codedlight.errors import InputError
 from codedlight.pipeline.job import psnr
 from codedlight.reconstruction import sparse_scenes
+from codedlight.reconstruction.network import GAINS, Denoiser, fast_dtype
 
 ops = cl.operators
 SOLVERS = ["linear", "tv", "learned"]
@@ -116,6 +117,24 @@ def test_negative_points_are_kept():
     scene[[3, 10, 20, 27], [5, 25, 9, 18]] = 1, 1, 1, -1
     op = ops.Hadamard(scene.shape, 0.3)
     assert_allclose(cl.reconstruct(op.forward(scene), op).image, scene, atol=0.2)
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 128, 128), (3, 1, 21, 8)])
+def test_the_fused_network_is_the_one_that_is_trained(shape):
+    if fast_dtype(torch.device("cpu")) != torch.bfloat16:
+        pytest.skip("this CPU has no bfloat16")
+    torch.manual_seed(0)
+    network, image = Denoiser(), torch.randn(shape)
+    given = image, torch.ones(len(image), 1, 1, 1), torch.rand(len(image), sum(GAINS)), (image, -image)
+    _, trained = network(network.kernels(torch.bfloat16), *given)
+    _, fused = network(network.requires_grad_(False).kernels(torch.bfloat16), *given)
+    assert (fused - trained).float().std() < 0.02 * trained.float().std()
+
+
+def test_more_stages_give_a_better_image():
+    op = ops.Hadamard(COLOUR.shape, 0.2)
+    scores = [score(op.forward(COLOUR), op, COLOUR, "learned", stages=stages) for stages in (1, 3, 6, 10, 32)]
+    assert scores == sorted(scores)
 
 
 def test_stated_noise_is_removed():
