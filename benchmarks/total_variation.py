@@ -10,6 +10,7 @@ import deepinv
 import numpy as np
 import pylops
 import torch
+from threadpoolctl import threadpool_limits
 
 import codedlight as cl
 from benchmarks import peer
@@ -101,6 +102,8 @@ def compare(case: str) -> list[object]:
 
 
 def main() -> None:
+    torch.set_num_threads(1)  # its threads and NumPy's would wait for each other, which slows PyLops thirtyfold
+    threadpool_limits(1)
     table(["Case", "`tv`", "deepinv", "PyLops"], map(compare, CASES))
 
 
