@@ -9,8 +9,8 @@ from codedlight.reconstruction.variation import Descent
 
 _STEPS = 100
 # For grey and for colour, chosen on held-out training pictures:
-_FIRST_SIZE, _LAST_SIZE = (0.4, 0.9), (0.03, 0.07)  # of a step, against the scene's contrast
-_SHRINKING = 0.84
+_FIRST_SIZE, _LAST_SIZE = (0.27, 0.7), (0.03, 0.07)  # of a step, against the scene's contrast
+_SHRINKING = 0.88
 _FEW = 0.21  # readings for each pixel
 _GRADIENT = (1.2, 0.7)  # b over the geometric mean of the noise and the contrast
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from codedlight.reconstruction.problem import Problem
 
-_RELAXATION = 1.8
+_RELAXATION = 1.9
 _LUMA = 0.35  # weight of brightness edges against colour edges
 
 

@@ -16,20 +16,20 @@ from codedlight.reconstruction.systems import IterativeSystem, System
 
 
 @lru_cache(maxsize=32)
-def _factors(size: int, dtype: torch.dtype, device: torch.device) -> list[tuple[int, Tensor]]:
-    """Sylvester matrices of at most 16 rows, each with its side, whose Kronecker product is the one of this size."""
+def _factors(size: int, scale: float, dtype: torch.dtype, device: torch.device) -> list[tuple[int, Tensor]]:
+    """Sylvester matrices of at most 16 rows, each with its side, whose Kronecker product is `scale` times the whole."""
     bits = size.bit_length() - 1
     parts = max(1, math.ceil(bits / 4))
     sides = [1 << (bits + part) // parts for part in range(parts)]
-    return [
-        (side, torch.from_numpy(2 * walsh.positive(*np.ogrid[:side, :side]) - 1.0).to(device, dtype)) for side in sides
-    ]
+    signs = [2 * walsh.positive(*np.ogrid[:side, :side]) - 1.0 for side in sides]
+    signs[0] *= scale
+    return [(len(each), torch.from_numpy(each).to(device, dtype)) for each in signs]
 
 
-def _transform(vectors: Tensor) -> Tensor:
+def _transform(vectors: Tensor, scale: float) -> Tensor:
     """Multiply by the Sylvester matrix. Each factor transforms the last digit of the index, and makes it the first."""
     result, size = vectors, vectors.shape[-1]
-    for side, factor in _factors(size, vectors.dtype, vectors.device):
+    for side, factor in _factors(size, scale, vectors.dtype, vectors.device):
         digits = result.reshape(-1, size // side, side).mT
         result = torch.bmm(factor.expand(digits.shape[0], side, side), digits)
     return result.view(vectors.shape)
@@ -80,15 +80,15 @@ class Hadamard(LinearOperator):
             self._pixels = torch.empty_like(self._columns)
             self._pixels.scatter_(1, self._columns, torch.arange(self._size).expand_as(self._columns))
 
-    def _spectrum(self, image: Tensor) -> Tensor:
+    def _spectrum(self, image: Tensor, scale: float = 1) -> Tensor:
         height, width = self._grid
         if (height, width) != self.patterns.shape:
             image = pad(image, (0, width - self.width, 0, height - self.height))
         vectors = image.flatten(2)
-        return _transform(vectors if self._pixels is None else _pick(vectors, self._pixels))
+        return _transform(vectors if self._pixels is None else _pick(vectors, self._pixels), scale)
 
-    def _image(self, spectrum: Tensor) -> Tensor:
-        vectors = _transform(spectrum)
+    def _image(self, spectrum: Tensor, scale: float = 1) -> Tensor:
+        vectors = _transform(spectrum, scale)
         if self._columns is not None:
             vectors = _pick(vectors, self._columns)
         return vectors.view(*vectors.shape[:2], *self._grid)[..., : self.height, : self.width]
@@ -116,8 +116,8 @@ class Hadamard(LinearOperator):
                 shape=self._planes,
                 gains=gains,
                 norm=root * most,
-                analyse=lambda image: self._spectrum(image) / root,
-                synthesise=lambda spectrum: self._image(spectrum) / root,
+                analyse=lambda image: self._spectrum(image, 1 / root),
+                synthesise=lambda spectrum: self._image(spectrum, 1 / root),
                 rotate=rotate,
             )
         # Cropping the patterns spoils their orthogonality.
