@@ -13,7 +13,7 @@ from torch import Tensor
 
 from codedlight.errors import InputError
 from codedlight.reconstruction.arrays import as_tensor
-from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.problem import Problem, fold
 
 _STEPS = 40
 _FIRST, _LAST = 0.2, 0.02  # the denoiser's noise level, for an image in 0..1
@@ -30,26 +30,19 @@ def solve(problem: Problem, denoiser: Callable[..., Any] | None = None, steps: i
     if steps < 1:
         raise InputError(f"`steps` is {steps}; give 1 or more.")
     start = problem.start
-    batch, channels, height, width = start.shape
-    pictures = (-1, 3 if channels == 3 else 1, height, width)
-
-    def fold(values: Tensor) -> Tensor:
-        """One number for each picture, from one for each channel."""
-        return values.reshape(*pictures[:2], 1, 1).mean(1, keepdim=True)
-
+    contrast, noise = (fold(each[..., None]).mean(1, keepdim=True) for each in (problem.contrast, problem.noise))
     # Denoisers expect 0..1. The start is too rough to take the range from, so it comes from the mean and the contrast.
-    x = start.reshape(pictures)
-    span = 5 * fold(problem.contrast)
+    x, span = fold(start), 5 * contrast
     low = x.mean((1, 2, 3), keepdim=True) - span / 2
-    noise = fold(problem.noise) / span
+    noise = noise / span
     last = noise.clamp(_LAST, _FIRST)
     dual = torch.zeros_like(x)
     for step in range(steps):
         sigma = _FIRST * (last / _FIRST) ** (step / max(1, steps - 1))
-        damping = (_DAMPING * (noise / sigma).square()).expand(-1, pictures[1], 1, 1).reshape(batch, channels, 1)
+        damping = (_DAMPING * (noise / sigma).square()).expand(-1, x.shape[1], 1, 1).reshape(problem.noise.shape)
         clean = low + span * _denoised(denoiser, (x + dual - low) / span, sigma.flatten().tolist())
         x = clean - dual
-        x = x + problem.correction(x.reshape(start.shape), damping).reshape(pictures)
+        x = x + fold(problem.correction(x.reshape(start.shape), damping))
         dual = _MEMORY * (dual + x - clean)
     clean = clean.reshape(start.shape)
     return clean + problem.correction(clean, damping)

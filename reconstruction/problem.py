@@ -9,6 +9,11 @@ from codedlight.reconstruction import gaussian, traits
 from codedlight.reconstruction.systems import System
 
 
+def fold(values: Tensor) -> Tensor:
+    """Turn (batch, channels, ...) into pictures, as priors see them: colour whole, any other channels one by one."""
+    return values.reshape(-1, 3 if values.shape[1] == 3 else 1, *values.shape[2:])
+
+
 @dataclass(frozen=True)
 class Problem:
     """``coefficients = system.apply(x) + noise``. A solver returns x, shaped (batch, channels, height, width).

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from codedlight.reconstruction import traits
 from codedlight.reconstruction.controller import STAGES, Controller
 from codedlight.reconstruction.network import Denoiser, fast_dtype
-from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.problem import Problem, fold
 
 _NETWORKS = 3  # for the early, middle and late stages
 
@@ -60,11 +60,6 @@ class Unrolled(nn.Module):
         """
         system, scale = problem.system, problem.contrast
         batch, (channels, height, width) = len(scale), system.shape
-        colours = 3 if channels == 3 else 1
-
-        def fold(values: Tensor) -> Tensor:
-            """The network sees colour images whole, and any other channels as separate grey images."""
-            return values.reshape(-1, colours, *values.shape[2:])
 
         def unfold(images: Tensor) -> Tensor:
             return images.reshape(batch, channels, height, width)
@@ -75,7 +70,7 @@ class Unrolled(nn.Module):
         edges = x - x.roll((1, 1), (2, 3))
         detail = _rms(edges) + 1e-3
         colourful = (_rms(edges - edges.mean(1, keepdim=True)) / detail + 0.03).log() + 1.7
-        description = torch.cat([description, detail.log() + 0.7, colourful * (colours == 3)], 1)
+        description = torch.cat([description, detail.log() + 0.7, colourful * (channels == 3)], 1)
         # The network has met line sensors in one direction only, so it sees the other direction transposed.
         if (description[:, traits.ACROSS] - description[:, traits.DOWN]).mean() > 0.3:
             description[:, [traits.DOWN, traits.ACROSS]] = description[:, [traits.ACROSS, traits.DOWN]]

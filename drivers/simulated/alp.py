@@ -13,7 +13,7 @@ from codedlight.drivers.simulated.alp_memory import Stored, pictures_of, row_byt
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.mirrors import Playback
 from codedlight.drivers.simulated.switches import switched_on
-from codedlight.errors import DeviceError, InputError
+from codedlight.errors import InputError
 
 FAULTS = ("absent", "held", "no-dmd", "memory-full", "transfer-error", "unplugged", "no-trigger")
 _DMD_TYPES = {(768, 1024): 4, (1050, 1400): 2, (1080, 1920): 3, (1200, 1920): 7, (1600, 2560): 8, (800, 1280): 12}
@@ -87,11 +87,7 @@ class AlpEmulator:
 
     @property
     def reachable(self) -> bool:
-        try:
-            self._bench.mishaps.require_cable("usb", self._opened_s)
-        except DeviceError:
-            return False
-        return "unplugged" not in self.faults
+        return self._bench.mishaps.plugged_in("usb", self._opened_s) and "unplugged" not in self.faults
 
     def _sequence(self, number: int) -> _Sequence:
         _require(number in self.sequences, 1005)

@@ -70,10 +70,13 @@ class Mishaps:
         self._pending.discard(name)
         return pending
 
-    def require_cable(self, cable: str, opened_s: float) -> None:
-        """Fail as a transport does whose cable is out, or has been since it was opened."""
+    def plugged_in(self, cable: str, opened_s: float) -> bool:
+        """False if the cable is out, or has been since its transport was opened."""
         pulled_s = self._unplugged_s[cable]
-        if pulled_s <= self._clock.now() and opened_s < pulled_s + self._flaws.unplugged_s:
+        return pulled_s > self._clock.now() or opened_s >= pulled_s + self._flaws.unplugged_s
+
+    def require_cable(self, cable: str, opened_s: float) -> None:
+        if not self.plugged_in(cable, opened_s):
             raise DeviceError(f"The simulated device is gone; check its {cable} cable.")
 
     def lamp(self, times_s: Times) -> Times:

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.drivers.simulated.bench import VirtualBench
-from codedlight.errors import DeviceError
 
 
 class Sampler:
@@ -32,11 +31,7 @@ class Sampler:
     @property
     def plugged_in(self) -> bool:
         """The bench's `serial_unplugs` pull the detector's cable, whatever its kind."""
-        try:
-            self._bench.mishaps.require_cable("serial", self._opened_s)
-        except DeviceError:
-            return False
-        return True
+        return self._bench.mishaps.plugged_in("serial", self._opened_s)
 
     def fire(self) -> None:
         """Start a burst now."""

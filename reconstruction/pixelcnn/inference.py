@@ -23,7 +23,7 @@ from codedlight.reconstruction.pixelcnn.forms import FORMS, choose_form, data_st
 from codedlight.reconstruction.pixelcnn.gradient import turned_gradient
 from codedlight.reconstruction.pixelcnn.mixture import LEVEL
 from codedlight.reconstruction.pixelcnn.model import PixelCNN, paper_model
-from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.problem import Problem, fold
 from codedlight.reconstruction.stored import load_weights
 
 MAX_PIXELS = 2048**2
@@ -70,11 +70,6 @@ def solve(
     form = choose_form(problem) if form == "auto" else form
     hold = data_step(problem, form, momentum)
     channels, height, width = problem.system.shape
-    colours = 3 if channels == 3 else 1
-
-    def fold(images: Tensor) -> Tensor:
-        """The prior sees colour images whole, and any other channels as separate grey images."""
-        return images.reshape(-1, colours, height, width)
 
     x = before = fold(tv.solve(problem))
     low, high = x.amin((1, 2, 3), keepdim=True), x.amax((1, 2, 3), keepdim=True)
@@ -91,7 +86,9 @@ def solve(
         slope = turned_gradient(model, levels, s / span, dtype, index) * (s / span)
         kept = torch.from_numpy(rng.random((height, width)) >= dropout).to(x)
         raised = ahead + _RATE * s * kept * slope.clamp(-_LONGEST, _LONGEST)
-        step = (_RATE * (1 - dropout) / _PRIOR_WEIGHT * s.square()).expand(-1, colours, 1, 1).reshape(-1, channels, 1)
+        step = (
+            (_RATE * (1 - dropout) / _PRIOR_WEIGHT * s.square()).expand(-1, x.shape[1], 1, 1).reshape(-1, channels, 1)
+        )
         before, x = x, fold(hold(raised.reshape(-1, channels, height, width), step))
         x = _clipped(x, s) if clip else x
         if index >= steps - averaged:
