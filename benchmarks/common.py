@@ -13,7 +13,6 @@ from PIL import Image
 from codedlight.calibration.registration import psnr as psnr
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.training.cameras import orthonormal_rows as orthonormal_rows
-from codedlight.reconstruction.training.images import HELD_OUT
 
 Picture = NDArray[np.floating]
 
@@ -37,12 +36,6 @@ def pictures(pattern: str, side: int = 128, grey: bool = False) -> dict[str, Pic
     """Load test pictures by name, such as ``parrot.jpg`` or ``kodak/*``."""
     paths = sorted((data_folder() / "test").glob(pattern))
     return {path.stem: shrunk(Image.open(path), side, grey) for path in paths}
-
-
-def held_out(count: int, side: int = 128, grey: bool = False) -> list[Picture]:
-    """Load pictures that are neither trained nor tested on, for choosing settings."""
-    paths = sorted((data_folder() / "train").rglob("*.jpg"))[HELD_OUT - 1 :: HELD_OUT]
-    return [shrunk(Image.open(path), side, grey) for path in paths[1 :: len(paths) // count][:count]]
 
 
 def camera(task: str, shape: tuple[int, ...], ratio: float, seed: int = 0) -> operators.LinearOperator:

@@ -1,4 +1,4 @@
-"""The posterior mean under a Gaussian prior with a 1/f^2 spectrum and correlated colours: every solver's start."""
+"""The posterior mean under a Gaussian prior with a 1/f^2 spectrum and correlated colours: a solver's start."""
 
 from functools import lru_cache
 from weakref import WeakKeyDictionary

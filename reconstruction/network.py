@@ -109,25 +109,22 @@ class Denoiser(nn.Module):
         scales = None if gains is None else gains.to(dtype)[..., None, None].split(GAINS, 1)
 
         def pack(planes: Tensor) -> Tensor:
-            """Each 2 x 2 pixels become one, as (batch, height, width, 12)."""
             if height % 8 or width % 8:
                 planes = pad(planes, (0, -width % 8, 0, -height % 8), mode="replicate")
-            return pixel_unshuffle(planes.to(dtype).expand(-1, 3, -1, -1), 2).permute(0, 2, 3, 1)
+            return pixel_unshuffle(planes.to(dtype).expand(-1, 3, -1, -1), 2)
 
         def join(*parts: Tensor) -> Tensor:
-            return torch.cat(parts, 3).permute(0, 3, 1, 2)
+            return torch.cat([part.permute(0, 2, 3, 1) for part in parts], 3).permute(0, 3, 1, 2)
 
         def block(x: Tensor, name: str, scale: int | None = None) -> Tensor:
             gain = None if scales is None or scale is None else scales[scale]
             return _residual_block(x, kernels[f"{name}_1"], kernels[f"{name}_2"], gain)
 
         packed = pack(image - image.mean((2, 3), keepdim=True))
-        fine = conv2d(
-            join(packed, level.to(dtype).permute(0, 2, 3, 1).expand_as(packed[..., :1])), kernels["head"], padding=1
-        )
+        fine = conv2d(join(packed, level.to(dtype).expand_as(packed[:, :1])), kernels["head"], padding=1)
         if hints is not None:
             memory = torch.zeros_like(fine) if memory is None else memory
-            fine = conv2d(join(memory.permute(0, 2, 3, 1), *map(pack, hints)), kernels["carry"]).add_(fine)
+            fine = conv2d(join(memory, *map(pack, hints)), kernels["carry"]).add_(fine)
         fine = block(fine, "fine_in", 0)
         medium = block(conv2d(fine, kernels["down_1"], stride=2), "medium_in", 1)
         coarse = block(block(conv2d(medium, kernels["down_2"], stride=2), "coarse_a", 2), "coarse_b")

@@ -27,10 +27,8 @@ def solve(problem: Problem, steps: int = _STEPS) -> Tensor:
     damping, contrast = relative.square() / typical, problem.contrast[..., None]
     # Long first steps soon smooth the linear image, unless there are too few readings for it to be worth smoothing.
     few = bool(ratio.mean() < _FEW)
-    descent, first_size = (
-        Descent(problem, problem.start if few else linear.solve(problem)),
-        0 if few else _FIRST_SIZE[colour],
-    )
+    start, first_size = (problem.start, 0) if few else (linear.solve(problem), _FIRST_SIZE[colour])
+    descent = Descent(problem, start)
     for step in range(steps):
         size = _LAST_SIZE[colour] + first_size * _SHRINKING**step
         image = descent.step(size * contrast, damping / size)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from codedlight.errors import CaptureError, DeviceError, TriggerError
+from codedlight.pipeline.acquisition.calibration_steps import joined
 from codedlight.pipeline.patterned import inversion
 from codedlight.pipeline.patterned.pacing import Clipped
 from codedlight.pipeline.patterned.references import References, Unsteady, Watch, trace
@@ -114,7 +115,7 @@ class Stream:
             except (TriggerError, Clipped, Unsteady) as failure:
                 self._note_retake(failure)
                 continue
-            columns = {name: np.concatenate([straight[name], flipped[name]]) for name in straight}
+            columns = joined([straight, flipped])
             corrected = self._corrected(columns)
             try:
                 doubts = watch.doubts(ordinary := inversion.folded(corrected), pairs=True)

@@ -13,7 +13,7 @@ from codedlight.errors import InputError
 _SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 MAX_PHOTOGRAPHS = 4000
 _LONGEST_SIDE = 640
-HELD_OUT = 50  # one picture in so many
+_HELD_OUT = 50  # one picture in so many
 
 
 class Photographs:
@@ -26,8 +26,8 @@ class Photographs:
         if len(paths) > MAX_PHOTOGRAPHS:
             raise InputError(f"{folder} holds {len(paths)} images; the limit is {MAX_PHOTOGRAPHS}.")
         pictures = [_read(path) for path in paths]
-        self.held_out = pictures[HELD_OUT - 1 :: HELD_OUT]
-        self.training = [picture for k, picture in enumerate(pictures, 1) if k % HELD_OUT]
+        self.held_out = pictures[_HELD_OUT - 1 :: _HELD_OUT]
+        self.training = [picture for k, picture in enumerate(pictures, 1) if k % _HELD_OUT]
 
     def crop(self, rng: np.random.Generator, height: int, width: int) -> Tensor:
         """Return a colour patch (3, height, width) in 0..1, shrunk by a random factor to wash out the JPEG grid."""
