@@ -12,7 +12,7 @@ from scipy.fft import idct
 from scipy.ndimage import uniform_filter
 
 from codedlight.calibration.held_out import ERRORS, error_at_best_gain
-from codedlight.patterns import walsh
+from codedlight.patterns.near_hadamard import codes
 
 Values = NDArray[np.float64]
 _COARSEST, _FINEST = 16, 128  # cells a side
@@ -28,8 +28,11 @@ class Estimate(NamedTuple):
 
 
 def grids(shape: tuple[int, int]) -> list[tuple[int, int]]:
-    """Return the grids of cells to try, from coarse to fine. Their sides are powers of two that fit `shape`."""
-    most = [1 << (side.bit_length() - 1) for side in shape]
+    """Return the grids of cells to try, from coarse to fine.
+
+    Their sides are powers of two that fit `shape`. A side shorter than the coarsest grid has a cell for each pixel.
+    """
+    most = [side if side < _COARSEST else 1 << (side.bit_length() - 1) for side in shape]
     sides = 2 ** np.arange(_COARSEST.bit_length() - 1, _FINEST.bit_length())
     return list(dict.fromkeys((min(side, most[0]), min(side, most[1])) for side in sides.tolist()))
 
@@ -66,7 +69,7 @@ def estimate(coefficients: Values, noise: Values, shape: tuple[int, int]) -> Est
 def _cosines(pixels: int, cells: int) -> tuple[Values, Values]:
     """Return the first orthonormal cosines (pixels, cells), and the matrix that finds them from Walsh coefficients."""
     cosines = idct(np.eye(pixels, cells), axis=0, norm="ortho")
-    functions = 2.0 * walsh.positive(walsh.by_sequency(cells)[:, None], cell_of_pixel(pixels, cells)) - 1
+    functions = codes(cells)[:, cell_of_pixel(pixels, cells)]
     return cosines, np.linalg.inv(functions @ cosines)
 
 

@@ -10,10 +10,9 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from codedlight.config.schema import BenchConfig, PatternedConfig
+from codedlight.config.schema import BenchConfig
 from codedlight.config.text import parsed
 from codedlight.errors import ConfigError
-from codedlight.patterns import ORDERS
 
 Model = TypeVar("Model", bound=BaseModel)
 PRESETS = Path(__file__).parent / "presets"
@@ -60,11 +59,6 @@ def load_bench(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
         )
     schema = importlib.import_module(f"codedlight.config.{camera}").Config
     config = validated(schema, content | {"camera": camera}, str(source))
-    if camera != "spc" and isinstance(config, PatternedConfig) and config.patterns.order not in ORDERS:
-        raise ConfigError(
-            f"{source}: `patterns.order: {config.patterns.order}` is for a single-pixel camera; "
-            f"choose from {', '.join(ORDERS)}."
-        )
     return BenchFile(config, text, Path.cwd() if path.parent == PRESETS else path.resolve().parent)
 
 

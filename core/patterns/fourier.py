@@ -2,16 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.errors import ConfigError
+from codedlight.errors import InputError
 from codedlight.patterns.sets import WholeImage, checked_shape, pattern_count
 
 _LEVELS = 16
-_NUDGE = 1e-6  # radians; keeps a crossing of zero off a threshold, where rounding would light both halves of a wave
+_NUDGE = 1e-6  # radians; keeps a weight off a tie between levels, where rounding would light both halves of a wave
 _PLASTIC = 1.324717957244746
 
 
@@ -22,15 +22,10 @@ def spread_ranks(shape: tuple[int, int]) -> NDArray[np.int64]:
 
 
 def dither_cells(pitch: tuple[int, int]) -> tuple[int, int]:
-    """Cut a pixel of `pitch` mirrors into enough equal cells for its grey level.
+    """Cut a pixel of `pitch` mirrors into 16 or more equal cells for its grey level, or into single mirrors.
 
     Rows are cut first, because a DMD is sent runs along its rows, and long runs load faster.
     """
-    if math.prod(pitch) < _LEVELS:
-        raise ConfigError(
-            f"Fourier patterns need {_LEVELS} mirrors in a pixel for their grey levels, and these have {pitch[0]} x "
-            f"{pitch[1]}; lower `region.size`, raise `region.pitch`, or choose `patterns.order: zigzag`."
-        )
     rows, columns = ([cells for cells in range(1, side + 1) if side % cells == 0] for side in pitch)
     down = next((cells for cells in rows if cells >= _LEVELS), pitch[0])
     return down, next((cells for cells in columns if down * cells >= _LEVELS), pitch[1])
@@ -45,11 +40,15 @@ class FourierPatterns(WholeImage):
     shape : (height, width)
     waves : ndarray, shape (count, 3)
         For each pattern u, v from 0 to ``width // 2``, and 1 for the sine or 0 for the cosine.
+    cells : (rows, columns), optional
+        How each pixel was cut up to show its weight with mirrors. The weights are then rounded to what that many cells
+        can give. Without it they are exact, as on a modulator with grey levels.
     """
 
     kind: ClassVar[str] = "fourier"
     shape: tuple[int, int]
     waves: NDArray[np.int64]
+    cells: tuple[int, int] | None = None
 
     @classmethod
     def make(cls, shape: tuple[int, ...], ratio: float | None = 1.0) -> Self:
@@ -70,22 +69,50 @@ class FourierPatterns(WholeImage):
         """Keep some of the patterns."""
         return replace(self, waves=self.waves[which])
 
-    def fringes(self, which: slice | NDArray[np.integer]) -> NDArray[np.float32]:
-        """Return the weights, from -1 to 1, with shape (patterns, height, width)."""
-        u, v, sine = self.waves[which].T[..., None]
-        height, width = self.shape
-        down = np.exp(2j * np.pi * (u * np.arange(height) / height - sine / 4) + 1j * _NUDGE).astype(np.complex64)
-        across = np.exp(2j * np.pi * v * np.arange(width) / width).astype(np.complex64)
-        return (down[:, :, None] * across[:, None]).real
+    def dithered(self, cells: tuple[int, int]) -> Self:
+        """Return these patterns as mirrors show them, with each pixel cut into `cells`."""
+        return replace(self, cells=cells)
 
-    def frames(
-        self, which: slice | NDArray[np.integer], channel: int = 0, cells: tuple[int, int] = (1, 1)
-    ) -> NDArray[np.bool_]:
-        """Return dithered masks, in which the part ``(1 + weight) / 2`` of each pixel's `cells` is True.
+    @property
+    def period(self) -> int:
+        """The number of equal steps in a turn, of which every ``t`` is a whole number."""
+        return math.lcm(*self.shape)
+
+    def profiles(self) -> NDArray[np.float64]:
+        """Return the weight at each step of ``t``, for the cosine and for the sine. The shape is (2, period)."""
+        if self.cells is None:
+            return np.cos(self._angles())
+        return 2 * self._lit_cells(self.cells) / math.prod(self.cells) - 1
+
+    def fringes(self, which: slice | NDArray[np.integer]) -> NDArray[np.float64]:
+        """Return the weights, from -1 to 1, with shape (patterns, height, width)."""
+        return self._laid_out(self.profiles(), which)
+
+    def frames(self, which: slice | NDArray[np.integer], channel: int = 0) -> NDArray[np.bool_]:
+        """Return the masks, in which the part ``(1 + weight) / 2`` of each pixel's `cells` is True.
 
         Their shape is (patterns, height * cells[0], width * cells[1]).
         """
+        if self.cells is None:
+            raise InputError("Mirrors cannot show grey fringes; call `dithered(cells)` first, or use `fringes`.")
         height, width = self.shape
-        tile = ((2 * spread_ranks(cells) + 1) / math.prod(cells) - 1).astype(np.float32)
-        fringes = self.fringes(which).repeat(cells[1], axis=2)[:, :, None]
-        return (fringes > np.tile(tile, width)).reshape(-1, height * cells[0], width * cells[1])
+        lit = self._laid_out(self._lit_cells(self.cells), which).repeat(self.cells[1], axis=2)
+        ranks = np.tile(spread_ranks(self.cells).astype(np.int32), width)
+        return (lit[:, :, None] > ranks).reshape(-1, height * self.cells[0], width * self.cells[1])
+
+    def _angles(self) -> NDArray[np.float64]:
+        """The argument of the cosine at each step of ``t``. The sine is a quarter of a turn behind."""
+        return 2 * np.pi * (np.arange(self.period) / self.period - np.array([[0], [0.25]]))
+
+    def _lit_cells(self, cells: tuple[int, int]) -> NDArray[np.int32]:
+        """How many cells are on at each step of ``t``, for the cosine and for the sine."""
+        return np.rint(math.prod(cells) * (1 + np.cos(self._angles() + _NUDGE)) / 2).astype(np.int32)
+
+    def _laid_out(self, profiles: NDArray[Any], which: slice | NDArray[np.integer]) -> NDArray[Any]:
+        """Give each pixel of each pattern the entry of `profiles` at its ``t``."""
+        u, v, sine = self.waves[which].T[..., None]
+        height, width = self.shape
+        down = u * np.arange(height) % height * (self.period // height)
+        across = v * np.arange(width) % width * (self.period // width)
+        two_turns = np.tile(profiles, 2)
+        return two_turns.take((2 * self.period * sine + down)[:, :, None] + across[:, None])

@@ -34,6 +34,13 @@ def pattern_count(ratio: float, pixels: int, available: int) -> int:
     return count
 
 
+def scrambled(size: int, count: int, seed: int, sets: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Draw, for each set, `count` rows of a square matrix with the all-on row first, and an order of its columns."""
+    rows = [np.append(0, 1 + walsh.shuffled(size - 1, seed, k, 0)[: count - 1]) for k in range(sets)]
+    columns = [walsh.shuffled(size, seed, k, 1) for k in range(sets)]
+    return np.stack(rows), np.stack(columns)
+
+
 class WholeImage:
     """A set in which each pattern covers all of its `shape`."""
 
@@ -45,7 +52,10 @@ class WholeImage:
 
 @dataclass(frozen=True, eq=False)
 class HadamardPatterns(WholeImage):
-    """Rows of a Sylvester matrix, made on demand. Sides that are not powers of two are padded with dark pixels.
+    """Rows of a Sylvester matrix, made on demand.
+
+    Sides that are not powers of two are padded with dark pixels, as in other programs' recordings. Such a set needs
+    more patterns than there are pixels, so `hadamard_patterns` chooses another there.
 
     Attributes
     ----------
@@ -77,9 +87,8 @@ class HadamardPatterns(WholeImage):
         count = size if ratio is None else pattern_count(ratio, height * width, size)
         if order != "scrambled":
             return cls((height, width), walsh.ordered_rows(grid, order)[None, :count])
-        sets = range(channels[0] if channels and not shared else 1)
-        rows = [np.append(0, 1 + walsh.shuffled(size - 1, seed, k, 0)[: count - 1]) for k in sets]
-        return cls((height, width), np.stack(rows), np.stack([walsh.shuffled(size, seed, k, 1) for k in sets]))
+        sets = channels[0] if channels and not shared else 1
+        return cls((height, width), *scrambled(size, count, seed, sets))
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -92,6 +101,12 @@ class HadamardPatterns(WholeImage):
     def take(self, which: slice | NDArray[np.integer]) -> Self:
         """Keep some of the patterns."""
         return replace(self, rows=self.rows[:, which])
+
+    def sequencies(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return how often each unscrambled pattern changes its sign down the grid, and across it."""
+        height, width = self.grid
+        down, across = np.divmod(self.rows[0], width)
+        return np.argsort(walsh.by_sequency(height))[down], np.argsort(walsh.by_sequency(width))[across]
 
     def frames(self, which: slice | NDArray[np.integer], channel: int = 0) -> NDArray[np.bool_]:
         """Return the masks, True where the pattern is +1, with shape (patterns, height, width)."""

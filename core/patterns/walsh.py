@@ -49,20 +49,27 @@ def shuffled(size: int, *key: int) -> NDArray[np.int64]:
     return np.argsort(mix(start + np.arange(size, dtype=np.uint64)))
 
 
-def ordered_rows(grid: tuple[int, int], order: str) -> NDArray[np.int64]:
-    """List every Sylvester row of a power-of-two `grid` in a fixed order. Each order starts with the all-on row."""
-    height, width = grid
-    if order == "natural":
-        return np.arange(height * width)
-    if order == "sequency":
-        return by_sequency(height * width)
+def ordered_sequencies(shape: tuple[int, int], order: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """List every pair of sequencies, down and across, in a fixed order. Each order starts with the all-on pattern."""
+    height, width = shape
     down, across = np.divmod(np.arange(height * width), width)
     diagonal = down + across
     zigzag = (np.where(diagonal % 2, down, across), diagonal)
-    if order == "zigzag":
+    if order == "natural":
+        rank = np.lexsort((by_sequency(padded(width))[across], by_sequency(padded(height))[down]))
+    elif order == "sequency":  # the sign changes of the whole pattern, read row by row
+        rank = np.lexsort((np.where(across % 2, -down, down), across))
+    elif order == "zigzag":
         rank = np.lexsort(zigzag)
     elif order == "cake-cutting":
         rank = np.lexsort((*zigzag, (down + 1) * (across + 1)))
     else:
         raise InputError(f"There is no pattern order {order!r}; choose from {', '.join(ORDERS)}.")
-    return by_sequency(height)[down[rank]] * width + by_sequency(width)[across[rank]]
+    return down[rank], across[rank]
+
+
+def ordered_rows(grid: tuple[int, int], order: str) -> NDArray[np.int64]:
+    """List every Sylvester row of a power-of-two `grid` in a fixed order."""
+    height, width = grid
+    down, across = ordered_sequencies(grid, order)
+    return by_sequency(height)[down] * width + by_sequency(width)[across]

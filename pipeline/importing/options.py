@@ -56,7 +56,7 @@ _Span = Annotated[tuple[int, int], BeforeValidator(lambda span: span.split("-") 
 class Options(Settings):
     """The options of `codedlight import`, under the same names."""
 
-    patterns: Annotated[Literal["walsh", "hadamard", "fourier", "raster"] | None, _AnyCase] = None
+    patterns: Annotated[Literal["walsh", "hadamard", "near-hadamard", "fourier", "raster"] | None, _AnyCase] = None
     size: Size | None = None
     order: Annotated[Order | None, _AnyCase] = None
     seed: NonNegativeInt | None = None

@@ -13,9 +13,11 @@ from codedlight.patterns import (
     BlockPatterns,
     FourierPatterns,
     HadamardPatterns,
+    NearHadamardPatterns,
     Patterns,
     RasterPatterns,
     StoredPatterns,
+    hadamard_patterns,
 )
 from codedlight.pipeline.importing import meaning
 from codedlight.pipeline.importing.arrays import read_table
@@ -32,6 +34,10 @@ from codedlight.pipeline.storage.runs import Header, Run, write_run
 _LINE_SHORT = (
     "The readings are one pattern short of the matrix, and were taken to lack the last. If the log has lost its first "
     "line or another instead, the image is wrong; restore that line, or delete its pattern from the matrix."
+)
+_PADDED = (
+    "The log has one pattern for each pixel. They were taken as the start of a {} x {} set, cropped to the image, "
+    "which leaves some detail unmeasured. If codedlight made the patterns, import them with --patterns near-hadamard."
 )
 
 
@@ -63,8 +69,12 @@ def import_readings(path: Path, output: Path, options: Options) -> Run:
         columns["times_s"] = log.times_s
     if options.repetitions > 1:
         columns["repetition"] = np.arange(options.repetitions, dtype=np.int32).repeat(len(shown) // options.repetitions)
-    settings = {"meaning": kind} | ({"wavelengths_nm": wavelengths} if wavelengths else {})
-    return store(output, path, patterns, columns, settings | ({"notes": [_LINE_SHORT]} if short else {}), options)
+    settings: dict[str, Any] = {"meaning": kind} | ({"wavelengths_nm": wavelengths} if wavelengths else {})
+    if short:
+        settings["notes"] = [_LINE_SHORT]
+    elif isinstance(patterns, HadamardPatterns) and len(patterns) == patterns.pixels < np.prod(patterns.grid):
+        settings["notes"] = [_PADDED.format(*patterns.grid)]
+    return store(output, path, patterns, columns, settings, options)
 
 
 def in_recorded_order(shown: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
@@ -98,11 +108,12 @@ def _named_set(options: Options) -> Patterns:
         for name in options.model_dump(exclude_defaults=True, include=foreign):
             raise InputError(f"{flag(name)} does not apply to --patterns {options.patterns}; leave it out.")
         return OTHER_BASES[options.patterns].make(options.size)
-    if options.patterns == "walsh" and options.order is None:
+    if options.patterns != "hadamard" and options.order is None:
         raise InputError(f"Say in which order the patterns were shown, with --order {'|'.join(ORDERS)}.")
     if options.seed is not None and options.order != "scrambled":
         raise InputError("--seed belongs to --order scrambled; add that, or leave out the seed.")
-    return HadamardPatterns.make(options.size, None, options.order or "natural", options.seed or 0)
+    make = hadamard_patterns if options.patterns == "near-hadamard" else HadamardPatterns.make
+    return make(options.size, None, options.order or "natural", options.seed or 0)
 
 
 def _pattern_numbers(table: Table, log: Log, available: int, options: Options) -> NDArray[np.int64]:
@@ -173,10 +184,10 @@ def _with_meaning(
         return patterns, "pairs"
     if isinstance(patterns, RasterPatterns):
         return patterns, "values"
-    if isinstance(patterns, HadamardPatterns | FourierPatterns):
+    if isinstance(patterns, HadamardPatterns | NearHadamardPatterns | FourierPatterns):
         if options.meaning is None:
             meaning.refuse_pairs(readings, path)
-        varies = (patterns.rows[0] if isinstance(patterns, HadamardPatterns) else np.abs(patterns.waves).sum(1)) != 0
+        varies = (np.abs(patterns.waves).sum(1) if isinstance(patterns, FourierPatterns) else patterns.rows[0]) != 0
         return patterns, options.meaning or meaning.meaning_of(readings[varies[index]], path)
     weights = patterns.weights
     signed = weights.min() < 0

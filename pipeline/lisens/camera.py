@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.config.lisens import Config
-from codedlight.patterns import StoredPatterns, pattern_count, walsh
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.hardware.devices import MODULATORS, Driver, emulator
 from codedlight.pipeline.lisens.calibrate import calibrate
@@ -41,22 +40,17 @@ class Camera(PatternedCamera[Config]):
     def pattern_shape(self) -> tuple[int, int]:
         return self.config.region.size[0], 1
 
+    @property
+    def dither_pitch(self) -> tuple[int, int]:
+        """The sensor resolves the mirrors across a column, so only whole rows of them are dithered."""
+        return self.rig.placement.pitch[0], 1
+
     def masks(self, patterns: Shown) -> Masks:
         def frames(numbers: NDArray[np.integer], channel: int) -> NDArray[np.bool_]:
-            return np.broadcast_to(patterns.frames(numbers, channel), (len(numbers), *self.config.region.size))
+            codes = patterns.frames(numbers, channel)
+            return np.broadcast_to(codes, (*codes.shape[:2], self.config.region.size[1]))
 
         return frames
-
-    def _patterns(self) -> Shown:
-        """Stretch coarse-to-fine codes over the rows. Cut short, as at 768 rows of 1024, one in four would be idle."""
-        asked, rows = self.config.patterns, self.config.region.size[0]
-        cells = walsh.padded(rows)
-        if asked.file or asked.order in ("natural", "scrambled") or rows == cells:
-            return super()._patterns()
-        codes = walsh.by_sequency(cells)[: pattern_count(asked.ratio or 1, rows, rows), None]
-        return StoredPatterns.from_masks(
-            walsh.positive(codes, (2 * np.arange(rows) + 1) * cells // (2 * rows))[..., None]
-        )
 
     def make_virtual(self) -> Any:
         return self.virtual_bench("line_bench:LineBench", "flaws:LineFlaws")

@@ -14,7 +14,7 @@ from codedlight.calibration import flat_field, line_tilt
 from codedlight.calibration.detector import NoiseModel
 from codedlight.calibration.line import Values, even_columns
 from codedlight.errors import CalibrationError
-from codedlight.patterns import BlockPatterns, Patterns, StoredPatterns
+from codedlight.patterns import BlockPatterns, FourierPatterns, Patterns, RasterPatterns, StoredPatterns
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.patterned.coefficients import coefficients, kept_patterns
 from codedlight.pipeline.patterned.schedule import OFF, ON
@@ -58,11 +58,14 @@ def pose(run: Run, ratio: float | None) -> Posed:
 
 
 def _codes(patterns: Patterns, channel: int) -> Values:
-    weights = (
-        patterns.weights
-        if isinstance(patterns, StoredPatterns | BlockPatterns)
-        else 2.0 * patterns.frames(slice(None), channel) - 1
-    )
+    if isinstance(patterns, StoredPatterns | BlockPatterns):
+        weights: NDArray[Any] = patterns.weights
+    elif isinstance(patterns, FourierPatterns):
+        weights = patterns.fringes(slice(None))
+    elif isinstance(patterns, RasterPatterns):
+        weights = patterns.frames(slice(None))
+    else:
+        weights = 2.0 * patterns.frames(slice(None), channel) - 1
     return weights.reshape(len(patterns), -1).astype(np.float64)
 
 

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from codedlight.config.load import BenchFile
 from codedlight.config.schema import PatternedConfig
-from codedlight.patterns import FourierPatterns, StoredPatterns
+from codedlight.patterns import FourierPatterns, HadamardPatterns, NearHadamardPatterns, StoredPatterns
 from codedlight.patterns.fourier import dither_cells
 from codedlight.pipeline.camera import Camera, Plan
 from codedlight.pipeline.hands import Ask
@@ -52,10 +51,13 @@ class PatternedCamera(Camera[Config]):
     def pattern_shape(self) -> tuple[int, int]:
         """The shape of one pattern of the set."""
 
+    @property
+    def dither_pitch(self) -> tuple[int, int]:
+        """The rows and columns of mirrors over which a pixel's grey level may be dithered."""
+        return self.rig.placement.pitch
+
     def masks(self, patterns: Shown) -> Masks:
         """How the patterns become frames."""
-        if isinstance(patterns, FourierPatterns):
-            return partial(patterns.frames, cells=dither_cells(self.rig.placement.pitch))
         return patterns.frames
 
     def virtual_bench(self, bench: str, flaws: str) -> Any:
@@ -71,7 +73,7 @@ class PatternedCamera(Camera[Config]):
 
     def plan(self, calibration: Calibration | None) -> Plan:
         patterns = self._patterns()
-        signed = patterns.kind in ("hadamard", "fourier")
+        signed = isinstance(patterns, HadamardPatterns | NearHadamardPatterns | FourierPatterns)
         meaning = "pairs" if self.config.patterns.pairs else "masks" if signed else "values"
         if meaning == "values" and isinstance(patterns, StoredPatterns):  # its dark pixels weigh 0, not -1
             patterns = StoredPatterns(patterns.frames(slice(None)).astype(np.int8))
@@ -95,11 +97,15 @@ class PatternedCamera(Camera[Config]):
         self.rig.quick_test(range(3) if self.config.colour == "leds" else [channel])
 
     def _patterns(self) -> Shown:
-        return chosen_patterns(self.config.patterns, self.pattern_shape, self.rig.passes, self.file.folder)
+        patterns = chosen_patterns(self.config.patterns, self.pattern_shape, self.rig.passes, self.file.folder)
+        if isinstance(patterns, FourierPatterns):
+            return patterns.dithered(dither_cells(self.dither_pitch))
+        return patterns
 
     def blocks(self, patterns: Shown) -> list[Block]:
         """LEDs take turns block by block, so that an unfinished run has every colour. Filters change only twice."""
         numbers, capacity = grouped(patterns, len(patterns)), self.rig.capacity
-        pairs, flip = self.config.patterns.pairs, patterns.kind == "hadamard"
+        pairs = self.config.patterns.pairs
+        flip = isinstance(patterns, HadamardPatterns | NearHadamardPatterns)
         passes = [blocks_of(self.masks(patterns), numbers, capacity, k, pairs, flip) for k in range(self.rig.passes)]
         return list(chain.from_iterable(passes if self.config.colour == "filters" else zip(*passes, strict=True)))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration import alignment, pair_sums
-from codedlight.patterns import HadamardPatterns, StoredPatterns
+from codedlight.patterns import HadamardPatterns, NearHadamardPatterns, StoredPatterns
 from codedlight.pipeline.patterned.references import Values, trace
 from codedlight.pipeline.storage.journal import Arrays
 
@@ -101,13 +101,17 @@ class Corrections:
 
     def without_references(self, columns: Arrays, patterns: object, meaning: str) -> None:
         """Correct an import, which has only its pairs and its all-on pattern to go by."""
-        if len(self.readings) < 2 * pair_sums.FEWEST or not isinstance(patterns, HadamardPatterns | StoredPatterns):
+        if len(self.readings) < 2 * pair_sums.FEWEST:
             return
         if isinstance(patterns, HadamardPatterns):
             areas, balanced = (patterns.rows[0] == 0).astype(np.float64), True
-        else:
+        elif isinstance(patterns, NearHadamardPatterns):
+            areas, balanced = patterns.areas().astype(np.float64), True
+        elif isinstance(patterns, StoredPatterns):
             areas = patterns.weights.sum((1, 2), dtype=np.float64)
             balanced = not np.ptp(np.abs(patterns.weights))
+        else:
+            return
         areas, pairs = areas[columns["pattern"]] * columns["sign"], meaning == "pairs"
         if pairs and (columns["pattern"][::2] != columns["pattern"][1::2]).any():
             return
@@ -115,7 +119,8 @@ class Corrections:
         if tail and (not pairs or pair_sums.scatter(levels[:-tail:2][: (len(levels) - tail) // 2] + levels[1:-tail:2])):
             first = len(levels) - tail - (len(levels) - tail) % 2 * pairs
             self._leave_out(np.arange(first, len(levels)), "they repeat one value, as after a short read")
-        on = int(areas.argmax()) if isinstance(patterns, HadamardPatterns) and areas.any() else None
+        has_all_on = not isinstance(patterns, StoredPatterns) and not patterns.rows[0].all()
+        on = int(areas.argmax()) if has_all_on else None
         off = int(areas.argmin()) if on is not None and pairs else None
         checked = False
         if pairs and balanced and np.count_nonzero(~self.lost) >= 2 * pair_sums.FEWEST:

@@ -6,9 +6,17 @@ import numpy as np
 
 from codedlight.config.schema import PatternSettings
 from codedlight.errors import ConfigError
-from codedlight.patterns import FourierPatterns, HadamardPatterns, RasterPatterns, StoredPatterns, pattern_count
+from codedlight.patterns import (
+    FourierPatterns,
+    HadamardPatterns,
+    NearHadamardPatterns,
+    RasterPatterns,
+    StoredPatterns,
+    hadamard_patterns,
+    pattern_count,
+)
 
-Shown = HadamardPatterns | FourierPatterns | RasterPatterns | StoredPatterns
+Shown = HadamardPatterns | NearHadamardPatterns | FourierPatterns | RasterPatterns | StoredPatterns
 """The sets that a modulator can show."""
 OTHER_BASES: dict[str, type[FourierPatterns | RasterPatterns]] = {"fourier": FourierPatterns, "raster": RasterPatterns}
 
@@ -18,7 +26,7 @@ def chosen_patterns(asked: PatternSettings, shape: tuple[int, int], passes: int,
     if asked.file is None and asked.order in OTHER_BASES:
         return OTHER_BASES[asked.order].make(shape, asked.ratio)
     if asked.file is None:
-        return HadamardPatterns.make((*shape, passes), asked.ratio, asked.order, asked.seed)
+        return hadamard_patterns((*shape, passes), asked.ratio, asked.order, asked.seed)
     path = folder / asked.file
     try:
         masks = np.asarray(np.load(path, allow_pickle=False))

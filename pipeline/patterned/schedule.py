@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.patterns import HadamardPatterns, walsh
+from codedlight.patterns import HadamardPatterns, NearHadamardPatterns, walsh
 
 ON, OFF, LEAD_IN = -1, -2, -3
 """Stand in for a pattern's number. The lead-in is dark and is not used: it takes the transient after an upload."""
@@ -110,10 +110,18 @@ def grouped(patterns: object, count: int) -> NDArray[np.integer]:
 
     Walsh patterns go octave by octave from coarse to fine, which keeps an unfinished run a blurred whole.
     """
-    if not isinstance(patterns, HadamardPatterns) or patterns.columns is not None or min(patterns.shape) == 1:
-        return np.arange(count, dtype=np.int32)
-    rows, (height, width) = patterns.rows[0], patterns.grid
-    down = np.argsort(walsh.by_sequency(height)).astype(np.int16)[rows // width]
-    across = np.argsort(walsh.by_sequency(width)).astype(np.int16)[rows % width]
-    octaves = [np.frexp(changes)[1].astype(np.int8) for changes in (across, down)]
+    as_given = np.arange(count, dtype=np.int32)
+    if not isinstance(patterns, HadamardPatterns | NearHadamardPatterns):
+        return as_given
+    if patterns.columns is not None or min(patterns.shape) == 1:
+        return as_given
+    down, across = (each.astype(np.int16) for each in patterns.sequencies())
+    octaves = _octaves(patterns.grid[1])[across], _octaves(patterns.grid[0])[down]
     return np.lexsort((across, down, *octaves, np.maximum(*octaves))).astype(np.int32)
+
+
+def _octaves(side: int) -> NDArray[np.int8]:
+    """Number the octave of each sequency. The finest octave is the upper half of them, and so on."""
+    halvings = np.arange(1, (side - 1).bit_length() + 1)
+    starts = np.ceil(side / 2**halvings)
+    return (np.arange(side)[:, None] >= starts).sum(1, dtype=np.int8)

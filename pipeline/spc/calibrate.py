@@ -10,7 +10,8 @@ from codedlight.calibration import detector, flat_field
 from codedlight.calibration.held_out import ERRORS
 from codedlight.config.spc import CalibrationSettings
 from codedlight.errors import CalibrationError
-from codedlight.patterns import HadamardPatterns, walsh
+from codedlight.patterns import NearHadamardPatterns
+from codedlight.patterns.near_hadamard import codes
 from codedlight.pipeline.acquisition.calibration_steps import Steps, joined
 from codedlight.pipeline.camera import Progress
 from codedlight.pipeline.hands import Hands
@@ -109,9 +110,9 @@ class _Field:
         """Measure Walsh patterns on ever finer cells, until the finest detail is lost in the noise."""
         grids = flat_field.grids(self._rig.shape)
         finest = grids[-1]
-        down, across = np.divmod(np.arange(finest[0] * finest[1]), finest[1])
-        rows = walsh.by_sequency(finest[0])[down] * finest[1] + walsh.by_sequency(finest[1])[across]
-        cells = HadamardPatterns(finest, rows[None])
+        every_row = np.arange(finest[0] * finest[1])
+        cells = NearHadamardPatterns(codes(finest[0]), codes(finest[1]), every_row[None])
+        down, across = cells.sequencies()
         heights, widths = map(np.bincount, map(flat_field.cell_of_pixel, self._rig.shape, finest))
 
         def masks(numbers: NDArray[np.integer], channel: int) -> NDArray[np.bool_]:

@@ -2,12 +2,19 @@
 
 import numpy as np
 
-from codedlight.patterns import BlockPatterns, FourierPatterns, HadamardPatterns, Patterns, RasterPatterns
+from codedlight.patterns import (
+    BlockPatterns,
+    FourierPatterns,
+    HadamardPatterns,
+    NearHadamardPatterns,
+    Patterns,
+    RasterPatterns,
+)
 from codedlight.reconstruction import operators
 
 
 def operator_of(patterns: Patterns, shape: tuple[int, ...]) -> operators.LinearOperator:
-    if isinstance(patterns, HadamardPatterns):
+    if isinstance(patterns, HadamardPatterns | NearHadamardPatterns):
         return operators.Hadamard.from_patterns(patterns, *shape[2:])
     if isinstance(patterns, FourierPatterns):
         return operators.Fourier.from_patterns(patterns, *shape[2:])

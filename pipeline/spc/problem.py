@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from codedlight.calibration import flat_field
 from codedlight.calibration.detector import Memory, NoiseModel
 from codedlight.calibration.offset import offset
-from codedlight.patterns import BlockPatterns, StoredPatterns
+from codedlight.patterns import BlockPatterns, NearHadamardPatterns, StoredPatterns
 from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.patterned.coefficients import coefficients, kept_patterns
 from codedlight.pipeline.spc.operator import operator_of
@@ -51,7 +51,7 @@ def pose(run: Run, ratio: float | None) -> Posed:
     operator = operator_of(patterns, shape)
     readings = values.reshape(operator.reading_shape)
     if meaning == "masks" and not found.referenced:
-        readings = _without_offset(readings, operator)
+        readings = _without_offset(readings, operator, isinstance(patterns, NearHadamardPatterns))
     if arrays:
         operator = operators.Illuminated(operator, flat_field.floored(arrays["response"]).reshape(shape))
     return Posed(readings, operator, noise if np.any(noise) else None, notes=notes)
@@ -66,14 +66,24 @@ def _quietest(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.min([np.sqrt(np.mean(each**2, 0)) * (1 + 2 / np.sqrt(len(each))) for each in stretches], axis=0)
 
 
-def _without_offset(readings: NDArray[np.float64], operator: operators.LinearOperator) -> NDArray[Any]:
+def _without_offset(readings: NDArray[np.float64], operator: operators.LinearOperator, oblique: bool) -> NDArray[Any]:
     """Subtract the constant that half the light and any offset add to every unpaired reading.
 
     No reading can tell it from light in the one pixel that is on in every Hadamard mask, so take the constant that
-    makes the image smoothest there.
+    makes the image smoothest there. The adjoint gives that image, unless the patterns are `oblique` (not orthogonal).
     """
     centred = readings - np.median(readings, axis=0)
-    image, spike = operator.adjoint(np.stack([centred, np.ones_like(centred)]))
+    both = np.stack([centred, np.ones_like(centred)])
+    image, spike = _least_squares(both, operator) if oblique else operator.adjoint(both)
     overlap = sum((np.diff(image, axis=k) * np.diff(spike, axis=k)).sum((0, 1)) for k in (0, 1))
     energy = sum((np.diff(spike, axis=k) ** 2).sum((0, 1)) for k in (0, 1))
     return centred - overlap / np.maximum(energy, 1e-300)
+
+
+def _least_squares(readings: NDArray[np.float64], operator: operators.LinearOperator) -> NDArray[Any]:
+    """Return the images of least norm that give these readings."""
+    planes, batch = operator.reading_planes(readings)
+    system = operator.system(planes.device)
+    undamped = system.gains.new_zeros(*planes.shape[:2], 1)
+    images = system.solve(system.rotate(planes.float()) / system.norm, undamped)
+    return operator.image_from(images, batch).double().numpy()

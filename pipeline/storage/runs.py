@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from codedlight.config.schema import View
 from codedlight.errors import InputError
 from codedlight.files import replacing
-from codedlight.patterns import Patterns
+from codedlight.patterns import FourierPatterns, Patterns
+from codedlight.patterns.fourier import dither_cells
 from codedlight.pipeline.storage import hdf5
 from codedlight.pipeline.storage.calibrations import Calibration, CalibrationSource, as_calibration, timestamp
 from codedlight.pipeline.storage.journal import Arrays, Journal
@@ -75,13 +76,20 @@ class Header:
     def from_tree(cls, tree: Mapping[str, Any]) -> Self:
         values = {name: value for name, value in tree.items() if name in cls.__dataclass_fields__}
         values.update(settings=json.loads(tree["settings"]), simulated=bool(tree["simulated"]))
-        if patterns := dict(tree.get("patterns", {})):
-            if "shape" in patterns:
-                patterns["shape"] = tuple(patterns["shape"].tolist())
-            values["patterns"] = _PATTERN_KINDS[patterns.pop("kind")](**patterns)
+        if tree.get("patterns"):
+            values["patterns"] = _patterns_from(tree["patterns"], values["settings"])
         if "calibration" in tree:
             values["calibration"] = Calibration.from_tree(tree["calibration"])
         return cls(**values)
+
+
+def _patterns_from(tree: Mapping[str, Any], settings: Mapping[str, Any]) -> Patterns:
+    """Rebuild a pattern set. A capture that does not name the cells of its fringes has them from its pitch."""
+    fields = {name: tuple(value.tolist()) if name in ("shape", "cells") else value for name, value in tree.items()}
+    patterns = _PATTERN_KINDS[fields.pop("kind")](**fields)
+    if isinstance(patterns, FourierPatterns) and patterns.cells is None and "bench" in settings:
+        return patterns.dithered(dither_cells(tuple(settings["bench"]["region"]["pitch"])))
+    return patterns
 
 
 class Run:

@@ -10,9 +10,11 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from codedlight.errors import InputError
-from codedlight.patterns import HadamardPatterns, walsh
+from codedlight.patterns import HadamardPatterns, NearHadamardPatterns, hadamard_patterns, walsh
 from codedlight.reconstruction.operators.base import LinearOperator
-from codedlight.reconstruction.systems import IterativeSystem, System
+from codedlight.reconstruction.operators.kronecker import Kronecker
+from codedlight.reconstruction.operators.whitened import WhitenedSystem
+from codedlight.reconstruction.systems import IterativeSystem, Map, System
 
 
 @lru_cache(maxsize=32)
@@ -45,7 +47,8 @@ class Hadamard(LinearOperator):
     Parameters
     ----------
     shape : (height, width) or (height, width, channels)
-        Sides that are not powers of two are padded with dark pixels.
+        At any size, a ratio of 1 determines the image. The patterns are orthogonal where both sides are powers of
+        two, and nearly so elsewhere.
     ratio : float
         There are ``round(ratio * height * width)`` patterns for each channel.
     order : {"scrambled", "zigzag", "cake-cutting", "sequency", "natural"}
@@ -58,21 +61,24 @@ class Hadamard(LinearOperator):
     def __init__(
         self, shape: tuple[int, ...], ratio: float = 1.0, order: str = "scrambled", seed: int = 0, shared: bool = False
     ) -> None:
-        self._adopt(HadamardPatterns.make(shape, ratio, order, seed, shared), shape)
+        self._adopt(hadamard_patterns(shape, ratio, order, seed, shared), shape)
 
     @classmethod
-    def from_patterns(cls, patterns: HadamardPatterns, channels: int | None = None) -> Self:
+    def from_patterns(cls, patterns: HadamardPatterns | NearHadamardPatterns, channels: int | None = None) -> Self:
         """Make the operator of a pattern set, for a grey image unless `channels` is given."""
         operator = cls.__new__(cls)
         operator._adopt(patterns, (*patterns.shape, channels) if channels else patterns.shape)
         return operator
 
-    def _adopt(self, patterns: HadamardPatterns, shape: tuple[int, ...]) -> None:
+    def _adopt(self, patterns: HadamardPatterns | NearHadamardPatterns, shape: tuple[int, ...]) -> None:
         super().__init__(shape, (len(patterns),))
         if len(patterns.rows) not in (1, self.channels):
             raise InputError(f"These patterns are for {len(patterns.rows)} channels, not {self.channels}.")
         self.patterns, self._grid = patterns, patterns.grid
         self._size = math.prod(patterns.grid)
+        self._codes = None
+        if isinstance(patterns, NearHadamardPatterns):
+            self._codes = Kronecker(torch.tensor(patterns.down).float(), torch.tensor(patterns.across).float())
         self._rows = torch.tensor(np.ascontiguousarray(patterns.rows), dtype=torch.int64)
         self._columns = self._pixels = None
         if patterns.columns is not None:
@@ -80,18 +86,30 @@ class Hadamard(LinearOperator):
             self._pixels = torch.empty_like(self._columns)
             self._pixels.scatter_(1, self._columns, torch.arange(self._size).expand_as(self._columns))
 
-    def _spectrum(self, image: Tensor, scale: float = 1) -> Tensor:
+    def noise_in(self, readings: Tensor) -> Tensor:
+        # Nearly orthogonal patterns measure no direction so weakly that it would hold noise alone.
+        return readings.new_zeros(*readings.shape[:2], 1) if self._codes else super().noise_in(readings)
+
+    def _vectors(self, image: Tensor) -> Tensor:
+        """Put the pixels in the order of the matrix's columns."""
         height, width = self._grid
         if (height, width) != self.patterns.shape:
             image = pad(image, (0, width - self.width, 0, height - self.height))
         vectors = image.flatten(2)
-        return _transform(vectors if self._pixels is None else _pick(vectors, self._pixels), scale)
+        return vectors if self._pixels is None else _pick(vectors, self._pixels)
 
-    def _image(self, spectrum: Tensor, scale: float = 1) -> Tensor:
-        vectors = _transform(spectrum, scale)
+    def _pictures(self, vectors: Tensor) -> Tensor:
+        """Undo `_vectors`."""
         if self._columns is not None:
             vectors = _pick(vectors, self._columns)
         return vectors.view(*vectors.shape[:2], *self._grid)[..., : self.height, : self.width]
+
+    def _spectrum(self, image: Tensor, scale: float = 1) -> Tensor:
+        vectors = self._vectors(image)
+        return scale * self._codes.forward(vectors) if self._codes else _transform(vectors, scale)
+
+    def _image(self, spectrum: Tensor, scale: float = 1) -> Tensor:
+        return self._pictures(scale * self._codes.adjoint(spectrum) if self._codes else _transform(spectrum, scale))
 
     def _spread(self, readings: Tensor) -> Tensor:
         rows = self._rows.to(readings.device).expand_as(readings)
@@ -111,7 +129,11 @@ class Hadamard(LinearOperator):
         def rotate(readings: Tensor) -> Tensor:
             return self._spread(readings) / repeats.clamp_min(1).sqrt()
 
-        if self.patterns.grid == self.patterns.shape:
+        if self._codes and bool((gains == 1).all()):
+            return self._whole_system(self._codes, most, rotate, device)
+        if self._codes:
+            return self._partial_system(self._codes, gains, most, rotate)
+        if self._grid == self.patterns.shape:
             return System(
                 shape=self._planes,
                 gains=gains,
@@ -129,5 +151,30 @@ class Hadamard(LinearOperator):
             analyse=lambda image: weights * self._spectrum(image),
             synthesise=lambda spectrum: self._image(weights * spectrum),
             rotate=rotate,
-            approximate_inverse=lambda spectrum, damping: spectrum / (filled + damping),
+        )
+
+    def _whole_system(self, codes: Kronecker, most: float, rotate: Map, device: torch.device) -> System:
+        """The SVD of a Kronecker product follows from those of its two sides."""
+        ut, values, vt = codes.svd(device)
+        norm = float(values.max())
+        return System(
+            shape=self._planes,
+            gains=values[None] / norm,
+            norm=norm * most,
+            analyse=lambda image: vt.forward(self._vectors(image)),
+            synthesise=lambda coefficients: self._pictures(vt.adjoint(coefficients)),
+            rotate=lambda readings: ut.forward(rotate(readings)),
+        )
+
+    def _partial_system(self, codes: Kronecker, weights: Tensor, most: float, rotate: Map) -> System:
+        """A part of the rows has no known SVD."""
+        norm = codes.norm()
+        return WhitenedSystem(
+            shape=self._planes,
+            gains=weights * math.sqrt(self._size) / norm,
+            norm=norm * most,
+            analyse=lambda image: weights * self._spectrum(image, 1 / norm),
+            synthesise=lambda spectrum: self._image(weights * spectrum, 1 / norm),
+            rotate=rotate,
+            whitening=codes.whitening(weights.device),
         )

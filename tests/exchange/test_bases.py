@@ -24,6 +24,12 @@ def waves(patterns):
     return np.where(sine, np.sin(angle), np.cos(angle))
 
 
+def shown_weights(patterns):
+    """The share of each pixel's cells that is on, less the share that is off."""
+    (height, width), (down, across) = patterns.shape, patterns.cells
+    return 2 * patterns.frames(ALL).reshape(-1, height, down, width, across).mean((2, 4)) - 1
+
+
 @given(sides, sides)
 def test_fringes_are_a_whole_orthogonal_basis_that_the_operator_applies(height, width):
     op, rng = cl.operators.Fourier((height, width, 2)), np.random.default_rng(0)
@@ -37,17 +43,48 @@ def test_fringes_are_a_whole_orthogonal_basis_that_the_operator_applies(height, 
     assert_allclose(cl.reconstruct(op.forward(scene), op, "linear", noise=0).image, scene, atol=1e-4)
 
 
-@pytest.mark.parametrize("pitch", [(8, 8), (33, 33), (10, 7), (4, 4), (64, 3)])
+@pytest.mark.parametrize("pitch", [(8, 8), (33, 33), (10, 7), (4, 4), (64, 3), (3, 3), (1, 1)])
 def test_dithered_pixels_pass_the_light_of_their_weight(pitch):
-    patterns, cells = FourierPatterns.make((6, 7)), dither_cells(pitch)
-    assert not np.remainder(pitch, cells).any()
-    light = patterns.frames(ALL, cells=cells).reshape(-1, 6, cells[0], 7, cells[1]).mean((2, 4))
-    assert_allclose(light, (1 + waves(patterns)) / 2, atol=1 / 32 + 1e-5)
+    patterns = FourierPatterns.make((6, 7)).dithered(dither_cells(pitch))
+    assert not np.remainder(pitch, patterns.cells).any()
+    assert_allclose(shown_weights(patterns), waves(patterns), atol=1 / min(16, np.prod(pitch)) + 1e-5)
 
 
-def test_pixels_of_too_few_mirrors_are_refused():
-    with pytest.raises(InputError, match="need 16 mirrors"):
-        dither_cells((3, 3))
+def test_grey_fringes_have_no_frames():
+    with pytest.raises(InputError, match="dithered"):
+        FourierPatterns.make((4, 4)).frames(ALL)
+
+
+@given(st.integers(1, 21), st.integers(1, 21), st.integers(1, 40), st.integers(1, 5), st.floats(0.6, 1))
+def test_the_operator_of_dithered_fringes_is_what_the_mirrors_show(height, width, pitch_down, pitch_across, ratio):
+    patterns = FourierPatterns.make((height, width), ratio).dithered(dither_cells((pitch_down, pitch_across)))
+    op, rng = cl.operators.Fourier.from_patterns(patterns, 2), np.random.default_rng(0)
+    phi = shown_weights(patterns).reshape(len(patterns), -1)
+    scene, readings = rng.random(op.shape), rng.random(op.reading_shape)
+    assert_allclose(op.forward(scene), phi @ scene.reshape(-1, 2), atol=1e-9)
+    assert_allclose(op.adjoint(readings).reshape(-1, 2), phi.T @ readings, atol=1e-9)
+
+
+@pytest.mark.parametrize("cells", [(1, 1), (3, 3), (18, 1), (21, 1)])
+@pytest.mark.parametrize("shape", [(30, 30), (50, 70), (45, 45), (31, 32), (1, 97)])
+def test_all_the_dithered_fringes_determine_the_image(shape, cells):
+    op = cl.operators.Fourier.from_patterns(FourierPatterns.make(shape).dithered(cells))
+    scene = np.random.default_rng(0).random(shape)
+    assert psnr(cl.reconstruct(op.forward(scene), op, "linear").image, scene) > 70
+
+
+@pytest.mark.parametrize("modulator", ["dlpc900", "alp4", "screen"])
+def test_a_bench_shows_the_fringes_that_its_run_stores(tmp_path, modulator):
+    changes = {
+        "modulator": {"driver": modulator, "simulated": True},
+        "region": {"size": "9x6", "pitch": "3x2"},
+        "patterns": {"order": "fourier", "ratio": 1},
+    }
+    with cl.Bench.open("sim-spc", changes) as bench:
+        bench.capture(tmp_path / "run.h5", bench.calibrate())
+    run = cl.Run.open(tmp_path / "run.h5")
+    assert run.header.patterns.cells == (3, 2)
+    assert psnr(cl.reconstruct(run, solver="linear").image, run.header.scene) > 30
 
 
 def test_a_partial_raster_lies_evenly_over_the_field():

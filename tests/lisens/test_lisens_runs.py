@@ -35,7 +35,7 @@ def test_the_papers_size_at_both_of_its_ratios(small_bench, tmp_path, score):
     sections = {"region": {"size": "768x256"}, "patterns": {"ratio": 0.33}, "simulation": {"scene": "astronaut"}}
     with small_bench(detector=LINE_SCAN, **sections) as bench:
         run = bench.capture(tmp_path / "run.h5", bench.calibrate())
-    assert np.linalg.matrix_rank(run.header.patterns.weights[..., 0]) == 253
+    assert np.linalg.matrix_rank(2.0 * run.header.patterns.frames(slice(None))[..., 0] - 1) == 253
     assert len(pose(run, 0.16).readings) == 123
     assert score(run) > score(run, ratio=0.16) + 1 > 25
 
@@ -48,11 +48,28 @@ def test_the_papers_size_at_both_of_its_ratios(small_bench, tmp_path, score):
         {"patterns": {"ratio": None, "pairs": False}},
         {"patterns": {"ratio": None, "pairs": False}, "region": {"size": "24x32", "pitch": "3x5"}},
     ],
-    ids=["scrambled leds", "filters", "unpaired", "unpaired stretched"],
+    ids=["scrambled leds", "filters", "unpaired", "unpaired, 24 rows"],
 )
 def test_every_way_of_showing_patterns_gives_the_scene(small_bench, tmp_path, score, sections):
     with small_bench(detector=LINE_SCAN, **sections) as bench:
         assert score(bench.capture(tmp_path / "run.h5", bench.calibrate())) > 37
+
+
+@pytest.fixture(scope="module")
+def odd_rows(small_bench):
+    """The sections of a bench with a prime number of rows, and its calibration."""
+    sections = {"detector": LINE_SCAN, "region": {"size": "19x16", "pitch": "6x4"}}
+    with small_bench(**sections) as bench:
+        return sections, bench.calibrate()
+
+
+@pytest.mark.parametrize("order", [*cl.patterns.ORDERS, "fourier", "raster"])
+def test_every_order_gives_the_scene_from_one_pattern_for_each_row(small_bench, odd_rows, tmp_path, score, order):
+    sections, calibration = odd_rows
+    with small_bench(patterns={"order": order, "ratio": 1}, **sections) as bench:
+        run = bench.capture(tmp_path / "run.h5", calibration)
+    assert len(run.header.patterns) == 19
+    assert score(run) > (28 if order == "raster" else 37)
 
 
 def test_the_posed_noise_is_that_of_the_readings(small_bench, calibration, run, tmp_path):
