@@ -31,7 +31,9 @@ def import_file(
         Path, typer.Argument(metavar="FILE", help="The recording; for SPAS and binary frames, maybe a folder.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The run file to write.")] = Path("run.h5"),
-    patterns: Annotated[Text, _patterns("walsh (with --order), hadamard, fourier or raster.", metavar="NAME")] = None,
+    patterns: Annotated[
+        Text, _patterns("walsh or near-hadamard (with --order), hadamard, fourier or raster.", metavar="NAME")
+    ] = None,
     size: Annotated[Text, _patterns("The image's rows x columns, such as 64x48.", metavar="RxC")] = None,
     order: Annotated[Text, _patterns("natural, sequency, zigzag, cake-cutting or scrambled.", metavar="NAME")] = None,
     seed: Annotated[Whole, _patterns("The seed of a scrambled set; 0 if not given.")] = None,

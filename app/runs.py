@@ -32,6 +32,18 @@ def reconstruct(
     ] = None,
     calibration: CalibrationFile = None,
     weights: Annotated[Path | None, typer.Option(help="Weights from `codedlight train`.")] = None,
+    weight: Annotated[
+        float | None,
+        typer.Option(help="How much linear or tv smooths, such as 0.01. By default the noise decides."),
+    ] = None,
+    nonnegative: Annotated[
+        bool | None,
+        typer.Option(
+            "--nonnegative/--signed",
+            help="Whether the image is light, and so nowhere negative. By default the readings decide.",
+            show_default=False,
+        ),
+    ] = None,
     video: Annotated[
         bool, typer.Option("--video", help="Join the runs, or their repetitions, into one stack.")
     ] = False,
@@ -43,8 +55,8 @@ def reconstruct(
     from codedlight.pipeline.imaging.batch import reconstruct_files
 
     options: dict[str, object] = {"solver": solver, "ratio": ratio, "noise": noise, "calibration": calibration}
-    if weights:
-        options["weights"] = weights
+    stated = {"weights": weights, "weight": weight, "nonnegative": nonnegative}
+    options |= {name: value for name, value in stated.items() if value is not None}
     failed = False
     for done in reconstruct_files(runs, output, overwrite, video, fps, scheduler, **options):
         terminal.show_notes(done.notes)

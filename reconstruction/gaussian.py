@@ -1,4 +1,4 @@
-"""The posterior mean under a Gaussian prior with a 1/f^2 spectrum and correlated colours: a solver's start."""
+"""The posterior mean under a Gaussian prior of white grain and a 1/f^2 spectrum: a solver's start."""
 
 from functools import lru_cache
 from weakref import WeakKeyDictionary
@@ -26,6 +26,12 @@ def white_noise(shape: tuple[int, ...], device: torch.device) -> Tensor:
 
 
 @lru_cache(maxsize=8)
+def gaussian_noise(shape: tuple[int, ...], device: torch.device, seed: int = 0) -> Tensor:
+    """Return a fixed draw with variance 1."""
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(device)
+
+
+@lru_cache(maxsize=8)
 def _spectrum(height: int, width: int, device: torch.device) -> Tensor:
     power = 1 / (frequencies(height, width, device).square() + _KNEE**2)
     return power / power.mean()
@@ -44,13 +50,18 @@ def pooled(values: Tensor) -> Tensor:
     return values.mean(1, keepdim=True).expand_as(values) if values.shape[1] == 3 else values
 
 
+def picture_mean(planes: Tensor) -> Tensor:
+    """Average (batch, channels, height, width) over each picture: three channels are one, and any others one each."""
+    return planes.mean((1, 2, 3) if planes.shape[1] == 3 else (2, 3), keepdim=True)
+
+
 def _expected_energy(system: System) -> Tensor:
     """What a scene of standard deviation 1 gives the coefficients, besides its mean level."""
     probe = white_noise((1, *system.shape), system.gains.device)
     measured = system.back(system.level(system.apply(probe))[1])
     expected = (probe * covariance(measured)).mean((2, 3))[..., None] * system.unknowns
     # One probe can fall far short of the trace, which is at least what the finest detail alone gives.
-    expected = torch.maximum(expected, 0.05 * system.gains.square().sum(-1, keepdim=True))
+    expected = torch.maximum(expected, 0.05 * system.energy)
     return expected.mean(1, keepdim=True) if system.mixes_channels else expected
 
 
@@ -79,17 +90,56 @@ def weak_direction_noise(system: System, coefficients: Tensor) -> Tensor:
     return ((found - signal) * (found > 3 * signal) * (count >= 4)).sqrt()
 
 
-def posterior_mean(system: System, coefficients: Tensor, noise: Tensor) -> Tensor:
-    """Return ``C A^T (A C A^T + noise^2)^-1 y`` about the mean level, for a scene of standard deviation 1."""
+@lru_cache(maxsize=8)
+def _sample_scenes(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """Return a scene of white grain and one with the 1/f^2 spectrum, each with a variance of about 1."""
+    white = white_noise((1, *shape), device)
+    smooth = torch.fft.irfft2(torch.fft.rfft2(white) * _spectrum(*shape[1:], device).sqrt(), s=shape[1:])
+    return torch.cat([white, smooth])
+
+
+def _moments(system: System, coefficients: Tensor, damping: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the energy of a quick linear image, and that of the steps between its neighbouring pixels."""
+    image = system.back(system.precondition(coefficients, damping))
+    energy, down, across = (each.square().sum((2, 3))[..., None] for each in (image, image.diff(dim=2), image.diff()))
+    return pooled(energy), pooled(down + across)
+
+
+def graininess(system: System, coefficients: Tensor, noise: Tensor, damping: Tensor) -> Tensor:
+    """Estimate the part of the scene's variance that is white grain, from 0 to 1. Shaped like `noise`.
+
+    The readings' two moments, less those of the noise, are matched by a mix of the two sample scenes.
+    """
+    varying = system.level(coefficients)[1]
+    samples = system.level(system.apply(_sample_scenes(system.shape, noise.device)))[1]
+    energy, steps = _moments(system, varying, damping)
+    (white_energy, white_steps), (smooth_energy, smooth_steps) = (
+        _moments(system, sample[None], damping) for sample in samples
+    )
+    if noise.any():
+        draw = white_noise((1, *varying.shape[1:]), noise.device) * noise[:, : varying.shape[1]]
+        noise_energy, noise_steps = _moments(system, draw, damping)
+        energy, steps = energy - noise_energy, steps - noise_steps
+    white = (steps * smooth_energy - energy * smooth_steps).clamp_min(0)
+    smooth = (energy * white_steps - steps * white_energy).clamp_min(0)
+    return white / (white + smooth + TINY)
+
+
+def posterior_mean(system: System, coefficients: Tensor, damping: Tensor, grain: Tensor) -> Tensor:
+    """Return ``C A^T (A C A^T + damping)^-1 y`` about the mean level. The part `grain` of ``C`` is white."""
     level, varying = system.level(coefficients)
-    variance = system.fitted(noise.square())
+    variance = system.fitted(damping)
+
+    def prior(image: Tensor) -> Tensor:
+        return torch.lerp(covariance(image), image, grain[..., None])
+
     weights = conjugate_gradients(
-        lambda y: torch.addcmul(system.apply(covariance(system.back(y))), variance, y),
+        lambda y: torch.addcmul(system.apply(prior(system.back(y))), variance, y),
         varying,
-        lambda y: system.precondition(y, noise.square()),
+        lambda y: system.precondition(y, damping),
         _STEPS,
         dims=(1, 2) if system.shape[0] == 3 else (2,),
     )
-    image = level + covariance(system.back(weights))
+    image = level + prior(system.back(weights))
     # The few steps above settle the coarse structure, and leave fine detail that the readings already give.
-    return image + system.solve(coefficients - system.apply(image), 25 * noise.square())
+    return image + system.solve(coefficients - system.apply(image), 25 * damping)

@@ -6,11 +6,14 @@ image stays in float32: the network only gives a correction.
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, conv_transpose2d, pad, pixel_shuffle, pixel_unshuffle
+
+from codedlight.reconstruction import fused
 
 WIDTHS = (48, 64, 96)
 _PACKED = 12  # a colour image after pixel-unshuffle by 2
@@ -26,8 +29,16 @@ _KERNELS = {  # outputs, inputs, side, initial size
     **{f"{name}_1": (WIDTHS[level], WIDTHS[level], 3, 1.4) for name, level in _BLOCKS.items()},
     **{f"{name}_2": (WIDTHS[level], WIDTHS[level], 3, 0.3) for name, level in _BLOCKS.items()},
 }
-_GEOMETRY = ([1, 1], [1, 1], [1, 1], 1)  # a block's padding, stride, dilation and groups
 GAINS = (*WIDTHS, WIDTHS[0])  # the feature maps that a stage may rescale
+
+
+def _residual_block(x: Tensor, first: Tensor, second: Tensor, gain: Tensor | None) -> Tensor:
+    """Return ``x + second * (gain relu(first * x))``. This may overwrite `x`."""
+    if x.is_cpu and x.dtype == torch.bfloat16 and not (first.requires_grad or x.requires_grad):
+        with suppress(*fused.UNAVAILABLE):
+            return fused.residual_block(x, first, second, gain)
+    inner = conv2d(x, first, padding=1).relu_()
+    return conv2d(inner if gain is None else inner * gain, second, padding=1).add_(x)
 
 
 @cache
@@ -36,19 +47,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        native = device.type == "cpu" and fused.cpu_has_bfloat16()
     return torch.bfloat16 if native else torch.float32
-
-
-def _residual_block(x: Tensor, first: Tensor, second: Tensor, gain: Tensor | None) -> Tensor:
-    """Return ``x + second * (gain relu(first * x))``. This may overwrite `x`."""
-    if not first.is_mkldnn:
-        inner = conv2d(x, first, padding=1).relu_()
-        return conv2d(inner if gain is None else inner * gain, second, padding=1).add_(x)
-    inner = torch.ops.mkldnn._convolution_pointwise.default(x, first, None, *_GEOMETRY, "relu", [], "")
-    inner = inner if gain is None else inner.mul_(gain)
-    torch.ops.mkldnn._convolution_pointwise_.binary(x, inner, second, None, *_GEOMETRY, "add", None, None, [], None)
-    return x
 
 
 class Denoiser(nn.Module):
@@ -73,13 +73,7 @@ class Denoiser(nn.Module):
             name: self.matrices[name].to(dtype).view(outputs, side, side, inputs).permute(0, 3, 1, 2)
             for name, (outputs, inputs, side, _) in _KERNELS.items()
         }
-        head = self.matrices["head"]
-        if head.is_cpu and dtype == torch.bfloat16 and not head.requires_grad:
-            # Trained weights are laid out once for oneDNN, whose fused convolutions are quicker.
-            for name in (f"{block}_{half}" for block in _BLOCKS for half in (1, 2)):
-                kernels[name] = torch.ops.mkldnn._reorder_convolution_weight(
-                    kernels[name], *_GEOMETRY, [1, len(kernels[name]), 64, 64]
-                )
+        if not self.matrices["head"].requires_grad:
             self._frozen[dtype] = kernels
         return kernels
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from codedlight.reconstruction.gaussian import white_noise
 from codedlight.reconstruction.problem import Problem
-from codedlight.reconstruction.systems import IterativeSystem, System
+from codedlight.reconstruction.systems import Map, System
 
 PIXELS_AT_ONCE = 1 << 18
 _GPU_FACTOR = 8  # a GPU needs large batches to be busy
@@ -31,7 +31,7 @@ def solve_in_pieces(solver: Callable[[Problem], Tensor], problem: Problem) -> Te
     batch = len(problem.coefficients)
     most = PIXELS_AT_ONCE * (1 if problem.coefficients.is_cpu else _GPU_FACTOR) // (height * width)
     spans = channel_spans(channels, channels if problem.system.mixes_channels else most)
-    step = max(1, most // channels)
+    step = 1 if problem.system.model_error else max(1, most // channels)  # that error depends on the scene
     if len(spans) == 1 and batch <= step:
         return solver(problem)
     shared = len(spans) == 1 or _treats_channels_alike(problem.system)
@@ -42,6 +42,16 @@ def solve_in_pieces(solver: Callable[[Problem], Tensor], problem: Problem) -> Te
             piece = slice(start, start + step), span
             solution[piece] = solver(Problem(system, problem.coefficients[piece], problem.noise[piece], problem.exact))
     return solution
+
+
+def brightest_picture(problem: Problem) -> Problem:
+    """Return the problem of the first image or, if its channels are pictures of their own, of its strongest one."""
+    system, span = problem.system, slice(None)
+    if system.shape[0] not in (1, 3) and not system.mixes_channels:
+        channel = int(problem.coefficients[0].square().sum(-1).argmax())
+        span = slice(channel, channel + 1)
+        system = _part(system, span, _treats_channels_alike(system))
+    return Problem(system, problem.coefficients[:1, span], problem.noise[:1, span], problem.exact)
 
 
 def _treats_channels_alike(system: System) -> bool:
@@ -61,14 +71,15 @@ def _part(system: System, span: slice, shared: bool) -> System:
     if shared:
         return replace(system, shape=shape)
 
-    def among_all(apply: Callable[..., Tensor]) -> Callable[..., Tensor]:
-        def whole(values: Tensor) -> Tensor:
+    def among_all(apply: Map) -> Map:
+        def part(values: Tensor) -> Tensor:
             padded = values.new_zeros(len(values), system.shape[0], *values.shape[2:])
             padded[:, span] = values
-            return padded
+            return apply(padded)[:, span].clone(memory_format=torch.contiguous_format)
 
-        return lambda *tensors: apply(*map(whole, tensors))[:, span].clone(memory_format=torch.contiguous_format)
+        return part
 
-    maps = ["analyse", "synthesise", *["approximate_inverse"] * isinstance(system, IterativeSystem)]
-    parts = {name: among_all(getattr(system, name)) for name in maps}
-    return replace(system, shape=shape, gains=system.gains.expand(system.shape[0], -1)[span], **parts)  # type: ignore[arg-type]
+    gains = system.gains.expand(system.shape[0], -1)[span]
+    return replace(
+        system, shape=shape, gains=gains, analyse=among_all(system.analyse), synthesise=among_all(system.synthesise)
+    )

@@ -41,6 +41,7 @@ def solve(problem: Problem, denoiser: Callable[..., Any] | None = None, steps: i
         sigma = _FIRST * (last / _FIRST) ** (step / max(1, steps - 1))
         damping = (_DAMPING * (noise / sigma).square()).expand(-1, x.shape[1], 1, 1).reshape(problem.noise.shape)
         clean = low + span * _denoised(denoiser, (x + dual - low) / span, sigma.flatten().tolist())
+        clean = fold(problem.clipped(clean.reshape(start.shape)))
         x = clean - dual
         x = x + fold(problem.correction(x.reshape(start.shape), damping))
         dual = _MEMORY * (dual + x - clean)

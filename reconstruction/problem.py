@@ -1,8 +1,9 @@
 """A linear inverse problem in the form that every solver takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from codedlight.reconstruction import gaussian, traits
@@ -24,12 +25,20 @@ class Problem:
         The standard deviation of each coefficient; zero where none is known.
     exact : bool
         Whether the user has said that there is no noise.
+    nonnegative : Tensor of bool, shaped like `noise`, optional
+        Where x cannot be negative. None leaves the question open.
     """
 
     system: System
     coefficients: Tensor
     noise: Tensor
     exact: bool = False
+    nonnegative: Tensor | None = None
+
+    @property
+    def coefficient_noise(self) -> Tensor:
+        """The noise, with the channels of the coefficients: one only, where the readings mix them."""
+        return self.noise[:, : self.coefficients.shape[1]]
 
     @cached_property
     def contrast(self) -> Tensor:
@@ -37,15 +46,48 @@ class Problem:
         return gaussian.contrast(self.system, self.coefficients, self.noise)
 
     @cached_property
+    def damping(self) -> Tensor:
+        """The noise's variance over the scene's."""
+        return (self.noise / self.contrast).square()
+
+    @cached_property
+    def graininess(self) -> Tensor:
+        """The part of the scene's variance that is white grain, shaped like `noise`."""
+        return gaussian.graininess(self.system, self.coefficients, self.noise, self.damping)
+
+    @cached_property
     def start(self) -> Tensor:
         """A good first image: the posterior mean under a Gaussian prior."""
-        return gaussian.posterior_mean(self.system, self.coefficients, self.noise / self.contrast)
+        return gaussian.posterior_mean(self.system, self.coefficients, self.damping, self.graininess)
 
     @cached_property
     def traits(self) -> tuple[Tensor, Tensor]:
         """What `traits.describe` finds out about the operator at this noise."""
         return traits.describe(self.system, self.noise / self.contrast)
 
+    @cached_property
+    def floor(self) -> Tensor | None:
+        """The least value of each channel, zero or minus infinity, or None if no channel has one."""
+        if self.nonnegative is None or not self.nonnegative.any():
+            return None
+        return torch.zeros_like(self.noise).where(self.nonnegative, -torch.inf)[..., None]
+
+    def clipped(self, image: Tensor) -> Tensor:
+        """Return `image` without the negative values that it cannot have."""
+        return image if self.floor is None else image.clamp_min(self.floor)
+
+    def residual(self, image: Tensor) -> Tensor:
+        """``y - A x``."""
+        return self.coefficients - self.system.apply(image)
+
     def correction(self, image: Tensor, damping: Tensor) -> Tensor:
         """What the readings ask of `image`: ``A^T (A A^T + damping)^-1 (y - A x)``."""
-        return self.system.solve(self.coefficients - self.system.apply(image), damping)
+        return self.system.solve(self.residual(image), damping)
+
+    def with_sign(self, nonnegative: bool) -> "Problem":
+        """Return the problem with the sign of every channel settled."""
+        return replace(self, nonnegative=torch.full_like(self.noise, nonnegative, dtype=torch.bool))
+
+    def weighted(self, weights: Tensor) -> "Problem":
+        """Return the problem in which each coefficient counts for its weight, from 0 to 1."""
+        return replace(self, system=self.system.weighted(weights), coefficients=weights * self.coefficients)

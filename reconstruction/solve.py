@@ -8,11 +8,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from codedlight.errors import CodedlightError, InputError
+from codedlight.reconstruction.agreement import agreeing
 from codedlight.reconstruction.arrays import Array, as_tensor, fastest_device, like
+from codedlight.reconstruction.assumptions import settled, settled_for_least_squares
 from codedlight.reconstruction.names import require_solver
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.pieces import solve_in_pieces
@@ -80,12 +83,46 @@ def on_best_device(work: Callable[[torch.device], Result], given: Array, move: b
 
 
 def solve(
-    readings: Array, operator: LinearOperator, solver: str = "auto", noise: Array | None = None, **options: object
+    readings: Array,
+    operator: LinearOperator,
+    solver: str = "auto",
+    noise: Array | None = None,
+    nonnegative: bool | None = None,
+    **options: object,
 ) -> Result:
     """Reconstruct an image. `codedlight.reconstruct` documents the arguments."""
-    name, method = choose(solver, options)
-    work = partial(_solve, readings, operator, name, partial(method, **options), noise)
+    name, _ = require_solver(solver)
+    work = partial(_solve, readings, operator, name, guarded(name, operator.sees_light, nonnegative, **options), noise)
     return on_best_device(work, readings, move=name not in _STAY_PUT)
+
+
+def guarded(solver: str, sees_light: bool, nonnegative: bool | None = None, **options: object) -> Solver:
+    """Return a solver that first settles what it may assume, and then holds its image to the readings."""
+    name, method = choose(solver, options)
+    if not (nonnegative is None or isinstance(nonnegative, bool | np.bool_)):
+        raise InputError(f"`nonnegative` is {nonnegative!r}; give True, False, or None to let the readings decide.")
+
+    def solve_one(problem: Problem) -> Tensor:
+        if options.get("weight") is not None:  # the user's own formula, and nothing else
+            problem = problem.with_sign(bool(nonnegative))
+            return problem.clipped(method(problem, **options))
+        if name == "linear":
+            return method(settled_for_least_squares(problem, nonnegative, sees_light), **options)
+        problem = settled(problem, nonnegative, sees_light)
+        return agreeing(problem, method(problem, **options))
+
+    return solve_one
+
+
+def scaled_problem(planes: Tensor, operator: LinearOperator, noise: Array | None) -> tuple[Problem, Tensor]:
+    """Return the problem in units of each image's largest reading, which keeps it within float32, and those units."""
+    unit = planes.flatten(1).abs().amax(1).double()[:, None, None]
+    unit = unit.where(unit > 0, 1)
+    scaled = (planes.flatten(2) / unit).float().reshape(planes.shape)
+    system = operator.system(planes.device)
+    sigma = operator.noise_in(scaled) if noise is None else (_given_noise(noise, operator).to(unit) / unit).float()
+    sigma = sigma.expand(len(planes), operator.channels, 1)
+    return Problem(system, system.rotate(scaled), sigma, exact=noise is not None and not bool(sigma.any())), unit
 
 
 @torch.no_grad()
@@ -95,21 +132,14 @@ def _solve(
     started = time.perf_counter()
     planes, batch = operator.reading_planes(readings)
     planes = planes.to(device)
-    # Working in units of the largest reading keeps any scale within float32.
-    unit = planes.flatten(1).abs().amax(1).double()[:, None, None]
-    unit = unit.where(unit > 0, 1)
-    scaled = (planes.flatten(2) / unit).float().reshape(planes.shape)
-    system = operator.system(planes.device)
-    sigma = operator.noise_in(scaled) if noise is None else (_given_noise(noise, operator).to(unit) / unit).float()
-    sigma = sigma.expand(len(planes), operator.channels, 1)
-    problem = Problem(system, system.rotate(scaled), sigma, exact=noise is not None and not bool(sigma.any()))
+    problem, unit = scaled_problem(planes, operator, noise)
     solution = solve_in_pieces(method, problem)
-    solution = solution * scaled.flatten(1).any(1)[:, None, None, None]
+    solution = solution * planes.flatten(1).any(1)[:, None, None, None]
     if not solution.sum().isfinite():
         raise CodedlightError(f"The solver {name!r} diverged on these readings; try --solver linear.")
-    scene = operator.scene_planes((solution * (unit[..., None] / system.norm)).to(planes.dtype))
+    scene = operator.scene_planes((solution * (unit[..., None] / problem.system.norm)).to(planes.dtype))
     image = like(operator.image_from(scene, batch), readings)
-    return Result(image, name, float((sigma * unit).mean()), time.perf_counter() - started)
+    return Result(image, name, float((problem.noise * unit).mean()), time.perf_counter() - started)
 
 
 def _given_noise(noise: Array, operator: LinearOperator) -> Tensor:

@@ -5,14 +5,16 @@ Images are float32 tensors (batch, channels, height, width). Coefficients are (b
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 Map = Callable[[Tensor], Tensor]
 TINY = 1e-30
+_ROUGH_STEPS = 8
 
 
 def conjugate_gradients(
@@ -36,6 +38,21 @@ def conjugate_gradients(
     return solution
 
 
+class ModelError(NamedTuple):
+    """How a measured operator differs from the camera.
+
+    Attributes
+    ----------
+    size : float
+        The least error to allow for, against the signal.
+    variance : callable
+        From the coefficients to the variance that an error of size 1 adds to each.
+    """
+
+    size: float
+    variance: Map
+
+
 @dataclass(eq=False, kw_only=True)
 class System:
     """An operator given by its singular values: ``A = diag(gains) V^T``, once the readings are rotated by ``U^T``.
@@ -51,6 +68,10 @@ class System:
         ``V^T`` and ``V``.
     rotate : callable
         ``U^T``, from readings with the channel axis second.
+    turns : Tensor, shape (count,), optional
+        When each coefficient was read, from 0 to 1, where the last ones are the most like those never read.
+    model_error : ModelError, optional
+        For an operator that was measured, and so is never exact.
     """
 
     shape: tuple[int, int, int]
@@ -61,6 +82,8 @@ class System:
     rotate: Map
     mixes_channels: bool = False
     least_damping: float = 1e-9
+    model_error: ModelError | None = None
+    turns: Tensor | None = None
 
     def apply(self, image: Tensor) -> Tensor:
         """``A x``."""
@@ -77,6 +100,14 @@ class System:
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
         """``A^T (A A^T + damping)^-1 y``, for a damping of shape (batch, channels, 1)."""
         return self.synthesise(coefficients * (self.gains / (self._power + self.fitted(damping))))
+
+    def weighted(self, weights: Tensor) -> Self:
+        """Return the system whose coefficients are these times `weights`. A weight of zero leaves one out."""
+        return replace(self, gains=self.gains * weights, model_error=None)
+
+    def roughly_inverted(self) -> Self:
+        """Return the system with a quicker `solve`, for a damping that is never small."""
+        return self
 
     def share(self, damping: Tensor) -> Tensor:
         """The fraction of the image's dimensions that the readings settle at this damping, shaped like it."""
@@ -102,9 +133,30 @@ class System:
         return self._measured.sum(-1, keepdim=True)
 
     @cached_property
+    def energy(self) -> Tensor:
+        """The sum of the squared gains, shaped like `count`."""
+        return self._power.sum(-1, keepdim=True)
+
+    @cached_property
     def unknowns(self) -> int:
         """How many unknowns lie behind one row of coefficients."""
         return self.shape[1] * self.shape[2] * (self.shape[0] if self.mixes_channels else 1)
+
+    @cached_property
+    def determined(self) -> bool:
+        """Whether there is a coefficient for every unknown."""
+        return bool((self.count >= self.unknowns).all())
+
+    @cached_property
+    def invertible(self) -> bool:
+        """Whether `solve` without damping gives the image exactly."""
+        return self.determined and bool((self._power > 1e4 * self.least_damping).all())
+
+    @cached_property
+    def detail(self) -> Tensor:
+        """Which coefficients are measured, and are not the main source of the mean level. Shaped like `gains`."""
+        flat = self._flat[0].square()
+        return (self.gains > 0) & (flat <= 0.1 * flat.sum(-1, keepdim=True)).all(0)
 
     @cached_property
     def _power(self) -> Tensor:
@@ -119,7 +171,10 @@ class System:
         """The squared gains in steps of a third of an octave, and the fraction of the dimensions at each."""
         bins = (-3 * self._power.clamp_min(1e-14).log2()).round().clamp_min(0).long()
         weight = self.gains.new_zeros(len(bins), int(bins.max()) + 1).scatter_add_(1, bins, self._measured)
-        return 2 ** (-torch.arange(weight.shape[1], device=bins.device) / 3), weight / self.unknowns
+        power = 2 ** (-torch.arange(weight.shape[1], device=bins.device) / 3)
+        # Coefficients that outnumber the unknowns repeat each other, and their powers add up.
+        repeats = (self.count / self.unknowns).clamp_min(1)
+        return power * repeats, weight / (self.unknowns * repeats)
 
     @cached_property
     def _flat(self) -> Tensor:
@@ -136,19 +191,20 @@ class System:
             blind = 0.03 * float(self._power.sum() / self.shape[0]) ** 0.5
             return torch.linalg.pinv(self._flat, atol=blind).mT
         energy = self._flat.square().sum(-1, keepdim=True)
-        return (energy > 1e-3 * self._power.sum(-1, keepdim=True)) * self._flat / energy.clamp_min(TINY)
+        return (energy > 1e-3 * self.energy) * self._flat / energy.clamp_min(TINY)
 
 
 @dataclass(eq=False, kw_only=True)
 class IterativeSystem(System):
     """An operator without a known SVD, inverted by conjugate gradients.
 
-    `analyse` and `synthesise` are the whole of ``A`` and ``A^T``, and `gains` only estimates the spectrum.
+    `analyse` and `synthesise` are the whole of ``A`` and ``A^T``. `gains` holds the lengths of the rows of ``A``, which
+    precondition the inverse.
     """
 
-    approximate_inverse: Callable[[Tensor, Tensor], Tensor]
     steps: int = 12
     least_damping: float = 1e-5
+    invertible = False
 
     def apply(self, image: Tensor) -> Tensor:
         return self.analyse(image)
@@ -156,15 +212,22 @@ class IterativeSystem(System):
     def back(self, coefficients: Tensor) -> Tensor:
         return self.synthesise(coefficients)
 
-    def precondition(self, coefficients: Tensor, damping: Tensor) -> Tensor:
-        return self.approximate_inverse(coefficients, self.fitted(damping))
+    def weighted(self, weights: Tensor) -> Self:
+        return replace(
+            super().weighted(weights),
+            analyse=lambda image: weights * self.analyse(image),
+            synthesise=lambda coefficients: self.synthesise(weights * coefficients),
+        )
+
+    def roughly_inverted(self) -> Self:
+        return replace(self, steps=min(self.steps, _ROUGH_STEPS))
 
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
         shift = self.fitted(damping)
         weights = conjugate_gradients(
             lambda y: torch.addcmul(self.apply(self.back(y)), shift, y),
             coefficients,
-            lambda y: self.approximate_inverse(y, shift),
+            lambda y: self.precondition(y, damping),
             self.steps,
             tolerance=1e-4,
         )

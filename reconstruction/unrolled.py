@@ -7,7 +7,7 @@ With ``d`` the correction that the readings ask of ``x``, a stage is::
     x = denoiser(x + z, level = c rms(z) + e)
 
 A small controller sets ``t, a, b, c, e`` and the network's gains for each stage, from the operator's traits and from
-how the corrections shrink. A correction that stops shrinking reveals noise that nobody declared.
+how the corrections shrink. An image of light loses its negative values after each stage.
 """
 
 import numpy as np
@@ -18,8 +18,6 @@ from codedlight.reconstruction import traits
 from codedlight.reconstruction.controller import STAGES, Controller
 from codedlight.reconstruction.network import Denoiser, fast_dtype
 from codedlight.reconstruction.problem import Problem, fold
-
-_NETWORKS = 3  # for the early, middle and late stages
 
 
 def _rms(images: Tensor) -> Tensor:
@@ -40,11 +38,11 @@ def _schedule(stages: int) -> list[int]:
 
 
 class Unrolled(nn.Module):
-    """Reconstructs an image from the coefficients of any linear system."""
+    """Reconstructs an image from the coefficients of any linear system. The stages are shared out among `networks`."""
 
-    def __init__(self) -> None:
+    def __init__(self, networks: int) -> None:
         super().__init__()
-        self.denoisers = [Denoiser() for _ in range(_NETWORKS)]
+        self.denoisers = [Denoiser() for _ in range(networks)]
         self.networks = nn.ModuleList(self.denoisers)
         self.controller = Controller()
 
@@ -100,9 +98,21 @@ class Unrolled(nn.Module):
             level = c * _rms(z)[..., None, None] + e * floor[..., None, None]
             noisy = x + z
             seen, *hints = (_turned(each, view) for each in (noisy, z, d))
-            turn = stage * _NETWORKS // STAGES
+            turn = stage * len(self.denoisers) // STAGES
             x, memory = self.denoisers[turn](kernels[turn], seen, level, 1 + steering[:, 4:], tuple(hints), memory)
             x = _turned(x, view, back=True)
+            x = fold(problem.clipped(unfold(x)))
             removed = _rms(x - noisy).detach()
-        trust = 1.0 if problem.exact else torch.sigmoid(3 + 3 * steering[:, :1, None, None])
+        # Readings whose noise is not known are met exactly.
+        trust = torch.sigmoid(3 + 3 * steering[:, :1, None, None]).where(fold(noise[..., None]) > 0, 1)
         return unfold(x + trust * d) * scale[..., None]
+
+
+def for_photographs() -> Unrolled:
+    """Make the model that is trained mostly on photographs, through cameras without noise."""
+    return Unrolled(networks=3)
+
+
+def for_benches() -> Unrolled:
+    """Make the model that is trained mostly under noise, and on scenes that are unlike photographs."""
+    return Unrolled(networks=2)

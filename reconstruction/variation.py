@@ -37,11 +37,10 @@ def edges(image: Tensor) -> Tensor:
 class Descent:
     """The method's state. The step's size and the weights may change from one step to the next."""
 
-    def __init__(self, problem: Problem, start: Tensor, positive: bool = False) -> None:
-        """A `positive` image loses its negative values on the way."""
+    def __init__(self, problem: Problem, start: Tensor) -> None:
         self._problem, self._x, self._moved = problem, start, start
         self._dual = start.new_zeros(2, *start.shape)
-        self._lift = torch.zeros_like(start) if positive else None
+        self._lift = None if problem.floor is None else torch.zeros_like(start)
 
     def step(self, size: Tensor, damping: Tensor, weights: Tensor | None = None) -> Tensor:
         """Return the next image. Without `damping` it meets the readings exactly; `weights` scale each pixel's edge."""
@@ -55,7 +54,8 @@ class Descent:
         descent[..., 1:].sub_(across[..., :-1])
         descent = _weighed(descent)
         if lift is not None:
-            descent -= lift.lerp_(ahead.add_(lift).clamp_max_(0), _RELAXATION)
+            wanted = ahead.add_(lift)
+            descent -= lift.lerp_(wanted - self._problem.clipped(wanted), _RELAXATION)
         self._x = torch.lerp(self._x, self._moved, _RELAXATION)
         moved = torch.addcmul(self._x, size, descent)
         self._moved = moved.add_(self._problem.correction(moved, damping))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from codedlight.calibration.mosaic import MOST_CLIPPED
 from codedlight.config.schema import View
 from codedlight.errors import CalibrationError, InputError
-from codedlight.pipeline.flatcam.model import Model, mismatch
+from codedlight.pipeline.flatcam.model import Model
 from codedlight.pipeline.storage.calibrations import Calibration
 from codedlight.pipeline.storage.images import read_image
 from codedlight.pipeline.storage.journal import Journal
@@ -41,9 +41,6 @@ def import_capture(
     bayer, full_scale = known.get("bayer", "BGGR"), known.get("full_scale", _FULL_SCALE)
     if frame.max() > full_scale:  # saved left-aligned, not as the camera sent it
         full_scale = full_scale * (_FULL_SCALE + 1) // (full_scale + 1)
-    planes = model.planes(frame / full_scale, bayer)
-    if problem := mismatch(planes, model.reduced(planes), calibration):
-        raise CalibrationError(problem)
     settings = {"model": "separable", "bayer": bayer, "full_scale": full_scale}
     return _store(frame, path, calibration, settings, output, view, sample, overwrite)
 

@@ -13,8 +13,9 @@ from codedlight.pipeline.storage.calibrations import Calibration
 from codedlight.pipeline.storage.journal import Arrays
 
 _WIDEST_MARGIN = 1.15  # a plane's side over the crop's, where a calibration does not name its sensor
-_LEEWAY = 0.1  # of a shadow's energy; the matrices of another mask miss 0.15 to 0.8 of it
-_PRESUMED_ERROR = 0.3  # of a calibration that does not give its own
+_LEEWAY = 0.02  # of a shadow's RMS, for scenes that are harder than the held-out picture
+_NOISE_LEEWAY = 0.1  # of the noise's variance, which is known no better
+_PRESUMED_ERROR = 0.22  # of a calibration that does not give its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,15 +100,26 @@ class Model:
         return [reduced(plane, terms) for plane, terms in zip(planes, self.terms, strict=True)]
 
 
-def mismatch(planes: mosaic.Planes, fitted: list[Reduced], calibration: Calibration) -> str:
-    """Say so if too much of the shadow, noise aside, is one that no scene could cast through these matrices."""
+def shown_error(planes: mosaic.Planes, fitted: list[Reduced]) -> float:
+    """Return the RMS of the shadow that no scene could cast through these matrices, against that of the whole shadow.
+
+    No solver is given that part of a frame, and every image predicts it to be noise. Zero means that it is.
+    """
     noise = mosaic.fine_noise(planes) ** 2
+    excess = np.square([fit.unexplained for fit in fitted]) - noise
+    if excess.sum() < _NOISE_LEEWAY * noise.sum():
+        return 0.0
     outside = 1 - np.array([fit.rank for fit in fitted]) / planes[0].size
-    missed = outside * (np.square([fit.unexplained for fit in fitted]) - noise)
-    share = missed.sum() / (np.maximum(planes.var((1, 2)) - noise, 0.2 * noise).sum() + 1e-30)
-    if share <= _LEEWAY + 2 * calibration.quality.get("model_error", _PRESUMED_ERROR) ** 2:
-        return ""
+    signal = np.maximum(planes.var((1, 2)) - noise, 0.2 * noise).sum()
+    return float(np.sqrt(max((outside * excess).sum(), 0) / (signal + 1e-30)))
+
+
+def mismatch(shown: float, calibration: Calibration) -> tuple[str, ...]:
+    """Say so if a capture shows a much larger error than the calibration found in its own held-out picture."""
+    if shown <= _LEEWAY + 2 * calibration.quality.get("model_error", _PRESUMED_ERROR):
+        return ()
     return (
-        f"{share:.0%} of the shadow in this capture is not one that the calibration can cast. It belongs to another "
-        "camera, the mask has moved, or much light comes from outside the calibrated field; calibrate again."
+        f"The calibration cannot cast {shown:.0%} of the shadow in this capture, so the image may be blurred or "
+        "displaced. The mask has moved, the calibration is another camera's, or light comes from outside its field; "
+        "calibrate again.",
     )

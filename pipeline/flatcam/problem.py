@@ -9,13 +9,14 @@ from codedlight.calibration import mosaic
 from codedlight.calibration.separable_terms import merged
 from codedlight.errors import CalibrationError, InputError
 from codedlight.pipeline.camera import Posed
-from codedlight.pipeline.flatcam.model import Model, mismatch
+from codedlight.pipeline.flatcam.model import Model, mismatch, shown_error
 from codedlight.pipeline.storage.calibrations import Calibration
 from codedlight.pipeline.storage.runs import Run
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.operators.separable_sum import SeparableSum
 
 _PLANES_OF_COLOUR = (slice(0, 1), slice(1, 3), slice(3, 4))
+_PSF_ERROR = 0.03  # the least that a picture of a point differs from the shadows of the scene's points
 
 
 def pose(run: Run, ratio: float | None) -> Posed:
@@ -42,19 +43,20 @@ def pose_frame(frame: NDArray[Any], bayer: str, calibration: Calibration) -> Pos
     # Without a held-out figure, what lies outside the model's range stands for the noise and the model's error alike.
     error = calibration.quality.get("model_error")
     sensor = np.array([fit.unexplained for fit in fitted]) if error is None else mosaic.fine_noise(planes)
-    shared = [(error or 0) ** 2 * np.sum(fit.readings**2) / fit.rank for fit in fitted]
+    shown = shown_error(planes, fitted)
+    allowed = 0 if error is None else max(error, shown)
+    shared = [allowed**2 * np.sum(fit.readings**2) / fit.rank for fit in fitted]
     noise = [np.sqrt(np.mean(sensor[k] ** 2) / len(sensor[k]) + np.mean(shared[k])) for k in _PLANES_OF_COLOUR]
 
     left, right = (np.stack(side, axis=1) for side in zip(*terms, strict=True))
     shape = (left.shape[-1], right.shape[-1], 3)
     operator = SeparableSum(left, right, shape) if len(left) > 1 else operators.Separable(left[0], right[0], shape)
-    note = mismatch(planes, fitted, calibration)
-    return Posed(np.stack(readings, -1), operator, np.array(noise), notes=(note,) if note else ())
+    return Posed(np.stack(readings, -1), operator, np.array(noise), notes=mismatch(shown, calibration))
 
 
 def _convolution(frame: NDArray[Any], psf: NDArray[Any], dark: float, binning: int) -> Posed:
     readings, psf = _binned(frame, binning) - dark, _binned(psf, binning) - dark
-    operator = operators.Convolution(psf / psf.sum((0, 1)), readings.shape)
+    operator = operators.Convolution(psf / psf.sum((0, 1)), readings.shape, _PSF_ERROR)
     return Posed(readings, operator)
 
 

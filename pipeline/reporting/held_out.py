@@ -5,19 +5,14 @@ Detail that a prior adds is either in the scene or invented. Only readings that 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
 from codedlight.pipeline.camera import Posed
-from codedlight.reconstruction.arrays import as_tensor
-from codedlight.reconstruction.operators import Jots, LinearOperator
-from codedlight.reconstruction.systems import IterativeSystem, System
-
-if TYPE_CHECKING:
-    from torch import Tensor, device
+from codedlight.reconstruction.operators import Jots
 
 SHARE = 0.1
 """Of the readings, kept back."""
@@ -47,9 +42,12 @@ def _rms(values: Any) -> float:
     return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
 
 
-def _linear_trial(whole: Posed, given: Posed, kept_back: Callable[[NDArray[Any]], NDArray[Any]]) -> Trial:
+def later_patterns(whole: Posed, given: Posed, axis: int) -> Trial:
+    """`given` has the first patterns of `whole`, which lie along `axis` of the readings."""
+
     def error(image: NDArray[Any]) -> float:
-        return _rms(kept_back(whole.operator.forward(image) - whole.readings))
+        missed = whole.operator.forward(image) - whole.readings
+        return _rms(np.split(missed, [given.readings.shape[axis]], axis)[1])
 
     white = np.ones(whole.operator.shape)
     seen = given.operator.forward(white)
@@ -58,20 +56,8 @@ def _linear_trial(whole: Posed, given: Posed, kept_back: Callable[[NDArray[Any]]
     return Trial(given, error, error(level * white), None if whole.noise is None else _rms(whole.noise))
 
 
-def later_patterns(whole: Posed, given: Posed, axis: int) -> Trial:
-    """`given` has the first patterns of `whole`, which lie along `axis` of the readings."""
-    return _linear_trial(whole, given, lambda readings: np.split(readings, [given.readings.shape[axis]], axis)[1])
-
-
-def random_readings(whole: Posed) -> Trial:
-    """For a camera without patterns: a fixed random `SHARE` of its jots, or of its independent measurements."""
-    if isinstance(whole.operator, Jots):
-        return _random_jots(whole)
-    operator = _Withheld(whole.operator, whole.readings)
-    return _linear_trial(whole, replace(whole, operator=operator), operator.kept_back)
-
-
-def _random_jots(whole: Posed) -> Trial:
+def random_jots(whole: Posed) -> Trial:
+    """Keep a fixed random `SHARE` of a binary sensor's jots back."""
     jots, counts = whole.operator, whole.readings
     usable, thresholds, shares = jots.usable.numpy(), jots.thresholds.numpy(), counts.ones / counts.frames
     drawn = np.random.default_rng(0).random(usable.shape) < SHARE
@@ -85,45 +71,3 @@ def _random_jots(whole: Posed) -> Trial:
     featureless = _rms((fired / np.maximum(present, 1))[thresholds[back]] - shares[back])
     noise = None if counts.frames < 2 else _rms(np.sqrt(shares * (1 - shares) / (counts.frames - 1))[back])
     return Trial(replace(whole, operator=operator), error, featureless, noise)
-
-
-class _Withheld(LinearOperator):
-    """An operator whose solvers do not see some of its coefficients. Their noise is independent of the others'."""
-
-    def __init__(self, operator: LinearOperator, readings: NDArray[Any]) -> None:
-        super().__init__(operator.shape, operator.reading_shape[: -1 if len(operator.shape) == 3 else None])
-        planes, _ = operator.reading_planes(readings)
-        self._whole, self._full = operator, operator.system(planes.device)
-        back = np.random.default_rng(0).random(self._full.rotate(planes.float()).shape[-1]) < SHARE
-        if len(gains := self._full.gains.numpy().min(0)) == len(back):
-            back &= (gains > 0) & (gains <= np.quantile(gains, 0.95))  # the few strongest would outweigh all others
-        self._back, self._keep = back, as_tensor(~back, "mask").float()
-
-    def kept_back(self, readings: NDArray[Any]) -> NDArray[Any]:
-        return self._full.rotate(self.reading_planes(readings)[0].float()).numpy()[..., self._back]
-
-    def scene_planes(self, solution: "Tensor") -> "Tensor":
-        return self._whole.scene_planes(solution)
-
-    def noise_in(self, readings: "Tensor") -> "Tensor":
-        return self._whole.noise_in(readings)
-
-    def _forward(self, image: "Tensor") -> "Tensor":
-        return self._whole._forward(image)
-
-    def _adjoint(self, readings: "Tensor") -> "Tensor":
-        return self._whole._adjoint(readings)
-
-    def _system(self, device: "device") -> System:
-        full, keep = self._full, self._keep
-        gains = full.gains * keep if full.gains.shape[-1] == len(keep) else full.gains
-        system = replace(full, gains=gains, rotate=lambda readings: keep * full.rotate(readings))
-        if not isinstance(system, IterativeSystem):
-            return system
-        inverse = system.approximate_inverse
-        return replace(
-            system,
-            analyse=lambda image: keep * full.analyse(image),
-            synthesise=lambda coefficients: full.synthesise(keep * coefficients),
-            approximate_inverse=lambda coefficients, damping: keep * inverse(keep * coefficients, damping),
-        )

@@ -15,6 +15,9 @@ from codedlight.pipeline.reporting import held_out
 from codedlight.pipeline.storage.images import viewed
 from codedlight.pipeline.storage.runs import Run
 from codedlight.reconstruction.jots.counts import Series
+from codedlight.reconstruction.names import require_solver
+from codedlight.reconstruction.operators import Jots
+from codedlight.reconstruction.validation import HeldOutTest
 
 _LEAST_KEPT_BACK = 16  # readings
 
@@ -63,21 +66,44 @@ def study(
     patterns, cases = run.header.patterns, [_Case(whole, "All readings")]
     if ratios or not (patterns is None or isinstance(patterns, RasterPatterns)):  # a short scan is a part of the field
         cases = _pattern_cases(run, whole, ratios, shares)
-    elif np.prod(whole.operator.reading_shape) * held_out.SHARE >= _LEAST_KEPT_BACK:
-        trial, what = held_out.random_readings(whole), "jots" if run.header.camera == "binary" else "measurements"
-        cases.append(_Case(trial.given, f"Nine tenths of the {what}", False, trial, "a random tenth"))
+    elif (
+        isinstance(whole.operator, Jots) and np.prod(whole.operator.reading_shape) * held_out.SHARE >= _LEAST_KEPT_BACK
+    ):
+        trial = held_out.random_jots(whole)
+        cases.append(_Case(trial.given, "Nine tenths of the jots", False, trial, "a random tenth"))
+    test = None if isinstance(whole.operator, Jots) else HeldOutTest(whole.readings, whole.operator, whole.noise)
+    tested = test is not None and test.possible
 
-    found, steps = Study([], []), iter(range(1, len(cases) * len(solvers) + 1))
+    total = (len(cases) + tested) * len(solvers)
+    found, steps = Study([], []), iter(range(1, total + 1))
+
+    def step() -> None:
+        progress(next(steps), total)
+
     for case in cases:
-        cells, errors = _solved(case, solvers, run, lambda: progress(next(steps), len(cases) * len(solvers)))
+        cells, errors = _solved(case, solvers, run, step)
         if case.shown:
             found.grid.append((case.label, cells))
-        if errors and (trial_made := case.trial) is not None:
-            noise = trial_made.noise and trial_made.noise / trial_made.featureless
-            if noise and noise > 1.05 * min(errors.values()):  # no image can beat the true noise
-                noise = None
-            found.predictions.append(Prediction(case.label, case.kept_back, errors, noise))
+        if errors and case.trial is not None:
+            noise = case.trial.noise and case.trial.noise / case.trial.featureless
+            found.predictions.append(_prediction(case.label, case.kept_back, errors, noise))
+    if test is not None and tested:
+        found.predictions.append(_default_test(test, solvers, step))
     return found
+
+
+def _prediction(given: str, kept_back: str, errors: dict[str, float], noise: float | None) -> Prediction:
+    believable = noise and noise <= 1.05 * min(errors.values())  # no image can beat the true noise
+    return Prediction(given, kept_back, errors, noise if believable else None)
+
+
+def _default_test(test: HeldOutTest, solvers: Sequence[str], step: Callable[[], object]) -> Prediction:
+    """Put each solver to the test that every reconstruction of a run gets."""
+    errors = {}
+    for solver in solvers:
+        errors[require_solver(solver)[0]] = test.error_of(solver)
+        step()
+    return _prediction("Seven eighths", "a random eighth", errors, test.noise)
 
 
 def _pattern_cases(run: Run, whole: Posed, ratios: Sequence[float] | None, shares: Sequence[float]) -> list[_Case]:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from codedlight.errors import CodedlightError, InputError
 from codedlight.reconstruction.arrays import like
+from codedlight.reconstruction.jots.agreement import agreeing
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series, counted
 from codedlight.reconstruction.jots.evidence import Evidence
 from codedlight.reconstruction.jots.preview import tone_mapped
@@ -47,7 +48,7 @@ def _solve(series: Counts | Series, operator: Jots, name: str, method: Solver, d
         if evidence.silent:
             dark += 1
             continue
-        image.copy_(evidence.image(method(evidence)))
+        image.copy_(evidence.image(agreeing(evidence, method(evidence))))
         marks.copy_(evidence.saturated())
         if not image.sum().isfinite():
             raise CodedlightError(f"The solver {name!r} diverged on these readings; try --solver ml.")

@@ -12,7 +12,7 @@ from codedlight.reconstruction.arrays import Array, as_tensor, like
 from codedlight.reconstruction.gaussian import weak_direction_noise
 from codedlight.reconstruction.systems import IterativeSystem, System
 
-_ENOUGH_SAMPLES = 16
+ENOUGH_SAMPLES = 16
 
 
 class LinearOperator(ABC):
@@ -26,7 +26,11 @@ class LinearOperator(ABC):
     shape : tuple
         (height, width) or (height, width, channels).
     reading_shape : tuple
+    sees_light : bool
+        Whether the image is known to be light. The solvers then keep it from being negative, if the readings allow.
     """
+
+    sees_light = False
 
     def __init__(self, shape: tuple[int, ...], reading_shape: tuple[int, ...], mixes_channels: bool = False) -> None:
         self.shape = checked_shape(shape)
@@ -82,7 +86,7 @@ class LinearOperator(ABC):
             return readings.new_zeros(*readings.shape[:2], 1)
         coefficients = system.rotate(readings) / system.norm
         spare = readings[0, 0].numel() - system.count.mean(0)
-        if bool((spare >= _ENOUGH_SAMPLES).all()):
+        if bool((spare >= ENOUGH_SAMPLES).all()):
             fitted = system.synthesise(coefficients / system.gains.where(system.gains > 0, torch.inf))
             residual = readings - self._forward(self.scene_planes(fitted))
             return (residual.flatten(2).square().sum(-1, keepdim=True) / spare).sqrt()
@@ -112,6 +116,13 @@ class LinearOperator(ABC):
 
     @abstractmethod
     def _system(self, device: torch.device) -> System: ...
+
+
+def checked_error(error: float) -> float:
+    """Return the relative error of a measured operator, or say why it is none."""
+    if not 0 <= error <= 1:
+        raise InputError(f"`error` is {error!r}; give the model's RMS error as a share of the signal, from 0 to 1.")
+    return float(error)
 
 
 def _for_solvers(

@@ -1,18 +1,21 @@
 """A lensless camera with a measured point-spread function."""
 
-import math
+from functools import partial
 
+import numpy as np
 import torch
-from scipy.fft import next_fast_len
+from scipy.fft import dct, next_fast_len
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from codedlight.errors import InputError
 from codedlight.patterns import checked_shape
 from codedlight.reconstruction.arrays import Array, as_tensor
-from codedlight.reconstruction.gaussian import frequencies
-from codedlight.reconstruction.operators.base import LinearOperator
-from codedlight.reconstruction.systems import IterativeSystem, System
+from codedlight.reconstruction.gaussian import frequencies, white_noise
+from codedlight.reconstruction.operators.base import LinearOperator, checked_error
+from codedlight.reconstruction.systems import IterativeSystem, ModelError, System
+
+_PROBES = 6
 
 
 class Convolution(LinearOperator):
@@ -24,15 +27,19 @@ class Convolution(LinearOperator):
         As large as the sensor: the readings have its rows and columns.
     shape : (height, width) or (height, width, channels), optional
         The default is the shape of `psf`.
+    error : float
+        The RMS by which `psf` is wrong, as a share of itself. The solvers allow for more if the readings show more.
     """
 
-    def __init__(self, psf: Array, shape: tuple[int, ...] | None = None) -> None:
+    def __init__(self, psf: Array, shape: tuple[int, ...] | None = None, error: float = 0.0) -> None:
+        self._error = checked_error(error)
         kernel = as_tensor(psf, "point-spread function").detach()
         self._sensor = checked_shape(tuple(kernel.shape))[:2]
         super().__init__(tuple(kernel.shape) if shape is None else shape, self._sensor)
         self._psf = kernel.reshape(*self._sensor, -1).movedim(-1, 0)
         if len(self._psf) not in (1, self.channels) or not bool(self._psf.flatten(1).any(1).all()):
             raise InputError(f"The point-spread function must have light in 1 or {self.channels} channels.")
+        self.sees_light = bool((self._psf.sum((1, 2)) > self._psf.abs().sum((1, 2)) / 2).all())
         # The grid is just large enough for what wraps around to miss the sensor.
         sides = zip(self._sensor, self.shape, strict=False)
         self._grid = [next_fast_len(max(side, sensor + side // 2), real=True) for sensor, side in sides]
@@ -55,7 +62,7 @@ class Convolution(LinearOperator):
         window = torch.outer(*(torch.hann_window(side + 2, False).to(readings)[1:-1] for side in self._sensor))
         found = torch.fft.rfft2((readings - readings.mean((2, 3), keepdim=True)) * window).abs().square().flatten(2)
         power = torch.fft.rfft2(self._psf.to(readings)).abs().square()
-        smeared = avg_pool2d(power, 3, 1, 1, count_include_pad=False)  # as the window smears the readings' spectrum
+        smeared = _smeared(power)  # as the window smears the readings' spectrum
         expected, order = (
             (smeared / (frequencies(self._sensor[0], self._sensor[1], readings.device).square() + 1e-4))
             .flatten(1)
@@ -72,24 +79,54 @@ class Convolution(LinearOperator):
         return ((low - slope * least).clamp_min(0) * blurs).nan_to_num().sqrt()
 
     def _system(self, device: torch.device) -> System:
+        """The coefficients are the frame's cosine transform, in which the signal and the model's error are smooth."""
         norm = float(self._transfer.abs().max())
         transfer = (self._transfer / norm).to(device, torch.complex64)
-        adjoint, power = transfer.conj().resolve_conj(), transfer.abs().square()
-        filled = min(1.0, self.height * self.width / math.prod(self._sensor))
+        adjoint = transfer.conj().resolve_conj()
+        down, across = (_cosines(side, device) for side in self._sensor)
 
-        def approximate_inverse(coefficients: Tensor, damping: Tensor) -> Tensor:
-            inverse = 1 / (filled * power + damping[..., None])
-            return self._filter(coefficients.unflatten(2, self._sensor), inverse, self._sensor).flatten(2)
+        def rotate(frames: Tensor) -> Tensor:
+            return (down @ frames @ across.T).flatten(2)
 
-        gains = torch.fft.fft2(self._psf).abs().flatten(1)[:, :: round(1 / filled)] / norm
+        def analyse(image: Tensor) -> Tensor:
+            return rotate(self._filter(image, transfer, self._sensor))
+
+        def synthesise(coefficients: Tensor) -> Tensor:
+            return self._filter(down.T @ coefficients.unflatten(2, self._sensor) @ across, adjoint, self.shape)
+
+        probes = white_noise((_PROBES, 1, self.height, self.width), device).split(1)
+        power = torch.cat([analyse(probe).square() for probe in probes]).mean(0).unflatten(1, self._sensor)
         return IterativeSystem(
             shape=self._planes,
-            gains=(gains * math.sqrt(filled)).to(device, torch.float32).clamp_min(1e-7),
+            gains=_smeared(power).flatten(1).sqrt().clamp_min(1e-7),
             norm=norm,
-            analyse=lambda image: self._filter(image, transfer, self._sensor).flatten(2),
-            synthesise=lambda coefficients: self._filter(coefficients.unflatten(2, self._sensor), adjoint, self.shape),
-            rotate=lambda readings: readings.flatten(2),
-            approximate_inverse=approximate_inverse,
+            analyse=analyse,
+            synthesise=synthesise,
+            rotate=rotate,
             steps=25,
             least_damping=1e-7,
+            model_error=ModelError(self._error, partial(_power_by_frequency, _rings(self._sensor, device))),
         )
+
+
+def _cosines(side: int, device: torch.device) -> Tensor:
+    """The matrix of the orthonormal cosine transform."""
+    return torch.from_numpy(dct(np.eye(side, dtype=np.float32), axis=0, norm="ortho")).to(device)
+
+
+def _smeared(power: Tensor) -> Tensor:
+    return avg_pool2d(power, 3, 1, 1, count_include_pad=False)
+
+
+def _rings(sensor: tuple[int, ...], device: torch.device) -> Tensor:
+    """Number the coefficients by their frequency, in quarters of an octave."""
+    down, across = (torch.arange(side, device=device) / side for side in sensor)
+    cycles = torch.hypot(down[:, None], across) * min(sensor)
+    return (4 * torch.log2(1 + cycles / 4)).long().flatten().clamp_min(1)
+
+
+def _power_by_frequency(rings: Tensor, coefficients: Tensor) -> Tensor:
+    """Give each coefficient the mean power of its ring. The frame's mean is left out: an error there is only a gain."""
+    members = torch.bincount(rings[1:], minlength=2).clamp_min(1)
+    totals = coefficients.new_zeros(*coefficients.shape[:2], len(members))
+    return (totals.index_add_(2, rings[1:], coefficients[..., 1:].square()) / members)[..., rings]

@@ -58,6 +58,8 @@ class Factors(NamedTuple):
     gains: Tensor
     vt: Tensor
     norm: float
+    turns: Tensor
+    """Each row's place from 0 to 1: as given, where the rows are orthogonal, and else from the strongest down."""
 
 
 def factorise(stack: Tensor, device: torch.device) -> Factors:
@@ -68,7 +70,7 @@ def factorise(stack: Tensor, device: torch.device) -> Factors:
     norm = float(stack[0, 0].double().norm())
     if rows <= columns and norm and (stack @ (stack.mT @ probe / norm) / norm - probe).abs().max() < 1e-4:
         vt = stack.float() if abs(norm - 1) < 1e-6 else (stack / norm).float()
-        return Factors(torch.eye(rows, device=device)[None], vt.new_ones(sets, rows), vt, norm)
+        return Factors(torch.eye(rows, device=device)[None], vt.new_ones(sets, rows), vt, norm, _turns(rows, device))
     wide = (stack if rows <= columns else stack.mT).double()
     power, short = torch.linalg.eigh(wide @ wide.mT)
     keep = power > 1e-12 * power[:, -1:]
@@ -76,4 +78,9 @@ def factorise(stack: Tensor, device: torch.device) -> Factors:
     values, short = (keep * power)[:, -rank:].sqrt(), (short.mT * keep[..., None])[:, -rank:]
     long = (short / values.clamp_min(1e-300)[..., None]) @ wide
     ut, vt = (short, long) if rows <= columns else (long, short)
-    return Factors(ut.float(), (values / values.max()).float(), vt.float(), float(values.max()))
+    gains = (values / values.max()).float()
+    return Factors(ut.float(), gains, vt.float(), float(values.max()), _turns(rank, device).flip(0))
+
+
+def _turns(count: int, device: torch.device) -> Tensor:
+    return torch.arange(count, device=device) / count

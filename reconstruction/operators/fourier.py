@@ -73,7 +73,11 @@ class Fourier(LinearOperator):
             analyse=lambda image: self._forward(image) / lengths,
             synthesise=lambda coefficients: self._adjoint(coefficients / lengths),
             rotate=lambda readings: readings,
+            turns=self._turns(device),
         )
+
+    def _turns(self, device: torch.device) -> Tensor:
+        return torch.arange(len(self.patterns), device=device) / len(self.patterns)
 
     def _dithered_system(self, lengths: Tensor) -> System:
         """Rounding spoils the orthogonality. The `lengths` of the exact fringes are near the singular values."""
@@ -85,6 +89,7 @@ class Fourier(LinearOperator):
             analyse=lambda image: self._forward(image) / norm,
             synthesise=lambda coefficients: self._adjoint(coefficients) / norm,
             rotate=lambda readings: readings,
+            turns=self._turns(lengths.device),
             steps=_MOST_STEPS,
             least_damping=1e-9,
         )

@@ -123,6 +123,14 @@ class Hadamard(LinearOperator):
 
     def _system(self, device: torch.device) -> System:
         repeats = self._spread(torch.ones(1, *self._rows.shape, device=device))[0]
+        system = self._system_of(repeats, device)
+        if self._columns is None and not repeats.all():  # the start of a fixed order
+            turns = torch.arange(len(self.patterns), device=device) / len(self.patterns)
+            system.turns = (self._spread(turns[None, None])[0] / repeats.clamp_min(1))[0]
+        return system
+
+    def _system_of(self, repeats: Tensor, device: torch.device) -> System:
+        """`repeats` says how often each row of the whole matrix was shown."""
         root, most = math.sqrt(self._size), math.sqrt(repeats.max())
         gains = repeats.sqrt() / most
 

@@ -23,6 +23,7 @@ class Illuminated(LinearOperator):
 
     def __init__(self, operator: LinearOperator, response: Array) -> None:
         self._operator = operator
+        self.sees_light = operator.sees_light
         self._response, batch = operator.image_planes(response)
         if batch or not bool((self._response > 0).all()):
             raise InputError(f"The response must be one positive image of shape {operator.shape}.")

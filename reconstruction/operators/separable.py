@@ -33,7 +33,7 @@ class Line(LinearOperator):
         return self._phi.to(readings).mT @ readings
 
     def _system(self, device: torch.device) -> System:
-        ut, gains, vt, norm = factorise(self._phi, device)
+        ut, gains, vt, norm, turns = factorise(self._phi, device)
         return System(
             shape=self._planes,
             gains=gains.repeat_interleave(self.width, 1),
@@ -41,6 +41,7 @@ class Line(LinearOperator):
             analyse=lambda image: (vt @ image).flatten(2),
             synthesise=lambda coefficients: vt.mT @ coefficients.unflatten(2, (-1, self.width)),
             rotate=lambda readings: (ut @ readings).flatten(2),
+            turns=turns.repeat_interleave(self.width),
         )
 
 
@@ -71,8 +72,12 @@ class Separable(LinearOperator):
     def _system(self, device: torch.device) -> System:
         left, right = factorise(self._left, device), factorise(self._right, device)
         gains = left.gains[:, :, None] * right.gains[:, None, :]
+        # Only along a side with too few readings are the last ones like those that are missing.
+        down, across = (side.turns * (len(side.turns) < side.vt.shape[2]) for side in (left, right))
+        turns = torch.maximum(down[:, None], across).flatten()
         return System(
             shape=self._planes,
+            turns=turns if turns.any() else None,
             gains=gains.flatten(1),
             norm=left.norm * right.norm,
             analyse=lambda image: (left.vt @ image @ right.vt.mT).flatten(2),

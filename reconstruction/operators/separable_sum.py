@@ -8,9 +8,11 @@ from torch import Tensor
 
 from codedlight.errors import InputError
 from codedlight.patterns import checked_shape
-from codedlight.reconstruction.operators.base import LinearOperator
+from codedlight.reconstruction.operators.base import ENOUGH_SAMPLES, LinearOperator
 from codedlight.reconstruction.operators.factors import Matrices, factorise, require_columns, stacked
-from codedlight.reconstruction.systems import TINY, IterativeSystem, System
+from codedlight.reconstruction.systems import IterativeSystem, System
+
+_DAMPINGS = (1e-2, 1e-3, 1e-4, 0)
 
 
 class SeparableSum(LinearOperator):
@@ -40,21 +42,31 @@ class SeparableSum(LinearOperator):
     def _adjoint(self, readings: Tensor) -> Tensor:
         return _sum(self._left.to(readings).mT, readings, self._right.to(readings).mT)
 
+    def noise_in(self, readings: Tensor) -> Tensor:
+        """Estimate it from what the best of a few damped fits leaves, where there are more readings than pixels."""
+        system = self.system(readings.device)
+        spare = readings[0, 0].numel() - system.count.mean(0)
+        if bool((spare < ENOUGH_SAMPLES).any()):
+            return super().noise_in(readings)
+        frames = readings / system.norm
+        dampings = torch.tensor(_DAMPINGS, device=readings.device)[:, None, None, None]
+        fits = (system.solve(system.rotate(frames), damping) for damping in dampings)
+        left = torch.stack([(readings - self._forward(fit)).square().sum((2, 3)) for fit in fits])
+        return (left.amin(0)[..., None] / spare).sqrt()
+
     def _system(self, device: torch.device) -> System:
         down, across = factorise(self._left[0], device), factorise(self._right[0], device)
         left = down.ut @ (self._left / down.norm).to(down.ut)
         right = across.ut @ (self._right / across.norm).to(across.ut)
         rows, columns = (torch.einsum("scik,tcik->stci", side, side) for side in (left, right))
         power = torch.einsum("stci,stcj->cij", rows, columns).clamp_min(0)  # the diagonal of A A^T
-        flat = power.flatten(1)
         return IterativeSystem(
             shape=self._planes,
-            gains=flat.sqrt(),
+            gains=power.flatten(1).sqrt(),
             norm=down.norm * across.norm,
             analyse=lambda image: _sum(left, image, right).flatten(2),
             synthesise=lambda coefficients: _sum(left.mT, coefficients.unflatten(2, power.shape[1:]), right.mT),
             rotate=lambda readings: (down.ut @ readings @ across.ut.mT).flatten(2),
-            approximate_inverse=lambda coefficients, damping: coefficients / (flat + damping + TINY),
         )
 
 

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from codedlight.reconstruction.operators.kronecker import Kronecker
-from codedlight.reconstruction.systems import IterativeSystem, conjugate_gradients
+from codedlight.reconstruction.systems import IterativeSystem
 
 
 @dataclass(eq=False, kw_only=True)
@@ -32,14 +31,3 @@ class WhitenedSystem(IterativeSystem):
         scale = self.gains * inverse
         whitened = self._measured * self.whitening.forward(scale * coefficients)
         return scale * self.whitening.adjoint(whitened) + shift * inverse.square() * coefficients
-
-    def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
-        shift = self.fitted(damping)
-        weights = conjugate_gradients(
-            lambda y: torch.addcmul(self.apply(self.back(y)), shift, y),
-            coefficients,
-            lambda y: self.precondition(y, damping),
-            self.steps,
-            tolerance=1e-4,
-        )
-        return self.back(weights)

@@ -59,7 +59,7 @@ def solve(
     dropout : float
         The fraction of the pixels whose gradient is left out of each step.
     clip : bool
-        Whether to clip at zero after each step, unless the readings insist on negative values.
+        Whether to clip an image of unknown sign at zero after each step, unless the readings insist on negative values.
     seed : int
         For the dropout and the noise.
     weights : path, optional
@@ -89,8 +89,9 @@ def solve(
         step = (
             (_RATE * (1 - dropout) / _PRIOR_WEIGHT * s.square()).expand(-1, x.shape[1], 1, 1).reshape(-1, channels, 1)
         )
-        before, x = x, fold(hold(raised.reshape(-1, channels, height, width), step))
-        x = _clipped(x, s) if clip else x
+        before, x = x, fold(problem.clipped(hold(raised.reshape(-1, channels, height, width), step)))
+        if clip and problem.nonnegative is None:
+            x = _clipped(x, s)
         if index >= steps - averaged:
             total += x
     image = (total / averaged).reshape(-1, channels, height, width)

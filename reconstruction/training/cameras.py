@@ -6,26 +6,15 @@ from scipy.linalg import toeplitz
 from scipy.ndimage import gaussian_filter1d
 
 from codedlight.patterns import HadamardPatterns, walsh
-from codedlight.reconstruction.operators import Blocks, Hadamard, Line, LinearOperator, Mask, Separable
+from codedlight.reconstruction.operators import Blocks, Fourier, Hadamard, Line, LinearOperator, Mask, Separable
 
 _RATIOS = ((0.08, 0.45), (0.01, 1), (0.55, 0.97))
-_CHANCES = {
-    "scrambled": 0.35,
-    "ordered": 0.19,
-    "line": 0.19,
-    "mask": 0.09,
-    "lensless": 0.11,
-    "blocks": 0.04,
-    "full": 0.03,
-}
+_FRINGES = 0.12  # of the ordered patterns
+KINDS = ("scrambled", "ordered", "line", "mask", "lensless", "blocks", "full")
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def random_kind(rng: np.random.Generator) -> str:
-    return str(rng.choice(list(_CHANCES), p=list(_CHANCES.values())))
 
 
 def random_camera(rng: np.random.Generator, kind: str, height: int, width: int, channels: int) -> LinearOperator:
@@ -37,8 +26,10 @@ def random_camera(rng: np.random.Generator, kind: str, height: int, width: int, 
     operator: LinearOperator
     if kind == "scrambled":
         operator = Hadamard(shape, ratio, "scrambled", int(rng.integers(2**31)), shared)
+    elif kind == "ordered" and rng.random() < _FRINGES:
+        operator = Fourier(shape, min(1, 1.3 * ratio))
     elif kind == "ordered":
-        order = str(rng.choice(("zigzag", "cake-cutting", "sequency", "natural"), p=(0.7, 0.24, 0.04, 0.02)))
+        order = str(rng.choice(("zigzag", "cake-cutting", "sequency", "natural"), p=(0.66, 0.18, 0.07, 0.09)))
         operator = Hadamard.from_patterns(HadamardPatterns.make(shape, min(1, 1.3 * ratio), order), channels)
     elif kind == "line":
         count = max(2, round(min(1, 1.4 * ratio) * height))

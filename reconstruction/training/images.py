@@ -28,10 +28,15 @@ class Photographs:
         pictures = [_read(path) for path in paths]
         self.held_out = pictures[_HELD_OUT - 1 :: _HELD_OUT]
         self.training = [picture for k, picture in enumerate(pictures, 1) if k % _HELD_OUT]
+        self._grey = [picture for picture in self.training if _is_grey(picture)] or self.training
 
-    def crop(self, rng: np.random.Generator, height: int, width: int) -> Tensor:
-        """Return a colour patch (3, height, width) in 0..1, shrunk by a random factor to wash out the JPEG grid."""
-        picture = self.training[rng.integers(len(self.training))]
+    def crop(self, rng: np.random.Generator, height: int, width: int, grey: bool = False) -> Tensor:
+        """Return a colour patch (3, height, width) in 0..1, shrunk by a random factor to wash out the JPEG grid.
+
+        With `grey` it is cut from a picture without colour, such as a micrograph, if the folder has one.
+        """
+        pictures = self._grey if grey else self.training
+        picture = pictures[rng.integers(len(pictures))]
         most = min(picture.height / height, picture.width / width)
         shrink = min(most, rng.uniform(1.0, 1.5) if rng.random() < 0.08 else rng.uniform(1.5, 3.8))
         top, left = rng.random(2) * (picture.height - shrink * height, picture.width - shrink * width)
@@ -62,6 +67,11 @@ class Photographs:
 def planes(picture: Image.Image) -> Tensor:
     """Return an RGB picture as (3, height, width) in 0..1."""
     return torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255
+
+
+def _is_grey(picture: Image.Image) -> bool:
+    red, green, blue = picture.split()
+    return red.tobytes() == green.tobytes() == blue.tobytes()
 
 
 def _read(path: Path) -> Image.Image:

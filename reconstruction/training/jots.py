@@ -9,7 +9,7 @@ from codedlight.reconstruction.stored import load_weights
 from codedlight.reconstruction.training.images import Photographs
 from codedlight.reconstruction.training.jots_scenes import example
 from codedlight.reconstruction.training.loop import Phase
-from codedlight.reconstruction.unrolled import Unrolled
+from codedlight.reconstruction.unrolled import for_photographs
 
 _IMAGES, _SIDE = 3, 48
 _RATE = 6e-4
@@ -18,7 +18,7 @@ _RATE = 6e-4
 def build() -> Stages:
     model = Stages()
     model.denoiser.load_state_dict(
-        load_weights(Unrolled, "learned", None, torch.device("cpu")).denoisers[-1].state_dict()
+        load_weights(for_photographs, "learned", None, torch.device("cpu")).denoisers[-1].state_dict()
     )
     return model
 

@@ -14,10 +14,12 @@ from codedlight.reconstruction.jots.counts import Counts
 from codedlight.reconstruction.jots.evidence import Evidence
 from codedlight.reconstruction.operators.jots import Jots
 from codedlight.reconstruction.training.cameras import log_uniform
-from codedlight.reconstruction.training.images import Photographs, drawn
+from codedlight.reconstruction.training.images import Photographs
+from codedlight.reconstruction.training.unusual import unusual
 
-_KINDS = {"low light": 0.4, "high range": 0.35, "single photon": 0.17, "bright": 0.08}
-_DRAWN, _FLAWED = 0.04, 0.15
+_KINDS = {"low light": 0.36, "high range": 0.28, "single photon": 0.3, "bright": 0.06}
+_UNUSUAL = {"low light": 0.2, "high range": 0.08, "single photon": 0.6, "bright": 0.2}  # of each kind's scenes
+_FLAWED = 0.15
 _DRAWN_FRAMES = 6  # more are summed by a binomial draw
 
 
@@ -34,7 +36,7 @@ class Example(NamedTuple):
         if self.relative:
             error, least = (image.clamp_min(0) + 0.3).log() - (self.scene + 0.3).log(), 1e-3
         else:
-            error, least = (image - self.scene) / (self.scene.mean() + 1e-9), 3e-5
+            error, least = (image - self.scene) / (self.scene.square().mean().sqrt() + 1e-9), 3e-5
         return 10 * (error.square().mean() + least).log10()
 
 
@@ -52,15 +54,19 @@ def high_range(rng: np.random.Generator, picture: Tensor, low: float, high: floa
 
 def example(rng: np.random.Generator, photographs: Photographs, side: int, device: torch.device) -> Example:
     kind = rng.choice(list(_KINDS), p=list(_KINDS.values()))
-    oversampling = int(rng.choice((1, 2, 3, 4)) if kind == "single photon" else rng.choice((2, 3, 4, 5, 5, 5, 5, 5, 6)))
+    oversampling = int(
+        rng.choice((1, 1, 2, 3, 4)) if kind == "single photon" else rng.choice((2, 3, 4, 5, 5, 5, 5, 5, 6))
+    )
     blur = rng.choice((0, rng.uniform(0.1, 1), 0.5), p=(0.5, 0.3, 0.2) if kind == "single photon" else (0.1, 0.3, 0.6))
     tile_side = oversampling if rng.random() < 0.85 else int(rng.integers(2, 9))
     size = 2 * side if kind == "high range" else side
-    picture = (drawn if rng.random() < _DRAWN else photographs.crop)(rng, size, size).mean(0)
+    odd = rng.random() < _UNUSUAL[kind]
+    picture = (unusual(rng, photographs, size, size) if odd else photographs.crop(rng, size, size)).mean(0)
     frames = round(log_uniform(rng, 1, 12 if rng.random() < 0.75 else 3000))
     if kind == "single photon":
         tile = np.ones((1, 1), np.int32)
         scene, frames = log_uniform(rng, 0.02, 4) * picture ** rng.uniform(1, 2.2), round(log_uniform(rng, 1, 2000))
+        scene += odd * log_uniform(rng, 0.003, 0.3) * scene.max()  # a background
     elif kind == "high range":
         high = int(min(log_uniform(rng, 300, 3e6), MAX_THRESHOLD, 4.0 ** (tile_side**2)))
         tile = threshold_tile(1, high, tile_side, "geometric")

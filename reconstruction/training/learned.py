@@ -4,69 +4,46 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
 from codedlight.reconstruction.network import fast_dtype
-from codedlight.reconstruction.problem import Problem
-from codedlight.reconstruction.training.cameras import log_uniform, random_camera, random_kind
-from codedlight.reconstruction.training.images import Photographs, drawn
+from codedlight.reconstruction.training.cameras import log_uniform
+from codedlight.reconstruction.training.examples import Shares, example, random_setting, scenes
+from codedlight.reconstruction.training.images import Photographs
 from codedlight.reconstruction.training.loop import Phase
-from codedlight.reconstruction.unrolled import Unrolled
+from codedlight.reconstruction.unrolled import Unrolled, for_photographs
 
+_SHARES = (0.6, 0.25, 0.15)
 _DENOISING = 0.13  # of the time
-_GREY = 0.22
-_DRAWN = (0.05, 0.33)  # of the colour images and of the grey ones, as which benches mostly see their targets
-_BATCHES = {(4, 64, 64): 0.56, (2, 128, 64): 0.22, (2, 64, 128): 0.1, (1, 128, 128): 0.09, (12, 32, 32): 0.03}
+_ENOUGH = 5e-4  # a squared error, against the scene's variance, below which little more is to be gained
 
 
 def build() -> Unrolled:
-    return Unrolled()
+    return for_photographs()
 
 
-def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Phase]:
+def _loss(result: Tensor, images: Tensor) -> Tensor:
+    """Minus the mean PSNR."""
+    floors = _ENOUGH * images.var((1, 2, 3)) + 1e-7
+    return 10 * ((result - images).square().mean((1, 2, 3)) + floors).log10().mean()
+
+
+def phases(model: Unrolled, photographs: Photographs, seconds: float, shares: Shares = _SHARES) -> list[Phase]:
     """Plan the training of `model` on the device that holds it."""
     device = next(model.parameters()).device
     first = model.denoisers[0]
 
-    def scenes(rng: np.random.Generator, count: int, height: int, width: int, grey: bool) -> tuple[Tensor, Tensor]:
-        """Return images, and for each the squared error below which nothing more is to be gained."""
-        synthetic = rng.random(count) < _DRAWN[grey]
-        images = torch.stack([(drawn if made else photographs.hard_crop)(rng, height, width) for made in synthetic])
-        floors = torch.tensor(np.where(synthetic, 1e-4, 1.5e-5), dtype=torch.float32)
-        return (images.mean(1, keepdim=True) if grey else images).to(device), floors.to(device)
-
-    def score(result: Tensor, images: Tensor, floors: Tensor) -> Tensor:
-        """Minus the mean PSNR."""
-        return 10 * ((result - images).square().mean((1, 2, 3)) + floors).log10().mean()
-
     def denoising(rng: np.random.Generator) -> Tensor:
-        images, floors = scenes(rng, 10, 48, 48, rng.random() < _GREY)
+        images = scenes(rng, photographs, random_setting(rng, shares), (10, 48, 48)).to(device)
         levels = torch.tensor([log_uniform(rng, 0.012, 0.5) for _ in images], device=device)[:, None, None, None]
         # Five times the image has about the contrast to which the solver scales its scenes.
         noisy = 5 * (images + levels * torch.randn_like(images))
         result, _ = first(first.kernels(fast_dtype(device)), noisy, 5 * levels)
-        return score(result / 5, images, floors)
+        return _loss(result / 5, images)
 
     def unrolled(rng: np.random.Generator) -> Tensor:
-        count, height, width = rng.choice(list(_BATCHES), p=list(_BATCHES.values())).tolist()
-        kind = random_kind(rng)
-        bench = kind == "ordered"  # what real benches mostly give: grey, noisy and a little out of focus
-        images, floors = scenes(rng, count, height, width, rng.random() < (0.65 if bench else 0.18))
-        if rng.random() < (0.4 if bench else 0.02):
-            blur = rng.uniform(0.4, 1.1)
-            images = torch.from_numpy(gaussian_filter(images.cpu().numpy(), (0, 0, blur, blur))).to(device)
-        system = random_camera(rng, kind, height, width, images.shape[1]).system(device)
-        noise = torch.zeros(*images.shape[:2], 1, device=device)
-        if kind == "lensless":
-            noise += log_uniform(rng, 0.004, 0.22) * system.gains.square().mean().sqrt()
-        elif kind == "full" or rng.random() < (0.7 if bench else 0.3):
-            noise += log_uniform(rng, 0.004, 0.25 if kind in ("full", "ordered") else 0.12)
-        coefficients = system.apply(images)
-        coefficients = coefficients + noise * torch.randn_like(coefficients) * (system.gains > 0)
-        hidden = kind != "lensless" and rng.random() < 0.22
-        declared = noise * (0 if hidden else rng.lognormal(0, 0.15))
-        return score(model(Problem(system, coefficients, declared)), images, floors)
+        problem, images = example(rng, photographs, shares, device)
+        return _loss(model(problem), images)
 
     def copy_the_first() -> None:
         for denoiser in model.denoisers[1:]:
@@ -97,5 +74,5 @@ def phases(model: Unrolled, photographs: Photographs, seconds: float) -> list[Ph
 
     return [
         Phase("denoising", _DENOISING * seconds, denoising, lambda: optimisers(3e-3), copy_the_first),
-        Phase("unrolled", (1 - _DENOISING) * seconds, unrolled, lambda: optimisers(6e-4)),
+        Phase("unrolled", (1 - _DENOISING) * seconds, unrolled, lambda: optimisers(3e-4)),
     ]

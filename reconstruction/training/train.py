@@ -17,6 +17,7 @@ from codedlight.reconstruction.training.loop import Progress, fit
 # Each module has `build()`, which makes the model, and `phases(model, photographs, seconds)`, which plans its training.
 RECIPES = {
     "learned": "learned",
+    "bench": "bench",
     "pixelcnn": "pixelcnn",
     "pixelcnn-paper": "pixelcnn_paper",
     "jots": "jots",

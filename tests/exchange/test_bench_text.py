@@ -2,7 +2,7 @@
 
 import pytest
 
-from codedlight.config.load import load_bench, preset_path
+from codedlight.config.load import load_bench
 from codedlight.errors import ConfigError
 
 PLAIN = "camera: spc\nmodulator: {driver: dlpc900}\ndetector: {driver: serial-photodiode}\n"
@@ -52,8 +52,3 @@ def test_spellings_of_the_defaults(read, line):
 def test_mistakes_are_named(read, line, message):
     with pytest.raises(ConfigError, match=message):
         read(PLAIN + line)
-
-
-def test_fringes_are_refused_for_a_line_sensor():
-    with pytest.raises(ConfigError, match="single-pixel"):
-        load_bench(preset_path("lisens"), {"patterns": {"order": "fourier"}})

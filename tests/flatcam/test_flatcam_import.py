@@ -11,7 +11,6 @@ import codedlight as cl
 from codedlight.calibration.registration import psnr
 from codedlight.errors import CalibrationError, InputError
 from codedlight.pipeline.flatcam.importing import import_capture, import_lensless
-from codedlight.pipeline.flatcam.problem import pose_frame
 from codedlight.pipeline.flatcam.rice import read_rice, write_rice
 from codedlight.pipeline.storage.calibrations import Calibration
 from codedlight.pipeline.storage.images import read_image
@@ -107,11 +106,10 @@ def test_another_cameras_calibration_is_noticed(calibrated, small_bench, tmp_pat
     with small_bench(32, seed=1) as bench:
         frame = bench.detector.grab()
     Image.fromarray(frame).save(tmp_path / "raw.png")
-    with pytest.raises(CalibrationError, match="another camera"):
-        import_capture(tmp_path / "raw.png", calibrated[1], tmp_path / "run.h5")
     with pytest.raises(CalibrationError, match="for a spc camera"):
         import_capture(tmp_path / "raw.png", Calibration("spc", {}), tmp_path / "run.h5")
-    assert "another camera" in pose_frame(frame / 1023, "BGGR", calibrated[1]).notes[0]
+    run = import_capture(tmp_path / "raw.png", calibrated[1], tmp_path / "run.h5")
+    assert "another camera" in cl.reconstruct(run, solver="linear").notes[0]
 
 
 @pytest.mark.parametrize("channels", [(), (3,)])

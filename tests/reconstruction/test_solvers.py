@@ -8,7 +8,7 @@ import codedlight as cl
 from codedlight.drivers.simulated import load_scene
 from codedlight.errors import InputError
 from codedlight.pipeline.job import psnr
-from codedlight.reconstruction import sparse_scenes
+from codedlight.reconstruction import learned as learned_solver
 from codedlight.reconstruction.network import GAINS, Denoiser, fast_dtype
 
 ops = cl.operators
@@ -108,7 +108,7 @@ def test_dark_scenes_that_are_noisy_or_smooth_are_not_flattened(blur, noise, ord
     op = ops.Hadamard(scene.shape, 0.25, order)
     readings = op.forward(scene) + rng.normal(0, 64 * noise * scene.std(), op.reading_shape)
     finished = score(readings, op, scene, "auto")
-    monkeypatch.setattr(sparse_scenes, "finish", lambda problem, image: image)
+    monkeypatch.setattr(learned_solver, "_tried", lambda problem, models, images: images[0])
     assert finished > score(readings, op, scene, "auto") - 0.5
 
 

@@ -7,8 +7,10 @@ from safetensors.torch import load_file
 import codedlight as cl
 from codedlight.reconstruction.stored import SHIPPED
 from codedlight.reconstruction.training import loop
-from codedlight.reconstruction.training.cameras import random_camera, random_kind
+from codedlight.reconstruction.training.cameras import KINDS, random_camera
+from codedlight.reconstruction.training.examples import example
 from codedlight.reconstruction.training.images import Photographs, drawn
+from codedlight.reconstruction.training.unusual import unusual
 
 
 @pytest.fixture
@@ -20,8 +22,9 @@ def folder(tmp_path):
     return tmp_path / "pictures"
 
 
-def test_trained_weights_can_be_used(cli, folder, tmp_path):
-    cli("train", folder, "-o", "mine.safetensors", "--minutes", 0.02)
+@pytest.mark.parametrize("model", ["learned", "bench"])
+def test_trained_weights_can_be_used(cli, folder, tmp_path, model):
+    cli("train", folder, "-o", "mine.safetensors", "--minutes", 0.02, "--model", model)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.safetensors", "pictures"]
     op = cl.operators.Hadamard((16, 16), 0.5)
     readings = op.forward(np.random.default_rng(0).random((16, 16)))
@@ -59,12 +62,18 @@ def test_training_learns_and_carries_on_from_its_checkpoint(tmp_path, monkeypatc
 
 
 def test_every_training_camera_and_picture_is_usable(folder):
-    rng, photographs, kinds = np.random.default_rng(0), Photographs(folder), set()
+    rng, photographs = np.random.default_rng(0), Photographs(folder)
+    makers = (drawn, photographs.crop, lambda rng, *size: unusual(rng, photographs, *size))
     for turn in range(120):
-        kind = random_kind(rng)
-        operator = random_camera(rng, kind, 32, 64, 3)
-        picture = (drawn if turn % 2 else photographs.crop)(rng, 32, 64)
-        assert 0 <= picture.min() <= picture.max() <= 1
+        operator = random_camera(rng, KINDS[turn % len(KINDS)], 32, 64, 3)
+        picture = makers[turn % 3](rng, 32, 64)
+        assert 0 <= picture.min() <= picture.max() <= (1.3 if turn % 3 == 2 else 1)
         assert operator.system(torch.device("cpu")).apply(picture[None]).isfinite().all()
-        kinds.add(kind)
-    assert len(kinds) == 7
+
+
+def test_a_training_problem_is_solved_by_its_images_to_within_its_noise(folder):
+    rng, photographs = np.random.default_rng(0), Photographs(folder)
+    for _ in range(40):
+        problem, images = example(rng, photographs, (0.2, 0.3, 0.5), torch.device("cpu"))
+        missed = (problem.residual(images).square().sum(-1, keepdim=True) / problem.system.count).sqrt()
+        assert (missed < 2.5 * problem.noise + 1e-4).all()

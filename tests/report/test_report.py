@@ -5,14 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.signal import fftconvolve
-from skimage import data, transform
+from skimage import transform
 
 import codedlight as cl
 from codedlight.pipeline.bench import quietly
-from codedlight.pipeline.camera import Posed
 from codedlight.pipeline.reporting import held_out, study
 from codedlight.pipeline.storage.journal import Journal
+from codedlight.reconstruction.validation import HeldOutTest
 
 SMALL = {
     "spc": {"region": {"size": 32, "pitch": 4}, "sample": "<b>$x_$</b> =1+1"},
@@ -51,30 +50,20 @@ def test_overfitted_jots_predict_worse(runs):
     assert 0.97 * found.noise < found.errors["learned"] < found.errors["ml"] < 1
 
 
-@pytest.mark.parametrize("camera", ["flatcam", "binary", "convolution"])
-def test_the_solver_never_sees_what_is_kept_back(runs, camera):
-    if camera == "convolution":
-        psf, scene = np.random.default_rng(0).random((15, 15)) ** 8, data.camera()[::32, ::32][:15, :15] / 255
-        whole = Posed(fftconvolve(scene, psf, "same"), cl.operators.Convolution(psf), 0.01)
-    else:
-        whole = cl.pose(runs[camera])
-    given = held_out.random_readings(whole).given
-    if camera == "binary":
-        ones = np.where(given.operator.usable.numpy(), whole.readings.ones, 0)
-        spoilt, solver = replace(whole.readings, ones=ones), "mlnet"
-    else:
-        spoilt, solver = whole.readings + _unseen_change(whole, given.operator), "tv"
-    honest, same = (
-        cl.reconstruct(each, given.operator, solver, noise=whole.noise) for each in (whole.readings, spoilt)
-    )
-    changed = cl.reconstruct(spoilt, whole.operator, solver, noise=whole.noise)
+def test_the_solver_never_sees_the_jots_that_are_kept_back(runs):
+    whole = cl.pose(runs["binary"])
+    given = held_out.random_jots(whole).given
+    spoilt = replace(whole.readings, ones=np.where(given.operator.usable.numpy(), whole.readings.ones, 0))
+    honest, same = (cl.reconstruct(each, given.operator, "mlnet") for each in (whole.readings, spoilt))
+    changed = cl.reconstruct(spoilt, whole.operator, "mlnet")
     assert np.abs(same.image - honest.image).max() < 0.02 * np.abs(changed.image - honest.image).max()
 
 
-def _unseen_change(whole, operator):
-    """The direction of the readings along which the sum of the kept-back ones grows."""
-    units = np.eye(whole.readings.size).reshape(-1, *whole.readings.shape)
-    return whole.readings.std() * operator.kept_back(units).sum((1, 2)).reshape(whole.readings.shape)
+@pytest.mark.parametrize("camera", ["spc", "lisens", "flatcam"])
+def test_the_last_row_is_the_test_that_every_reconstruction_gets(runs, camera):
+    posed = cl.pose(runs[camera])
+    row = study.study(runs[camera], ["tv"], None, (), quietly).predictions[-1]
+    assert row.errors == {"tv": HeldOutTest(posed.readings, posed.operator, posed.noise).error_of("tv")}
 
 
 def test_invented_detail_is_a_finding(runs, tmp_path, monkeypatch):

@@ -1,0 +1,67 @@
+"""Light is not negative: images that fit the readings under that constraint, and the test of whether there is one."""
+
+from collections.abc import Iterator
+from itertools import count, islice
+
+from torch import Tensor
+
+from codedlight.reconstruction.gaussian import pooled, white_noise
+from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.systems import TINY, IterativeSystem, Map
+
+ROUND_OFF = 0.01
+"""A misfit, against the signal, that is put down to rounding and to the end of the search."""
+_STEPS, _STEPS_BETWEEN_TESTS = 150, 5
+_POWER_STEPS = 10
+_STRONG = 30  # times the mean squared gain; such coefficients would shorten the steps of all the others
+
+
+def clipped_fits(problem: Problem, start: Tensor) -> Iterator[Tensor]:
+    """Yield ever better fits to the readings that keep to the problem's floor, by FISTA from `start`."""
+    descent = _descent(problem)
+    image = ahead = problem.clipped(start)
+    for step in count():
+        yield image
+        before, image = image, problem.clipped(ahead + descent(problem.residual(ahead)))
+        ahead = image + step / (step + 3) * (image - before)
+
+
+def _descent(problem: Problem) -> Map:
+    """Return the map from a residual to the longest safe step. The strong coefficients are evened out first."""
+    system = problem.system
+    damping = (_STRONG * system.energy / system.count).expand_as(problem.noise)
+
+    def direction(residual: Tensor) -> Tensor:
+        return system.back(system.precondition(residual, damping))
+
+    largest = system.precondition(system.gains.square(), damping).amax((1, 2))[:, None, None, None]
+    if isinstance(system, IterativeSystem):
+        probe = white_noise((1, *system.shape), damping.device)
+        for _ in range(_POWER_STEPS):
+            probe = direction(system.apply(probe / probe.flatten(1).norm(dim=1)[:, None, None, None]))
+        largest = 1.2 * probe.flatten(1).norm(dim=1)[:, None, None, None]  # the power method falls a little short
+    return lambda residual: direction(residual) / largest
+
+
+def misfit(problem: Problem, noise_shares: Tensor | None = None) -> Tensor:
+    """Return by how much the best image of light misses the readings, beyond their noise and against their signal.
+
+    Parameters
+    ----------
+    noise_shares : Tensor, shaped like the coefficients, optional
+        The part of each coefficient's error that is noise. The rest is the model's, and only that rest is examined.
+    """
+    problem = problem.with_sign(nonnegative=True)
+    noise, counted = problem.coefficient_noise.square(), 1.0 * (problem.system.gains > 0)
+    if noise_shares is not None:
+        noise, counted = noise * noise_shares, counted * (1 - noise_shares)
+
+    def total(values: Tensor) -> Tensor:
+        return pooled((values * counted).sum(-1, keepdim=True))
+
+    signal = total(problem.system.level(problem.coefficients)[1].square()) + TINY
+    for image in islice(clipped_fits(problem, problem.start), 0, _STEPS + 1, _STEPS_BETWEEN_TESTS):
+        missed = (total(problem.residual(image).square() - noise).clamp_min(0) / signal).sqrt()
+        if bool((missed < ROUND_OFF).all()):
+            break
+    return missed.expand_as(problem.noise)
