@@ -1,9 +1,11 @@
 """Gives an image back what its prior took and the noise cannot account for.
 
-The residual is carried into the image's plane, and so is a draw of pure noise. Both are looked at through several
-windows. Where the residual is stronger than the noise is anywhere, it holds signal, and is added with Wiener's gain.
+The residual is carried into the image's plane, and so is a draw of pure noise. Both are looked at as fringes, and
+through several windows. Where the residual is stronger than the noise is anywhere, it holds signal, and is added with
+Wiener's gain.
 """
 
+import math
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -19,20 +21,24 @@ from codedlight.reconstruction.systems import TINY
 
 
 class _Window(NamedTuple):
-    """The residual is blurred by `blur` pixels, and its power is then averaged over `reach`."""
+    """The residual is blurred by so many pixels down and across, and its power is then averaged over `reach`."""
 
-    blur: float
-    reach: float
+    blur: tuple[float, float] = (0, 0)
+    reach: float = 0
 
 
+_EVERYWHERE = math.inf
 _WINDOWS = (
-    _Window(0, 1e4),  # grain over the whole field
-    _Window(0, 6),  # grain in a part of it
-    _Window(0, 2),
-    _Window(0, 0),  # a point
-    _Window(1.2, 0),  # a faint spot
-    _Window(3, 0),  # a faint patch
+    _Window(reach=_EVERYWHERE),  # grain over the whole field
+    _Window(reach=6),  # grain in a part of it
+    _Window(reach=2),
+    _Window(),  # a point
+    _Window((1.2, 1.2)),  # a faint spot
+    _Window((3, 3)),  # a faint patch
+    _Window((_EVERYWHERE, 0)),  # a faint column
+    _Window((0, _EVERYWHERE)),  # a faint row
 )
+_FRINGE_MARGIN = 1.2  # a fringe is given back whole, so it must be clear
 _ROUNDS = 3
 _CLIPPING_STEPS = 20
 
@@ -60,29 +66,36 @@ class Chance:
         powers = [_power(_blurred(noise, blur), reach) for blur, reach in _WINDOWS]
         self._means = [power.mean((2, 3), keepdim=True) for power in powers]
         self._peaks = [power.amax((2, 3), keepdim=True) for power in powers]
+        self._strongest_fringe = torch.fft.rfft2(noise).abs().amax((2, 3), keepdim=True)
 
     def signal_in(self, residual: Tensor) -> Tensor:
         """Return the part of `residual` that is no noise."""
-        signal = torch.zeros_like(residual)
+        spectrum = torch.fft.rfft2(residual)
+        fringes = spectrum * (spectrum.abs() > _FRINGE_MARGIN * self._strongest_fringe)
+        signal: Tensor = torch.fft.irfft2(fringes, s=residual.shape[2:])
         for (blur, reach), mean, peak in zip(_WINDOWS, self._means, self._peaks, strict=True):
             seen = _blurred(residual - signal, blur)
             power = _power(seen, reach)
             if (found := power > peak).any():
                 gain = found * (1 - mean / (power + TINY))
-                side = 2 * round(2 * blur) + 1  # a spot's flanks belong to it
+                side = 2 * round(2 * min(blur)) + 1  # a spot's flanks belong to it
                 signal = torch.addcmul(signal, max_pool2d(gain, side, 1, side // 2), seen)
         return signal
 
 
 def _power(planes: Tensor, reach: float) -> Tensor:
-    return _blurred(planes.square(), reach)
+    return _blurred(planes.square(), (reach, reach))
 
 
-def _blurred(planes: Tensor, sigma: float) -> Tensor:
-    if not sigma:
-        return planes
-    down, across = (_gaussian_rows(side, sigma, planes.device) for side in planes.shape[2:])
-    return down @ planes @ across.T
+def _blurred(planes: Tensor, sigmas: tuple[float, float]) -> Tensor:
+    """Blur down and across. A blur that reaches everywhere leaves an axis of length 1."""
+    for axis, sigma in zip((2, 3), sigmas, strict=True):
+        if sigma == _EVERYWHERE:
+            planes = planes.mean(axis, keepdim=True)
+        elif sigma:
+            rows = _gaussian_rows(planes.shape[axis], sigma, planes.device)
+            planes = rows @ planes if axis == 2 else planes @ rows.T
+    return planes
 
 
 @lru_cache(maxsize=32)

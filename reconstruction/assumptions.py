@@ -11,7 +11,7 @@ from codedlight.reconstruction import light
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.systems import TINY, ModelError
 
-_USUAL_ERROR = 0.05  # of a measured operator, against the signal
+_USUAL_ERROR = 0.05  # of a measured operator, against the signal; a smaller misfit may be that of the search
 _WORST_ERROR = 0.2  # a larger misfit is put down to a signed scene
 _WORST_ADMITTED_ERROR = 0.6  # the same, where the operator is known to be imperfect
 _LEAST_WEIGHT = 1e-3  # a smaller one would sink into round-off
@@ -53,9 +53,12 @@ def _examined(problem: Problem, error: ModelError, sees_light: bool) -> tuple[Pr
     if not (sees_light if problem.nonnegative is None else problem.nonnegative.any()):
         return problem, error.size
     missed = light.misfit(*_whitened(problem, _USUAL_ERROR, error.variance(problem.coefficients)))
-    worst = _WORST_ADMITTED_ERROR if error.size else _WORST_ERROR
-    is_light = missed < worst if problem.nonnegative is None else problem.nonnegative
-    shown = missed.clamp_max(_WORST_ERROR).where(is_light & (missed >= light.ROUND_OFF), 0)
+    if error.size or problem.nonnegative is not None:
+        blamed = missed < _WORST_ADMITTED_ERROR if problem.nonnegative is None else problem.nonnegative
+    else:
+        blamed = (missed > _USUAL_ERROR) & (missed < _WORST_ERROR)
+    is_light = blamed | (missed < light.ROUND_OFF) if problem.nonnegative is None else problem.nonnegative
+    shown = missed.clamp_max(_WORST_ERROR).where(blamed & (missed > _USUAL_ERROR), 0)
     return replace(problem, nonnegative=is_light), max(error.size, float(shown.max()))
 
 

@@ -32,10 +32,9 @@ def solve(problem: Problem, start: Tensor) -> Tensor:
     return image
 
 
-def may_settle(problem: Problem, image: Tensor) -> Tensor:
-    """Say which pictures have about as few edges as clean readings. The others have too many for this method."""
-    clean = picture_mean(problem.system.share(_CAUTION * problem.damping)[..., None])
-    return share_on_edges(image) < _EDGES_PER_READING * clean
+def most_edges(problem: Problem) -> Tensor:
+    """Return the `share_on_edges` up to which a first image has few enough edges for the clean readings."""
+    return _EDGES_PER_READING * picture_mean(problem.system.share(_CAUTION * problem.damping)[..., None])
 
 
 def share_on_edges(image: Tensor) -> Tensor:

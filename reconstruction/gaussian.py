@@ -105,6 +105,12 @@ def _moments(system: System, coefficients: Tensor, damping: Tensor) -> tuple[Ten
     return pooled(energy), pooled(down + across)
 
 
+def roughness(system: System, coefficients: Tensor, damping: Tensor) -> float:
+    """Return the energy of the steps in a quick linear image about its mean level, against that of the image."""
+    energy, steps = _moments(system, system.level(coefficients)[1], damping)
+    return float(steps.sum() / (energy.sum() + TINY))
+
+
 def graininess(system: System, coefficients: Tensor, noise: Tensor, damping: Tensor) -> Tensor:
     """Estimate the part of the scene's variance that is white grain, from 0 to 1. Shaped like `noise`.
 

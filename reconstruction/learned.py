@@ -15,6 +15,7 @@ from codedlight.reconstruction import blending, fewest_edges, gaussian, linear, 
 from codedlight.reconstruction.agreement import agreeing
 from codedlight.reconstruction.controller import STAGES
 from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.restraint import overreaches, restrained
 from codedlight.reconstruction.stored import load_weights
 from codedlight.reconstruction.systems import TINY
 from codedlight.reconstruction.unrolled import Unrolled, for_benches, for_photographs
@@ -70,11 +71,11 @@ def _solve(problem: Problem, models: Sequence[Unrolled], run: Pass) -> Tensor:
         return linear.least_squares(problem, problem.damping)
     images = [run(model, problem, view) for view, model in enumerate(models if noisy else models[:1])]
     first = torch.stack(images).mean(0)
-    familiar = _like_a_photograph(problem, first)
+    familiar = _like_a_photograph(problem, first) & ~overreaches(problem, first)
     if familiar.all():
         return first
     images += [run(models[view], problem, view) for view in range(len(images), len(models))]
-    return first.where(familiar, _tried(problem, models, images))
+    return restrained(problem, first.where(familiar, _tried(problem, models, images)))
 
 
 def _like_a_photograph(problem: Problem, image: Tensor) -> Tensor:
@@ -82,13 +83,13 @@ def _like_a_photograph(problem: Problem, image: Tensor) -> Tensor:
     steps = sum(gaussian.picture_mean(image.diff(dim=axis).square()).nan_to_num() for axis in (2, 3))
     variance = gaussian.picture_mean((image - image.mean((2, 3), keepdim=True)).square())
     smooth = (steps / (4 * variance + TINY) < _MOST_ROUGHNESS) & (problem.graininess[..., None] < _MOST_GRAIN)
-    flat = fewest_edges.may_settle(problem, image) & (fewest_edges.share_on_edges(image) < _FEWEST_EDGES)
+    flat = fewest_edges.share_on_edges(image) < fewest_edges.most_edges(problem).clamp_max(_FEWEST_EDGES)
     return smooth & ~flat & (problem.system.count.min() >= _FEWEST_READINGS)
 
 
 def _tried(problem: Problem, models: Sequence[Unrolled], images: Sequence[Tensor]) -> Tensor:
     """Blend the models' `images` with those of the other solvers."""
-    sparse = bool(fewest_edges.may_settle(problem, images[-1]).any())
+    sparse = bool((fewest_edges.share_on_edges(images[-1]) < fewest_edges.most_edges(problem)).any())
 
     def candidates(given: Problem, learned: Sequence[Tensor]) -> Tensor:
         plain = [linear.least_squares(given, given.damping), given.start]

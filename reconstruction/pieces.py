@@ -8,7 +8,7 @@ from torch import Tensor
 
 from codedlight.reconstruction.gaussian import white_noise
 from codedlight.reconstruction.problem import Problem
-from codedlight.reconstruction.systems import Map, System
+from codedlight.reconstruction.systems import TINY, Map, System, TallSystem
 
 PIXELS_AT_ONCE = 1 << 18
 _GPU_FACTOR = 8  # a GPU needs large batches to be busy
@@ -71,15 +71,22 @@ def _part(system: System, span: slice, shared: bool) -> System:
     if shared:
         return replace(system, shape=shape)
 
-    def among_all(apply: Map) -> Map:
-        def part(values: Tensor) -> Tensor:
-            padded = values.new_zeros(len(values), system.shape[0], *values.shape[2:])
-            padded[:, span] = values
-            return apply(padded)[:, span].clone(memory_format=torch.contiguous_format)
+    channels = system.shape[0]
 
-        return part
+    def whole(values: Tensor) -> Tensor:
+        padded = values.new_zeros(len(values), channels, *values.shape[2:])
+        padded[:, span] = values
+        return padded
+
+    def among_all(apply: Map) -> Map:
+        return lambda values: apply(whole(values))[:, span].clone(memory_format=torch.contiguous_format)
 
     gains = system.gains.expand(system.shape[0], -1)[span]
+    if isinstance(system, TallSystem):
+        inverse = system.approximate_inverse
+        system = replace(
+            system, approximate_inverse=lambda image, damping: inverse(whole(image), whole(damping) + TINY)[:, span]
+        )
     return replace(
         system, shape=shape, gains=gains, analyse=among_all(system.analyse), synthesise=among_all(system.synthesise)
     )

@@ -98,12 +98,15 @@ def solve(
 
 def guarded(solver: str, sees_light: bool, nonnegative: bool | None = None, **options: object) -> Solver:
     """Return a solver that first settles what it may assume, and then holds its image to the readings."""
+    weighted = options.get("weight") is not None
+    if not weighted:
+        options.pop("weight", None)
     name, method = choose(solver, options)
     if not (nonnegative is None or isinstance(nonnegative, bool | np.bool_)):
         raise InputError(f"`nonnegative` is {nonnegative!r}; give True, False, or None to let the readings decide.")
 
     def solve_one(problem: Problem) -> Tensor:
-        if options.get("weight") is not None:  # the user's own formula, and nothing else
+        if weighted:  # the user's own formula, and nothing else
             problem = problem.with_sign(bool(nonnegative))
             return problem.clipped(method(problem, **options))
         if name == "linear":
@@ -120,6 +123,8 @@ def scaled_problem(planes: Tensor, operator: LinearOperator, noise: Array | None
     unit = unit.where(unit > 0, 1)
     scaled = (planes.flatten(2) / unit).float().reshape(planes.shape)
     system = operator.system(planes.device)
+    if noise is not None and system.model_error and not system.model_error.size:
+        system = replace(system, model_error=None)  # the user has stated all the error that there is
     sigma = operator.noise_in(scaled) if noise is None else (_given_noise(noise, operator).to(unit) / unit).float()
     sigma = sigma.expand(len(planes), operator.channels, 1)
     return Problem(system, system.rotate(scaled), sigma, exact=noise is not None and not bool(sigma.any())), unit

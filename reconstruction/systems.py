@@ -5,16 +5,16 @@ Images are float32 tensors (batch, channels, height, width). Coefficients are (b
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 Map = Callable[[Tensor], Tensor]
 TINY = 1e-30
-_ROUGH_STEPS = 8
+_ROUGH_STEPS, _TALL_STEPS = 8, 60
 
 
 def conjugate_gradients(
@@ -70,6 +70,8 @@ class System:
         ``U^T``, from readings with the channel axis second.
     turns : Tensor, shape (count,), optional
         When each coefficient was read, from 0 to 1, where the last ones are the most like those never read.
+    coarse_first : bool
+        Whether the turns follow a fixed order, which is meant to read the strongest coefficients first.
     model_error : ModelError, optional
         For an operator that was measured, and so is never exact.
     """
@@ -84,6 +86,7 @@ class System:
     least_damping: float = 1e-9
     model_error: ModelError | None = None
     turns: Tensor | None = None
+    coarse_first: bool = False
 
     def apply(self, image: Tensor) -> Tensor:
         """``A x``."""
@@ -105,7 +108,7 @@ class System:
         """Return the system whose coefficients are these times `weights`. A weight of zero leaves one out."""
         return replace(self, gains=self.gains * weights, model_error=None)
 
-    def roughly_inverted(self) -> Self:
+    def roughly_inverted(self) -> "System":
         """Return the system with a quicker `solve`, for a damping that is never small."""
         return self
 
@@ -219,7 +222,7 @@ class IterativeSystem(System):
             synthesise=lambda coefficients: self.synthesise(weights * coefficients),
         )
 
-    def roughly_inverted(self) -> Self:
+    def roughly_inverted(self) -> System:
         return replace(self, steps=min(self.steps, _ROUGH_STEPS))
 
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
@@ -232,3 +235,37 @@ class IterativeSystem(System):
             tolerance=1e-4,
         )
         return self.back(weights)
+
+
+@dataclass(eq=False, kw_only=True)
+class TallSystem(IterativeSystem):
+    """More coefficients than unknowns. ``A A^T`` is then singular, so conjugate gradients work on ``A^T A``.
+
+    Attributes
+    ----------
+    approximate_inverse : callable
+        From an image and a damping to about ``(A^T A + damping)^-1 x``.
+    """
+
+    approximate_inverse: Callable[[Tensor, Tensor], Tensor]
+
+    @classmethod
+    def of(cls, system: IterativeSystem, approximate_inverse: Callable[[Tensor, Tensor], Tensor]) -> Self:
+        return cls(**_settings(system) | {"steps": _TALL_STEPS}, approximate_inverse=approximate_inverse)
+
+    def roughly_inverted(self) -> System:
+        return IterativeSystem(**_settings(self)).roughly_inverted()
+
+    def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        shift = self.fitted(damping)[..., None]
+        return conjugate_gradients(
+            lambda x: torch.addcmul(self.back(self.apply(x)), shift, x),
+            self.back(coefficients),
+            lambda x: self.approximate_inverse(x, shift),
+            self.steps,
+            dims=(2, 3),
+        )
+
+
+def _settings(system: IterativeSystem) -> dict[str, Any]:
+    return {field.name: getattr(system, field.name) for field in fields(IterativeSystem)}

@@ -1,6 +1,7 @@
 """The held-out test: an image must predict readings that it was not given better than a featureless image does."""
 
 import math
+import statistics
 from collections.abc import Callable
 from functools import partial
 
@@ -18,19 +19,40 @@ from codedlight.reconstruction.systems import TINY
 
 _QUICK_STAGES = 8
 _FEWEST = 32  # readings kept back, below which the test says nothing
-_NO_BETTER = 0.9  # an error, against that of a featureless image
+_NO_BETTER = 0.95  # an error, against that of a featureless image
 _CLEAR, _FEW_CLEAR = 4, 20  # times the noise, and how many such readings it takes to expect a prediction
-_BLANK = 0.05  # a contrast, against the mean level
+_SLIGHT = 0.01  # of the strongest reading
+_BRIGHT = 2  # times the brightest pixel that noise alone gives
+_ALL_NOISE = 1.4  # the readings' variance, against the noise's
+_HEAVY_TAILS = 2  # the readings' RMS, against that of a Gaussian with their median size
+_NOT_WHITE = 1.4  # the same, beyond what noise and wrong random patterns reach
+_DRAWS, _BEYOND_CHANCE = 24, 3  # of pure noise, and standard deviations among them
+_BLANK = 0.1  # a contrast, against the mean level
 _NOT_GAUSSIAN = 30  # Jarque and Bera's statistic, which large Gaussian samples pass once in three million times
-_DIVIDED_AWAY = 0.7  # the unevenness that a calibration leaves of a scene
+_SMOOTH_LAMP = 0.014  # the mean second difference of an even lamp's light, against that light
+_DIVIDED_AWAY = 0.8  # the unevenness that a calibration leaves of a scene
 _SAME_EDGES = 0.25  # a correlation
+
+_TAKEN_ON_THE_SAMPLE = (
+    "The calibration has the same edges as this scene, so it divides them out of the image. Unless the white target "
+    "is still in view, it was taken on the sample; calibrate again on that target."
+)
+_ONLY_NOISE = (
+    "The readings are nearly all noise, so no image can predict them much better than a featureless one does. Give "
+    "more light or more time, or use patterns that light half of the field."
+)
+_WRONG_MODEL = (
+    "An image made from most of the readings predicts the others no better than a featureless one does. Check that "
+    "the patterns, their order and the size are those of the recording. If they are, the scene is too fine or too "
+    "noisy for these readings."
+)
 
 
 class HeldOutTest:
     """Keeps a random eighth of one picture's readings back, or several eighths in turn where they are few."""
 
     def __init__(self, readings: Array, operator: LinearOperator, noise: Array | None = None) -> None:
-        self._operator = operator
+        self._operator, self._noise_is_given = operator, noise is not None
         self._whole = brightest_picture(scaled_problem(operator.reading_planes(readings)[0].cpu(), operator, noise)[0])
         self._problem = problem = settled(self._whole, None, sees_light=False)
         self._folds = folds.at_random(problem.system)
@@ -57,26 +79,16 @@ class HeldOutTest:
         if not self.possible:
             return ()
         if self._calibration_holds_the_scene():
-            return (
-                "The calibration has the same edges as this scene, so it divides them out of the image. It seems to "
-                "have been taken on the sample; calibrate again on a plain white target.",
-            )
-        if self._nothing_to_predict():
-            return ()
-        preview = partial(learned.solve, stages=_QUICK_STAGES)
-        predictors = (_gaussian, preview, guarded("auto", self._operator.sees_light))
-        if any(self._error(predictor) < _NO_BETTER for predictor in predictors):
+            return (_TAKEN_ON_THE_SAMPLE,)
+        if self._is_blank() or self._has_few_strong_readings():
             return ()
         if self._mostly_noise():
-            return (
-                "The readings are nearly all noise: an image made from most of them predicts the others no better "
-                "than a featureless one does. Give more light or more time, or use patterns that light half the field.",
-            )
-        return (
-            "An image made from most of the readings predicts the others no better than a featureless one does. "
-            "Check that the patterns, their order and the size are those of the recording. If they are, the scene is "
-            "too fine or too noisy for these readings.",
-        )
+            # A noise that was estimated from these very readings also holds whatever a wrong model leaves over.
+            return () if self._has_bright_points() else (_ONLY_NOISE if self._noise_is_given else _WRONG_MODEL,)
+        if self._error(_gaussian) < _NO_BETTER or self._is_fine_texture() or self._is_fully_read_grain():
+            return ()
+        predictors = (partial(learned.solve, stages=_QUICK_STAGES), guarded("auto", self._operator.sees_light))
+        return () if any(self._error(predictor) < _NO_BETTER for predictor in predictors) else (_WRONG_MODEL,)
 
     def _kept_back(self, coefficients: Tensor) -> Tensor:
         return torch.cat([coefficients.masked_select(fold) for fold in self._folds])
@@ -95,11 +107,31 @@ class HeldOutTest:
         return self._varying.masked_select(self._problem.system.detail)
 
     def _mostly_noise(self) -> bool:
-        return bool(self._detail().square().mean() < 2 * self._problem.noise.square().mean())
+        return bool(self._detail().square().mean() < _ALL_NOISE * self._problem.noise.square().mean())
 
-    def _nothing_to_predict(self) -> bool:
-        """Three kinds of sound image cannot pass the test, and are known by other signs."""
-        return self._is_blank() or self._has_few_strong_readings() or self._is_fully_read_grain()
+    def _has_bright_points(self) -> bool:
+        """A point gathers its light from all the readings, so it can stand clear of noise that drowns each of them."""
+        image = linear.least_squares(self._whole, self._whole.damping)
+        system, deviations = self._whole.system, image - image.mean((2, 3), keepdim=True)
+        draw = gaussian.gaussian_noise((1, *self._varying.shape[1:]), image.device) * self._whole.coefficient_noise
+        return bool(deviations.max() > _BRIGHT * system.solve(draw, self._whole.damping).abs().max())
+
+    def _tails(self) -> float:
+        """The readings' RMS over their usual size, which is 1 for Gaussian ones."""
+        return float(self._detail().square().mean().sqrt() / (self._usual_size() + TINY))
+
+    def _usual_size(self) -> Tensor:
+        return self._detail().abs().median() / 0.6745
+
+    def _is_fine_texture(self) -> bool:
+        """Neighbouring pixels are alike beyond chance. That is too faint a trend to show in the readings kept back."""
+        problem = self._problem
+        if self._tails() > _HEAVY_TAILS:  # such readings give stripes in any order
+            return False
+        shape = (1, *self._varying.shape[1:])
+        draws = (torch.randn(shape, generator=torch.Generator().manual_seed(seed)) for seed in range(_DRAWS))
+        found, *chance = (gaussian.roughness(problem.system, each, problem.damping) for each in (self._varying, *draws))
+        return found < statistics.mean(chance) - _BEYOND_CHANCE * statistics.stdev(chance)
 
     def _is_blank(self) -> bool:
         whole = self._whole
@@ -108,28 +140,32 @@ class HeldOutTest:
 
     def _has_few_strong_readings(self) -> bool:
         """A plain target puts its signal into a few readings, and leaves noise in those that were kept back."""
-        detail = self._detail()
-        usual = detail.abs().median() / 0.6745
-        noise = self._problem.noise.mean() if self._problem.noise.any() else usual
-        clear = (self._kept_back(self._varying).abs() > _CLEAR * noise).sum()
-        return bool(clear < _FEW_CLEAR and detail.square().mean() > 2 * usual.square())
+        sizes = self._detail().abs()
+        noise = self._problem.noise.mean()
+        if not noise and sizes.kthvalue(round(0.85 * len(sizes))).values < 2 * self._usual_size():
+            noise = self._usual_size()  # the bulk of the readings is Gaussian, for which that factor is 1.44
+        clear = (self._kept_back(self._varying).abs() > max(_CLEAR * noise, _SLIGHT * sizes.max())).sum()
+        return bool(clear < _FEW_CLEAR) and self._tails() > _NOT_WHITE
 
     def _is_fully_read_grain(self) -> bool:
         """No pixel of fine grain predicts another. But its pixels are not Gaussian, as those of a wrong model are."""
         whole = self._whole
-        if not whole.system.determined or self._mostly_noise():
+        if not whole.system.determined:
             return False
         pixels = _jarque_bera(linear.least_squares(whole, whole.damping))
         return pixels > max(_NOT_GAUSSIAN, _jarque_bera(self._detail()) / 2)
 
     def _calibration_holds_the_scene(self) -> bool:
-        """The calibration leaves the scene nearly featureless, and not merely because it has little contrast."""
+        """The calibration is rougher than a lamp, has the scene's edges, and takes much of its contrast away."""
         lit = self._whole.start
         if lit.shape[1] != self._operator.channels:
             return False
         response = 1 / self._operator.scene_planes(torch.ones_like(lit))
+        if not _differences(response, 2).abs().mean() > _SMOOTH_LAMP * response.mean():
+            return False
         divided_away = _unevenness(lit / response, response) < _DIVIDED_AWAY * _unevenness(lit, response)
-        return bool(divided_away and torch.cosine_similarity(_edges(response), _edges(lit), dim=0) > _SAME_EDGES)
+        likeness = torch.cosine_similarity(_differences(response, 1), _differences(lit, 1), dim=0)
+        return bool(divided_away and likeness > _SAME_EDGES)
 
 
 def _gaussian(problem: Problem) -> Tensor:
@@ -142,8 +178,8 @@ def _unevenness(planes: Tensor, light: Tensor) -> Tensor:
     return ((planes / mean - 1).abs() * light).sum() / light.sum()
 
 
-def _edges(planes: Tensor) -> Tensor:
-    return torch.cat([planes.diff(dim=axis).flatten() for axis in (2, 3)])
+def _differences(planes: Tensor, order: int) -> Tensor:
+    return torch.cat([planes.diff(order, dim=axis).flatten() for axis in (2, 3)])
 
 
 def _jarque_bera(values: Tensor) -> float:

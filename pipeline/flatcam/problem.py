@@ -16,7 +16,7 @@ from codedlight.reconstruction import operators
 from codedlight.reconstruction.operators.separable_sum import SeparableSum
 
 _PLANES_OF_COLOUR = (slice(0, 1), slice(1, 3), slice(3, 4))
-_PSF_ERROR = 0.03  # the least that a picture of a point differs from the shadows of the scene's points
+_PSF_ERROR = 0.02  # the least that a picture of a point differs from the shadows of the scene's points
 
 
 def pose(run: Run, ratio: float | None) -> Posed:

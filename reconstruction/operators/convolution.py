@@ -1,5 +1,6 @@
 """A lensless camera with a measured point-spread function."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from codedlight.patterns import checked_shape
 from codedlight.reconstruction.arrays import Array, as_tensor
 from codedlight.reconstruction.gaussian import frequencies, white_noise
 from codedlight.reconstruction.operators.base import LinearOperator, checked_error
-from codedlight.reconstruction.systems import IterativeSystem, ModelError, System
+from codedlight.reconstruction.systems import IterativeSystem, ModelError, System, TallSystem
 
 _PROBES = 6
 
@@ -96,7 +97,7 @@ class Convolution(LinearOperator):
 
         probes = white_noise((_PROBES, 1, self.height, self.width), device).split(1)
         power = torch.cat([analyse(probe).square() for probe in probes]).mean(0).unflatten(1, self._sensor)
-        return IterativeSystem(
+        system = IterativeSystem(
             shape=self._planes,
             gains=_smeared(power).flatten(1).sqrt().clamp_min(1e-7),
             norm=norm,
@@ -107,6 +108,11 @@ class Convolution(LinearOperator):
             least_damping=1e-7,
             model_error=ModelError(self._error, partial(_power_by_frequency, _rings(self._sensor, device))),
         )
+        if self.height * self.width >= math.prod(self._sensor):
+            return system
+        # A sensor that is larger than the image catches most of its light, so a Wiener filter nearly inverts it.
+        response = transfer.abs().square()
+        return TallSystem.of(system, lambda image, damping: self._filter(image, 1 / (response + damping), self.shape))
 
 
 def _cosines(side: int, device: torch.device) -> Tensor:

@@ -74,6 +74,7 @@ class Fourier(LinearOperator):
             synthesise=lambda coefficients: self._adjoint(coefficients / lengths),
             rotate=lambda readings: readings,
             turns=self._turns(device),
+            coarse_first=True,
         )
 
     def _turns(self, device: torch.device) -> Tensor:
@@ -90,6 +91,7 @@ class Fourier(LinearOperator):
             synthesise=lambda coefficients: self._adjoint(coefficients) / norm,
             rotate=lambda readings: readings,
             turns=self._turns(lengths.device),
+            coarse_first=True,
             steps=_MOST_STEPS,
             least_damping=1e-9,
         )

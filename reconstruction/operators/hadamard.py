@@ -127,6 +127,7 @@ class Hadamard(LinearOperator):
         if self._columns is None and not repeats.all():  # the start of a fixed order
             turns = torch.arange(len(self.patterns), device=device) / len(self.patterns)
             system.turns = (self._spread(turns[None, None])[0] / repeats.clamp_min(1))[0]
+            system.coarse_first = True
         return system
 
     def _system_of(self, repeats: Tensor, device: torch.device) -> System:

@@ -44,7 +44,7 @@ def test_step_by_step(cli, bench_file):
     assert np.allclose(tifffile.imread("image.TIF"), values)
     with Image.open("image.png") as picture:
         assert np.corrcoef(np.ravel(picture), values.ravel())[0, 1] > 0.99
-    assert re.search(r"96 hadamard.*16 x 24.*Held-out error", cli("info", "run.h5"), re.DOTALL)
+    assert re.search(r"96 near-hadamard.*16 x 24.*Held-out error", cli("info", "run.h5"), re.DOTALL)
     assert "Calibration of" in cli("info", "cal.h5")
 
 

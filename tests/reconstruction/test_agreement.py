@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.ndimage import median_filter
+from scipy.ndimage import gaussian_filter, median_filter
 
 import codedlight as cl
 from benchmarks import trust
@@ -91,3 +91,25 @@ def test_noise_is_not_taken_for_signal_and_a_spot_is():
     faint = torch.tensor(spot(3, 20, 20), dtype=torch.float32)
     assert chance.signal_in(noise).square().mean() < 0.02
     assert chance.signal_in(noise + faint)[..., 15:26, 15:26].sum() / 20 > 0.75 * faint.sum()
+
+
+@pytest.mark.parametrize("feature", ["column", "fringe", "checker"])
+def test_faint_features_that_spread_over_the_field_are_kept(feature):
+    added = {
+        "column": 0.03 * (COLUMNS == 20),
+        "fringe": 0.012 * np.cos(1.7 * ROWS + 0.9 * COLUMNS),
+        "checker": 0.01 * (-1.0) ** (ROWS + COLUMNS),
+    }[feature]
+    scene, op = 0.3 + spot(0.5, 20, 30), ops.Hadamard((SIDE, SIDE), 1, "zigzag")
+    readings = op.forward(scene + added) + np.random.default_rng(0).normal(0, 1, op.reading_shape)
+    image = cl.reconstruct(readings, op, noise=1).image
+    assert np.vdot(image - scene, added) / np.vdot(added, added) > 0.7
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_nothing_is_drawn_beyond_the_band_of_a_smooth_scene(noise):
+    rng = np.random.default_rng(0)
+    scene, op = gaussian_filter(rng.random((SIDE, SIDE)), 3, mode="wrap") * 10, ops.Fourier((SIDE, SIDE), 0.3)
+    readings = op.forward(scene) + rng.normal(0, noise, op.reading_shape)
+    auto, linear = (rms(cl.reconstruct(readings, op, each, noise=noise).image - scene) for each in ("auto", "linear"))
+    assert auto < 1.035 * linear + 1e-5

@@ -119,3 +119,11 @@ def test_the_difference_of_two_lensless_frames_keeps_its_sign():
 def test_an_impossible_model_error_is_refused():
     with pytest.raises(InputError, match="`error` is 5"):
         ops.Convolution(np.ones((8, 8)), error=5)
+
+
+@pytest.mark.parametrize("solver", ["linear", "auto"])
+@pytest.mark.parametrize("offset", [0, -0.5])
+def test_an_exact_function_on_a_large_sensor_is_inverted_to_the_noise(solver, offset):
+    scene = specimen(np.random.default_rng(0), "texture", (24, 24)) + offset
+    op = ops.Convolution(np.pad(1.0 * (np.random.default_rng(0).random((24, 24)) < 0.1), 12), scene.shape)
+    assert rms(cl.reconstruct(noisy(op, scene, 0.003), op, solver, noise=0.003).image - scene) < 0.002

@@ -102,3 +102,21 @@ def test_a_flatcam_whose_mask_has_turned(tmp_path):
     assert not sound.notes
     assert "mask has moved" in " ".join(turned.notes)
     assert turned.noise > sound.noise
+
+
+def test_a_point_is_no_noise_though_every_reading_is_nearly_all_noise():
+    op, scene = ops.Hadamard((32, 32), 1), 1.0 * ((ROWS == 9) & (COLUMNS == 20))
+    assert not findings(op, op.forward(scene), 2.0)
+    assert "nearly all noise" in findings(op, op.forward(0 * scene), 2.0)
+
+
+def test_values_in_another_order_are_noticed_though_their_noise_is_unknown():
+    readings = ops.Hadamard((32, 32), 1, "zigzag").forward(PHOTOGRAPH)
+    assert "their order" in findings(ops.Hadamard((32, 32), 1, "natural"), readings, None)
+
+
+@pytest.mark.parametrize("contrast", [0, 0.9])
+def test_a_smooth_scene_is_not_taken_for_the_calibrations_own(contrast):
+    falling = np.hypot(ROWS - 16, COLUMNS - 16) ** 2 / 512
+    op = ops.Illuminated(ops.Hadamard((32, 32), 0.25, "zigzag"), 1 - 0.5 * falling)
+    assert not findings(op, op.forward(1 - contrast * falling), 0.1)

@@ -1,0 +1,56 @@
+"""Keeps a prior from adding more than a coarse-to-fine order can have missed.
+
+What was never read is no stronger than what was read last. If the last readings are empty, as for a grating or a
+band-limited scene, then so are the unread ones, whatever a prior would like to draw there.
+"""
+
+import torch
+from torch import Tensor
+
+from codedlight.reconstruction.gaussian import pooled
+from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.systems import TINY
+
+_HARMLESS = 0.05  # of the energy of the noise in the plain inverse, which costs 0.2 dB
+
+
+def overreaches(problem: Problem, image: Tensor) -> Tensor:
+    """Say which pictures add more than the very last readings hold. That is a doubt, and no proof."""
+    if not _applies(problem):
+        return torch.zeros_like(problem.noise, dtype=torch.bool)[..., None]
+    return _allowed_share(problem, _unread(problem, image), last=1 / 16, margin=1, standard_errors=0) < 1
+
+
+def restrained(problem: Problem, image: Tensor) -> Tensor:
+    """Return `image`, with the part that no reading measures scaled down if it is clearly too strong."""
+    if not _applies(problem):
+        return image
+    unread = _unread(problem, image)
+    share = _allowed_share(problem, unread, last=1 / 4, margin=4, standard_errors=2)
+    return image - (1 - share.clamp_max(1).sqrt()) * unread
+
+
+def _applies(problem: Problem) -> bool:
+    return problem.system.coarse_first and not problem.system.determined
+
+
+def _unread(problem: Problem, image: Tensor) -> Tensor:
+    varying = image - image.mean((2, 3), keepdim=True)
+    return varying - problem.system.solve(problem.system.apply(varying), 0 * problem.noise)
+
+
+def _allowed_share(problem: Problem, unread: Tensor, last: float, margin: float, standard_errors: float) -> Tensor:
+    """Return the energy that the `last` part of the readings allows, times `margin`, over that of `unread`.
+
+    Those readings count as signal only so many standard errors above their noise.
+    """
+    system = problem.system
+    assert system.turns is not None
+    chosen = system.detail & (system.turns >= (1 - last) * system.turns.max())
+    count = chosen.sum(-1, keepdim=True).clamp_min(1)
+    power = (problem.coefficients.square() * chosen).sum(-1, keepdim=True) / count
+    noise = problem.noise.square()
+    signal = (power - noise * (1 + standard_errors * (2 / count).sqrt())).clamp_min(0)
+    allowed = margin * signal * (system.unknowns - system.count) + _HARMLESS * noise * system.count
+    squared_gain = system.energy / system.count
+    return (pooled(allowed / squared_gain) / (pooled(unread.square().sum((2, 3))[..., None]) + TINY))[..., None]
