@@ -3,17 +3,12 @@
 python -m benchmarks.scenes
 """
 
-from collections.abc import Iterator
-from itertools import pairwise
-
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import codedlight as cl
 from benchmarks.common import Picture, data_folder, pictures, psnr, table
 from codedlight.drivers.simulated import load_scene
-from codedlight.reconstruction.training.cameras import log_uniform
-from codedlight.reconstruction.training.images import drawn
 
 SIDE = 64
 ORDERS = ("scrambled", "zigzag")
@@ -46,26 +41,6 @@ def cell(scene: Picture, order: str, ratio: float) -> str:
     return "{:.1f} / {:.1f}".format(*scores(scene, cl.operators.Hadamard(scene.shape, ratio, order)))
 
 
-def survey(count: int = 300) -> Iterator[list[object]]:
-    """Random drawn scenes, sizes, orders and ratios. No setting was chosen on this seed."""
-    rng, results = np.random.default_rng(2027), []
-    for seed in range(count):
-        side, ratio = int(rng.choice((32, 64, 128))), log_uniform(rng, 0.01, 1)
-        scene = drawn(rng, side, side).mean(0).numpy()
-        auto, other = scores(scene, cl.operators.Hadamard(scene.shape, ratio, rng.choice(ORDERS), seed))
-        results.append((ratio, min(45, auto) - min(45, other)))
-    ratios, gain = np.transpose(results)
-    for low, high in pairwise((0.01, 0.05, 0.25, 1)):
-        these = (low <= ratios) & (ratios < high)
-        yield [
-            f"{low:.0%} to {high:.0%}",
-            these.sum(),
-            gain[these].mean(),
-            (gain[these] < -0.2).sum(),
-            max(0.0, -gain[these].min()),
-        ]
-
-
 def set11(ratio: float) -> float:
     """The mean PSNR, with each picture at its own size."""
     scores = []
@@ -83,7 +58,6 @@ def main() -> None:
         for order in ORDERS
     )
     table(["Scene", "Order", *(f"{ratio:.0%}" for ratio in RATIOS)], rows)
-    table(["Ratio", "Scenes", "Mean gain", "Over 0.2 dB behind", "Furthest behind"], survey())
     table(["Set11", "10 %", "25 %"], [["`learned`", set11(0.1), set11(0.25)]])
 
 

@@ -52,9 +52,11 @@ def in_float32(readings: Picture, operator: cl.operators.LinearOperator) -> Pict
 def compare(task: str, sets: dict[str, list[Picture]]) -> Iterator[list[object]]:
     kind, ratio = TASKS[task]
     operator = camera(kind, (128, 128, 3), ratio)
+    fresh = [camera(kind, (128, 128, 3), ratio) for scenes in sets.values() for _ in scenes]  # each is used once
     solvers = {
         "deepinv": lambda y: peer.solve(y, operator),
         "`learned`": lambda y: cl.reconstruct(y, operator, "learned").image,
+        "`learned`, fresh operator": lambda y: cl.reconstruct(y, fresh.pop(), "learned").image,
         "`learned`, float32": lambda y: in_float32(y, operator),
         "`best`": lambda y: cl.reconstruct(y, operator, "best").image,
     }

@@ -25,10 +25,10 @@ Candidates = Callable[[Problem], Tensor]
 
 _ADDED_NOISE = 0.5  # times the noise that is there
 _WELL_SETTLED = 0.9  # the share of the image's dimensions
-_MOST_EVIDENCE = 50  # readings; more of them still tell no more about those that were never read
+_MOST_EVIDENCE = 100  # readings; more of them still tell no more about those that were never read
 _MOST_TRIALS = 3
 _ROUND_OFF = 1e-9  # of a squared error
-_SPREAD = 0.18  # of a weight about its usual value
+_SPREAD = 0.2  # of a weight about its usual value
 
 
 class Trial(NamedTuple):

@@ -30,9 +30,9 @@ _MOST_GRAIN = 0.1  # of the variance, by the readings
 _MOST_ROUGHNESS = 0.15  # 1 less the correlation of neighbouring pixels
 _FEWEST_EDGES = 0.35  # of the pixels
 _FEWEST_READINGS = 150  # with fewer, any scene looks smooth
-# What each candidate counts for until the readings speak.
-_USUAL_LINEAR, _USUAL_GAUSSIAN, _USUAL_TV = 0.28, 0.02, 0.22
-_USUAL_MODELS = {1: (0.48,), 2: (0.09, 0.39)}
+# What each candidate counts for until the readings speak. The others must earn all their weight.
+_USUAL_LINEAR, _USUAL_TV = 0.4, 0.22
+_USUAL_MODELS = {1: (0.38,), 2: (0.1, 0.28)}
 
 
 def solve(problem: Problem, weights: Weights = None, stages: int = STAGES) -> Tensor:
@@ -101,5 +101,5 @@ def _tried(problem: Problem, models: Sequence[Unrolled], images: Sequence[Tensor
     def on_trial(given: Problem) -> Tensor:
         return candidates(given, [model(given, view) for view, model in enumerate(models)])
 
-    usual = [_USUAL_LINEAR, _USUAL_GAUSSIAN, _USUAL_TV, *_USUAL_MODELS[len(models)], *[0.0] * sparse]
+    usual = [_USUAL_LINEAR, 0.0, _USUAL_TV, *_USUAL_MODELS[len(models)], *[0.0] * sparse]
     return blending.blended(problem, candidates(problem, images), blending.trials(problem, on_trial), usual)

@@ -5,6 +5,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import codedlight as cl
+from benchmarks import lensless
 
 
 def gains_at_a_quarter(cli, data, name):
@@ -56,3 +57,14 @@ def test_readings_that_are_no_pairs_are_named_and_a_lost_one_is_made_up_for(data
     assert re.search("do not add up|check the log", " ".join(complements_last.notes))
     assert "From reading 41 on" in " ".join(one_lost.notes)
     assert np.corrcoef(one_lost.image.ravel(), recorded.image.ravel())[0, 1] > 0.99
+
+
+def test_real_lensless_captures_have_a_black_surround_and_draw_no_finding(data, tmp_path):
+    run = lensless.contour_run(data / "real", tmp_path)
+    result = cl.reconstruct(run)
+    surround, detail = lensless.contour_scores(result.image)
+    assert surround < 0.1
+    assert detail > max(lensless.contour_scores(lensless.wiener(run, constant))[1] for constant in (1e-5, 1e-6))
+    hand = cl.reconstruct(lensless.hand_run(data / "real", tmp_path))
+    assert lensless.hand_scores(hand.image)[0] < 0.05
+    assert not result.notes + hand.notes
