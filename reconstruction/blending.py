@@ -53,7 +53,9 @@ def blended(problem: Problem, images: Tensor, found: Sequence[Trial], usual: Seq
         return images[0]
     read = _evidence(problem, [trial.read for trial in found], most=np.inf)
     unread = _evidence(problem, [trial.unread for trial in found], most=_MOST_EVIDENCE)
-    filled = _blend(images, _weights(unread + read if problem.system.determined else unread, usual))
+    # A solver that removes a scene's noise well is also the likelier to fill it in well.
+    hints = read if problem.system.determined else _evidence(problem, [trial.read for trial in found], _MOST_EVIDENCE)
+    filled = _blend(images, _weights(unread + hints, usual))
     if not read:
         return filled
     denoised = _blend(images, _weights(read, usual))

@@ -11,6 +11,7 @@ from codedlight.reconstruction.gaussian import pooled
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.systems import TINY
 
+_STANDARD_ERRORS = 2
 _HARMLESS = 0.05  # of the energy of the noise in the plain inverse, which costs 0.2 dB
 
 
@@ -18,7 +19,7 @@ def overreaches(problem: Problem, image: Tensor) -> Tensor:
     """Say which pictures add more than the very last readings hold. That is a doubt, and no proof."""
     if not _applies(problem):
         return torch.zeros_like(problem.noise, dtype=torch.bool)[..., None]
-    return _allowed_share(problem, _unread(problem, image), last=1 / 16, margin=1, standard_errors=0) < 1
+    return _allowed_share(problem, _unread(problem, image), last=1 / 16, margin=1) < 1
 
 
 def restrained(problem: Problem, image: Tensor) -> Tensor:
@@ -26,7 +27,7 @@ def restrained(problem: Problem, image: Tensor) -> Tensor:
     if not _applies(problem):
         return image
     unread = _unread(problem, image)
-    share = _allowed_share(problem, unread, last=1 / 4, margin=4, standard_errors=2)
+    share = _allowed_share(problem, unread, last=1 / 4, margin=4)
     return image - (1 - share.clamp_max(1).sqrt()) * unread
 
 
@@ -39,10 +40,10 @@ def _unread(problem: Problem, image: Tensor) -> Tensor:
     return varying - problem.system.solve(problem.system.apply(varying), 0 * problem.noise)
 
 
-def _allowed_share(problem: Problem, unread: Tensor, last: float, margin: float, standard_errors: float) -> Tensor:
+def _allowed_share(problem: Problem, unread: Tensor, last: float, margin: float) -> Tensor:
     """Return the energy that the `last` part of the readings allows, times `margin`, over that of `unread`.
 
-    Those readings count as signal only so many standard errors above their noise.
+    Their signal is taken at the most that their noise could hide.
     """
     system = problem.system
     assert system.turns is not None
@@ -50,7 +51,8 @@ def _allowed_share(problem: Problem, unread: Tensor, last: float, margin: float,
     count = chosen.sum(-1, keepdim=True).clamp_min(1)
     power = (problem.coefficients.square() * chosen).sum(-1, keepdim=True) / count
     noise = problem.noise.square()
-    signal = (power - noise * (1 + standard_errors * (2 / count).sqrt())).clamp_min(0)
+    # Readings that are quieter than their noise have been rounded to nothing, and may hide as much.
+    signal = (power - noise).abs() + _STANDARD_ERRORS * noise * (2 / count).sqrt()
     allowed = margin * signal * (system.unknowns - system.count) + _HARMLESS * noise * system.count
     squared_gain = system.energy / system.count
     return (pooled(allowed / squared_gain) / (pooled(unread.square().sum((2, 3))[..., None]) + TINY))[..., None]

@@ -11,6 +11,7 @@ from torch import Tensor
 from codedlight.reconstruction import folds, gaussian, learned, linear
 from codedlight.reconstruction.arrays import Array
 from codedlight.reconstruction.assumptions import settled
+from codedlight.reconstruction.divided_away import is_divided_away
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.pieces import brightest_picture
 from codedlight.reconstruction.problem import Problem
@@ -29,9 +30,6 @@ _NOT_WHITE = 1.4  # the same, beyond what noise and wrong random patterns reach
 _DRAWS, _BEYOND_CHANCE = 24, 3  # of pure noise, and standard deviations among them
 _BLANK = 0.1  # a contrast, against the mean level
 _NOT_GAUSSIAN = 30  # Jarque and Bera's statistic, which large Gaussian samples pass once in three million times
-_SMOOTH_LAMP = 0.014  # the mean second difference of an even lamp's light, against that light
-_DIVIDED_AWAY = 0.8  # the unevenness that a calibration leaves of a scene
-_SAME_EDGES = 0.25  # a correlation
 
 _TAKEN_ON_THE_SAMPLE = (
     "The calibration has the same edges as this scene, so it divides them out of the image. Unless the white target "
@@ -156,30 +154,13 @@ class HeldOutTest:
         return pixels > max(_NOT_GAUSSIAN, _jarque_bera(self._detail()) / 2)
 
     def _calibration_holds_the_scene(self) -> bool:
-        """The calibration is rougher than a lamp, has the scene's edges, and takes much of its contrast away."""
         lit = self._whole.start
-        if lit.shape[1] != self._operator.channels:
-            return False
-        response = 1 / self._operator.scene_planes(torch.ones_like(lit))
-        if not _differences(response, 2).abs().mean() > _SMOOTH_LAMP * response.mean():
-            return False
-        divided_away = _unevenness(lit / response, response) < _DIVIDED_AWAY * _unevenness(lit, response)
-        likeness = torch.cosine_similarity(_differences(response, 1), _differences(lit, 1), dim=0)
-        return bool(divided_away and likeness > _SAME_EDGES)
+        whole_image = lit.shape[1] == self._operator.channels
+        return whole_image and is_divided_away(lit, 1 / self._operator.scene_planes(torch.ones_like(lit)))
 
 
 def _gaussian(problem: Problem) -> Tensor:
     return problem.start
-
-
-def _unevenness(planes: Tensor, light: Tensor) -> Tensor:
-    """The mean deviation over the mean, with each pixel counting for its light."""
-    mean = (planes * light).sum((2, 3), keepdim=True) / light.sum((2, 3), keepdim=True)
-    return ((planes / mean - 1).abs() * light).sum() / light.sum()
-
-
-def _differences(planes: Tensor, order: int) -> Tensor:
-    return torch.cat([planes.diff(order, dim=axis).flatten() for axis in (2, 3)])
 
 
 def _jarque_bera(values: Tensor) -> float:

@@ -20,6 +20,8 @@ from codedlight.pipeline.storage.journal import Arrays
 Meaning = Literal["pairs", "masks", "values"]
 """What a reading is: half of a pair, the light behind the mask of a +1/-1 pattern, or the weighted sum itself."""
 
+_UNDITHERED = 0.1  # of the readings, which are a whole number of steps
+
 
 @dataclass(frozen=True)
 class Coefficients:
@@ -38,6 +40,8 @@ class Coefficients:
         The standard deviation of one raw reading, where pair sums or references show it.
     noise_gain : float
         The noise of a coefficient that was measured once, over that of a raw reading.
+    rounding : float
+        The error of one raw reading from the converter's steps, where no noise smooths them out.
     referenced : bool
         Whether reference patterns gave the offset.
     notes : tuple of str
@@ -50,6 +54,7 @@ class Coefficients:
     level: Values
     noise: Values | None
     noise_gain: float
+    rounding: float
     referenced: bool
     notes: tuple[str, ...]
 
@@ -76,6 +81,7 @@ def coefficients(
     """
     shape, referenced = columns["readings"].shape[1:], bool((columns["pattern"] < 0).any())
     readings = columns["readings"].astype(np.float64).reshape(len(columns["pattern"]), -1)
+    rounding = _rounding(readings[:, 0], resolution(full_scale or 255)) if referenced else 0.0
     inverted = referenced and _reads_less_when_lit(columns["pattern"], trace(readings))
     if inverted:
         np.subtract(full_scale, readings, out=readings)
@@ -110,9 +116,18 @@ def coefficients(
         level.reshape(passes, *shape),
         None if noise is None else noise.reshape(passes, *shape),
         {"pairs": np.sqrt(2), "masks": 2.0, "values": 1.0}[meaning],
+        rounding,
         referenced,
         tuple(work.notes),
     )
+
+
+def _rounding(readings: Values, step: float) -> float:
+    """The converter's error, unless noise has spread each reading's samples over several steps.
+
+    The sums of pairs cannot show it, because their halves round in opposite directions.
+    """
+    return step / np.sqrt(12) if np.mean(readings % step == 0) > _UNDITHERED else 0.0
 
 
 def _reads_less_when_lit(pattern: NDArray[np.integer], levels: Values) -> bool:

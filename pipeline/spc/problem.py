@@ -45,6 +45,7 @@ def pose(run: Run, ratio: float | None) -> Posed:
     if noise is not None:
         noise = noise.ravel() * found.noise_gain / np.sqrt(found.repeats[kept].mean())
         noise = np.minimum(noise, _quietest(found.values.reshape(len(found.values), -1)[kept_patterns(found, 1, None)]))
+        noise = np.maximum(noise, found.rounding * found.noise_gain)
 
     channels = values.shape[-1]
     shape = patterns.shape if channels == 1 else (*patterns.shape, channels)

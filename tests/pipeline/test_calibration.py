@@ -107,3 +107,13 @@ def test_with_nobody_there_the_white_target_is_never_captured_as_the_sample():
     hands.place("white")
     with pytest.raises(CaptureError, match="separate commands"):
         hands.place("sample")
+
+
+def test_the_steps_of_a_coarse_converter_count_as_noise(tmp_path):
+    flaws = {"adc_bits": 8, "vignetting": 0, "unevenness": 0}
+    with cl.Bench.open("sim-spc", {"simulation": {"flaws": flaws}}) as bench:
+        run = bench.capture(tmp_path / "run.h5")
+    posed = cl.pose(run)
+    expected = posed.operator.forward(run.header.scene)
+    error = posed.readings - expected * (expected @ posed.readings) / (expected @ expected)
+    assert error.std() < posed.noise < 2.5 * error.std()

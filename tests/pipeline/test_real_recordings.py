@@ -40,7 +40,7 @@ def test_a_quarter_of_the_real_recordings_gives_more_than_blur_does(cli, data):
     assert (gains > 0.2).all()
 
 
-@pytest.mark.xfail(reason="it gains 0.69 dB: most of what its other three quarters hold is noise")
+@pytest.mark.xfail(reason="it gains 0.8 dB: most of what its other three quarters hold is noise")
 def test_the_wing_alone_gains_as_much(cli, data):
     assert (gains_at_a_quarter(cli, data, "ala1_181125.txt") >= (1, 0.5)).all()
 
