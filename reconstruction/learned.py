@@ -26,7 +26,7 @@ Pass = Callable[[Unrolled, Problem, int], Tensor]
 
 _MOST = 32  # stages
 # Nine in ten held-out photographs lie within these bounds. A scene outside them only costs the time of a trial.
-_MOST_GRAIN = 0.1  # of the variance, by the readings
+_MOST_GRAIN = 0.25  # of the variance, by the readings
 _MOST_ROUGHNESS = 0.15  # 1 less the correlation of neighbouring pixels
 _FEWEST_EDGES = 0.35  # of the pixels
 _FEWEST_READINGS = 150  # with fewer, any scene looks smooth

@@ -251,7 +251,7 @@ class TallSystem(IterativeSystem):
 
     @classmethod
     def of(cls, system: IterativeSystem, approximate_inverse: Callable[[Tensor, Tensor], Tensor]) -> Self:
-        return cls(**_settings(system) | {"steps": _TALL_STEPS}, approximate_inverse=approximate_inverse)
+        return cls(**_settings(replace(system, steps=_TALL_STEPS)), approximate_inverse=approximate_inverse)
 
     def roughly_inverted(self) -> System:
         return IterativeSystem(**_settings(self)).roughly_inverted()

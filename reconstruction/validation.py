@@ -25,8 +25,7 @@ _CLEAR, _FEW_CLEAR = 4, 20  # times the noise, and how many such readings it tak
 _SLIGHT = 0.01  # of the strongest reading
 _BRIGHT = 2  # times the brightest pixel that noise alone gives
 _ALL_NOISE = 1.4  # the readings' variance, against the noise's
-_HEAVY_TAILS = 2  # the readings' RMS, against that of a Gaussian with their median size
-_NOT_WHITE = 1.4  # the same, beyond what noise and wrong random patterns reach
+_HEAVY_TAILS = 1.35  # the readings' RMS, against that of a Gaussian with their median size
 _DRAWS, _BEYOND_CHANCE = 24, 3  # of pure noise, and standard deviations among them
 _BLANK = 0.1  # a contrast, against the mean level
 _NOT_GAUSSIAN = 30  # Jarque and Bera's statistic, which large Gaussian samples pass once in three million times
@@ -143,7 +142,7 @@ class HeldOutTest:
         if not noise and sizes.kthvalue(round(0.85 * len(sizes))).values < 2 * self._usual_size():
             noise = self._usual_size()  # the bulk of the readings is Gaussian, for which that factor is 1.44
         clear = (self._kept_back(self._varying).abs() > max(_CLEAR * noise, _SLIGHT * sizes.max())).sum()
-        return bool(clear < _FEW_CLEAR) and self._tails() > _NOT_WHITE
+        return bool(clear < _FEW_CLEAR) and self._tails() > _HEAVY_TAILS
 
     def _is_fully_read_grain(self) -> bool:
         """No pixel of fine grain predicts another. But its pixels are not Gaussian, as those of a wrong model are."""

@@ -37,12 +37,20 @@ def gains_at_a_quarter(cli, data, name):
 def test_a_quarter_of_the_real_recordings_gives_more_than_blur_does(cli, data):
     gains = np.array([gains_at_a_quarter(cli, data, name) for name in ("usaf1_271125.txt", "ala1_181125.txt")])
     assert (gains.mean(0) >= (1, 0.5)).all()
-    assert (gains > 0.2).all()
+    assert (gains > (0.9, 0.5)).all()
 
 
-@pytest.mark.xfail(reason="it gains 0.8 dB: most of what its other three quarters hold is noise")
+@pytest.mark.xfail(reason="it gains 0.996 dB: most of what its other three quarters hold is noise")
 def test_the_wing_alone_gains_as_much(cli, data):
     assert (gains_at_a_quarter(cli, data, "ala1_181125.txt") >= (1, 0.5)).all()
+
+
+@pytest.mark.parametrize("name", ["usaf1_271125.txt", "ala1_181125.txt"])
+@pytest.mark.parametrize("order", ["zigzag", "natural"])
+def test_only_the_wrong_order_of_a_real_recording_is_doubted(data, tmp_path, name, order):
+    options = {"patterns": "walsh", "size": 64, "order": order, "pairs": True}
+    run = cl.import_file(data / "real/spc/walsh64_text" / name, tmp_path / "run.h5", **options)
+    assert ("their order" in " ".join(cl.reconstruct(run).notes)) == (order != "zigzag")
 
 
 def test_readings_that_are_no_pairs_are_named_and_a_lost_one_is_made_up_for(data, tmp_path):
