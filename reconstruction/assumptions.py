@@ -53,11 +53,13 @@ def _examined(problem: Problem, error: ModelError, sees_light: bool) -> tuple[Pr
     if not (sees_light if problem.nonnegative is None else problem.nonnegative.any()):
         return problem, error.size
     missed = light.misfit(*_whitened(problem, _USUAL_ERROR, error.variance(problem.coefficients)))
-    if error.size or problem.nonnegative is not None:
-        blamed = missed < _WORST_ADMITTED_ERROR if problem.nonnegative is None else problem.nonnegative
+    if problem.nonnegative is not None:
+        is_light = blamed = problem.nonnegative
+    elif error.size:
+        is_light = blamed = missed < _WORST_ADMITTED_ERROR
     else:
         blamed = (missed > _USUAL_ERROR) & (missed < _WORST_ERROR)
-    is_light = blamed | (missed < light.ROUND_OFF) if problem.nonnegative is None else problem.nonnegative
+        is_light = blamed | (missed < light.ROUND_OFF)
     shown = missed.clamp_max(_WORST_ERROR).where(blamed & (missed > _USUAL_ERROR), 0)
     return replace(problem, nonnegative=is_light), max(error.size, float(shown.max()))
 

@@ -6,6 +6,7 @@ from itertools import count, islice
 from torch import Tensor
 
 from codedlight.reconstruction.gaussian import pooled, white_noise
+from codedlight.reconstruction.jots.iterate import momentum
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.systems import TINY, IterativeSystem, Map
 
@@ -23,7 +24,7 @@ def clipped_fits(problem: Problem, start: Tensor) -> Iterator[Tensor]:
     for step in count():
         yield image
         before, image = image, problem.clipped(ahead + descent(problem.residual(ahead)))
-        ahead = image + step / (step + 3) * (image - before)
+        ahead = image + momentum(step) * (image - before)
 
 
 def _descent(problem: Problem) -> Map:

@@ -38,6 +38,11 @@ def conjugate_gradients(
     return solution
 
 
+def in_turn(count: int, device: torch.device) -> Tensor:
+    """Return the `System.turns` of coefficients that were read one after another."""
+    return torch.arange(count, device=device) / count
+
+
 class ModelError(NamedTuple):
     """How a measured operator differs from the camera.
 

@@ -118,13 +118,6 @@ class LinearOperator(ABC):
     def _system(self, device: torch.device) -> System: ...
 
 
-def checked_error(error: float) -> float:
-    """Return the relative error of a measured operator, or say why it is none."""
-    if not 0 <= error <= 1:
-        raise InputError(f"`error` is {error!r}; give the model's RMS error as a share of the signal, from 0 to 1.")
-    return float(error)
-
-
 def _for_solvers(
     values: Array, name: str, shape: tuple[int, ...], channel_axis: bool
 ) -> tuple[Tensor, tuple[int, ...]]:

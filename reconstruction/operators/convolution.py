@@ -13,7 +13,7 @@ from codedlight.errors import InputError
 from codedlight.patterns import checked_shape
 from codedlight.reconstruction.arrays import Array, as_tensor
 from codedlight.reconstruction.gaussian import frequencies, white_noise
-from codedlight.reconstruction.operators.base import LinearOperator, checked_error
+from codedlight.reconstruction.operators.base import LinearOperator
 from codedlight.reconstruction.systems import IterativeSystem, ModelError, System, TallSystem
 
 _PROBES = 6
@@ -33,7 +33,9 @@ class Convolution(LinearOperator):
     """
 
     def __init__(self, psf: Array, shape: tuple[int, ...] | None = None, error: float = 0.0) -> None:
-        self._error = checked_error(error)
+        if not 0 <= error <= 1:
+            raise InputError(f"`error` is {error!r}; give the model's RMS error as a share of the signal, from 0 to 1.")
+        self._error = float(error)
         kernel = as_tensor(psf, "point-spread function").detach()
         self._sensor = checked_shape(tuple(kernel.shape))[:2]
         super().__init__(tuple(kernel.shape) if shape is None else shape, self._sensor)

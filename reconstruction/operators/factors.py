@@ -9,6 +9,7 @@ from torch import Tensor
 
 from codedlight.errors import InputError
 from codedlight.reconstruction.arrays import Array, as_tensor
+from codedlight.reconstruction.systems import in_turn
 
 Matrices = Array | Sequence[Array]
 MAX_RANK = 16384
@@ -70,7 +71,7 @@ def factorise(stack: Tensor, device: torch.device) -> Factors:
     norm = float(stack[0, 0].double().norm())
     if rows <= columns and norm and (stack @ (stack.mT @ probe / norm) / norm - probe).abs().max() < 1e-4:
         vt = stack.float() if abs(norm - 1) < 1e-6 else (stack / norm).float()
-        return Factors(torch.eye(rows, device=device)[None], vt.new_ones(sets, rows), vt, norm, _turns(rows, device))
+        return Factors(torch.eye(rows, device=device)[None], vt.new_ones(sets, rows), vt, norm, in_turn(rows, device))
     wide = (stack if rows <= columns else stack.mT).double()
     power, short = torch.linalg.eigh(wide @ wide.mT)
     keep = power > 1e-12 * power[:, -1:]
@@ -79,8 +80,4 @@ def factorise(stack: Tensor, device: torch.device) -> Factors:
     long = (short / values.clamp_min(1e-300)[..., None]) @ wide
     ut, vt = (short, long) if rows <= columns else (long, short)
     gains = (values / values.max()).float()
-    return Factors(ut.float(), gains, vt.float(), float(values.max()), _turns(rank, device).flip(0))
-
-
-def _turns(count: int, device: torch.device) -> Tensor:
-    return torch.arange(count, device=device) / count
+    return Factors(ut.float(), gains, vt.float(), float(values.max()), in_turn(rank, device).flip(0))

@@ -9,7 +9,7 @@ from torch import Tensor
 from codedlight.patterns import FourierPatterns
 from codedlight.reconstruction.operators.base import LinearOperator
 from codedlight.reconstruction.operators.harmonics import Harmonics
-from codedlight.reconstruction.systems import IterativeSystem, System
+from codedlight.reconstruction.systems import IterativeSystem, System, in_turn
 
 _POWER_STEPS = 20
 _MOST_STEPS = 200  # of conjugate gradients, which stop by themselves: after about 5 with 16 cells, and 50 with one
@@ -73,12 +73,9 @@ class Fourier(LinearOperator):
             analyse=lambda image: self._forward(image) / lengths,
             synthesise=lambda coefficients: self._adjoint(coefficients / lengths),
             rotate=lambda readings: readings,
-            turns=self._turns(device),
+            turns=in_turn(len(self.patterns), device),
             coarse_first=True,
         )
-
-    def _turns(self, device: torch.device) -> Tensor:
-        return torch.arange(len(self.patterns), device=device) / len(self.patterns)
 
     def _dithered_system(self, lengths: Tensor) -> System:
         """Rounding spoils the orthogonality. The `lengths` of the exact fringes are near the singular values."""
@@ -90,7 +87,7 @@ class Fourier(LinearOperator):
             analyse=lambda image: self._forward(image) / norm,
             synthesise=lambda coefficients: self._adjoint(coefficients) / norm,
             rotate=lambda readings: readings,
-            turns=self._turns(lengths.device),
+            turns=in_turn(len(self.patterns), lengths.device),
             coarse_first=True,
             steps=_MOST_STEPS,
             least_damping=1e-9,

@@ -14,7 +14,7 @@ from codedlight.patterns import HadamardPatterns, NearHadamardPatterns, hadamard
 from codedlight.reconstruction.operators.base import LinearOperator
 from codedlight.reconstruction.operators.kronecker import Kronecker
 from codedlight.reconstruction.operators.whitened import WhitenedSystem
-from codedlight.reconstruction.systems import IterativeSystem, Map, System
+from codedlight.reconstruction.systems import IterativeSystem, Map, System, in_turn
 
 
 @lru_cache(maxsize=32)
@@ -125,7 +125,7 @@ class Hadamard(LinearOperator):
         repeats = self._spread(torch.ones(1, *self._rows.shape, device=device))[0]
         system = self._system_of(repeats, device)
         if self._columns is None and not repeats.all():  # the start of a fixed order
-            turns = torch.arange(len(self.patterns), device=device) / len(self.patterns)
+            turns = in_turn(len(self.patterns), device)
             system.turns = (self._spread(turns[None, None])[0] / repeats.clamp_min(1))[0]
             system.coarse_first = True
         return system

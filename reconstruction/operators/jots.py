@@ -38,8 +38,6 @@ class Jots:
         False for hot and dead jots, whose bits are then ignored.
     """
 
-    sees_light = True
-
     def __init__(
         self,
         shape: tuple[int, int],
