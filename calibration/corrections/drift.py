@@ -55,14 +55,15 @@ def _causes(recording: Recording, course: Course) -> Iterator[Hypothesis]:
         change += recording.numbered(recording.rows[list(course.level.steps), 0]).lower()
     # Room light cannot fall by more than the dark level, of which it is a part. A smooth fall to under half is more
     # like AC coupling than a lamp. In doubt nothing is scaled.
-    is_lamp = course.slow[0, 0] - course.slow.min() > 1.5 * max(course.dark, 0)
+    is_lamp = course.slow[0, 0] - course.slow.min() > max(1.5 * course.dark, np.ptp(course.slow) / 2)
     odds_of_lamp = MARGIN if is_lamp and (course.light.min() > 0.5 or course.level.steps) else -3 * MARGIN
     if course.light.min() >= _DARK:
         scaled = Trial(recording, levelled(recording, course.slow, _gains(recording, course.light)))
         if not (course.level.steps or matters(scaled)):
             return
         finding = Finding("drift", "corrected", f"The light {change}, which was divided out.")
-        yield scaled.hypothesis(finding, course.support + min(odds_of_lamp, 0), most_from_scene)
+        if odds_of_lamp > 0 or recording.projection.ratio > 0.9:  # a partial image cannot overturn the odds
+            yield scaled.hypothesis(finding, course.support + min(odds_of_lamp, 0), most_from_scene)
     remedy = "If the lamp or the gain changed instead, or the amplifier is AC-coupled, take the run again."
     finding = Finding("drift", "doubtful", f"The level {change}. That was subtracted, as for room light.", remedy)
     subtracted = Trial(recording, levelled(recording, course.slow, 1.0))

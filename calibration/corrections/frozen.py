@@ -75,8 +75,12 @@ def _completed(recording: Recording, stuck: NDArray[np.bool_], sound: NDArray[np
     places = np.flatnonzero(sound)
     for shot in np.flatnonzero(stuck.sum(1) == 1)[:_MOST_COMPLETED]:
         near = places[np.argsort(np.abs(places - shot))[:WINDOW]]
-        implied = 2 * recording.levels[shot][~stuck[shot]][0] - np.median(recording.sums[near])
-        if np.std(recording.sums[near]) < max(np.std(recording.values[near]), abs(implied) / 3):
+        middle = np.median(recording.sums[near]) / 2
+        noise = np.std(recording.sums[near])
+        implied = abs(recording.levels[shot][~stuck[shot]][0] - middle)
+        is_sound = abs(recording.sums[shot] - 2 * middle) < 4 * noise
+        is_usual = implied < 1.5 * np.abs(recording.levels[near] - middle).max()  # else it has dropped out too
+        if is_sound or (is_usual and noise < np.std(recording.values[near])):
             rows = recording.kept[shot]
             measured = recording.readings.values[rows[~stuck[shot]]]
             usual = np.median(recording.readings.values[recording.kept[near]].sum(1), axis=0)

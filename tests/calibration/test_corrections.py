@@ -153,6 +153,13 @@ def test_a_marker_at_either_end_of_a_log_is_mended(imported, rng, place, value):
     assert error(run, PHOTOGRAPH) < (0.12 if place == 2 else 0.01)  # pair 1 has a large coefficient
 
 
+def test_a_dark_count_in_a_dropout_is_no_reading(imported, rng):
+    pairs = 1.0 * rng.poisson(400 * pairs_of(PHOTOGRAPH))
+    pairs[600:612] = 0
+    pairs[[603, 611], 1] = 1
+    assert len(cl.pose(imported(pairs)).readings) == SIDE * SIDE - 12
+
+
 def test_a_twentieth_of_the_readings_may_be_markers(imported, rng):
     readings = pairs_of(PHOTOGRAPH).ravel() + rng.normal(0, 0.02, 2 * SIDE * SIDE)
     readings[200 + rng.choice(1800, 100, replace=False)] = -9999
