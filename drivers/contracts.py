@@ -3,6 +3,7 @@
 import atexit
 import math
 import sys
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -30,6 +31,9 @@ class Clock(Protocol):
     def sleep(self, seconds: float, /) -> None:
         """Wait. A negative duration returns at once."""
 
+    def call_at(self, time_s: float, action: Callable[[], object], /) -> Callable[[], object]:
+        """Have `action` called at `time_s`, perhaps on another thread. Returns a function that cancels that."""
+
 
 class SystemClock:
     """Real time."""
@@ -39,6 +43,12 @@ class SystemClock:
 
     def sleep(self, seconds: float, /) -> None:
         time.sleep(max(seconds, 0.0))
+
+    def call_at(self, time_s: float, action: Callable[[], object], /) -> Callable[[], object]:
+        timer = threading.Timer(time_s - self.now(), action)
+        timer.daemon = True
+        timer.start()
+        return timer.cancel
 
 
 SYSTEM_CLOCK = SystemClock()
@@ -282,6 +292,13 @@ class Modulator(Device):
     def upload_cost(self, prepared: object) -> tuple[int, float]:
         """Return the bytes and the seconds that `load` needs for the block `prepared`, or zeros if negligible."""
         return 0, 0.0
+
+    def inversion_cost(self, count: int) -> tuple[int, float]:
+        """Return the bytes and the seconds that it takes to invert a loaded block of `count` patterns."""
+        return 0, 0.0
+
+    def get_ready(self) -> None:
+        """Do now whatever would delay `start`, such as leaving idle mode. Call it before arming a detector."""
 
     def park(self) -> None:
         """Close the device, and return once its power may be switched off."""

@@ -1,8 +1,8 @@
 """TI's DLPC900 (LightCrafter 6500, 9000 and 670S) in pattern on-the-fly mode."""
 
 import math
-import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
@@ -13,36 +13,16 @@ from pydantic import Field, field_validator
 
 from codedlight.config.base import Settings
 from codedlight.drivers import dlpc900_protocol as protocol
+from codedlight.drivers import dlpc900_setup as setup
 from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Led, Modulator, Placement, microseconds
 from codedlight.drivers.dlpc900_image import PLANES, encode_image
 from codedlight.drivers.dlpc900_protocol import Command, Link, ReportTransport
 from codedlight.drivers.dlpc900_usb import UsbTransport
-from codedlight.errors import DeviceError, InputError
+from codedlight.drivers.idle_timer import IdleTimer
+from codedlight.errors import InputError
 
 _MIN_US, _MAX_US = 105, 2**24 - 1
 _LEDS = {"red": 1, "green": 2, "blue": 4, "white": 7}
-_PARKED = 0x01
-_STATUS_FAULTS = {
-    0x01: "a failed start-up",
-    0x02: "firmware that does not match the DMD",
-    0x04: "a mirror reset error",
-    0x08: "a forced swap error",
-    0x40: "a sequencer abort",
-    0x80: "a sequencer error",
-}
-
-
-class Dmd(NamedTuple):
-    """A mirror array that the DLPC900 drives."""
-
-    name: str
-    shape: tuple[int, int]
-    controllers: int
-
-
-DMDS = {1: Dmd("DLP6500", (1080, 1920), 1), 2: Dmd("DLP9000", (1600, 2560), 2), 3: Dmd("DLP670S", (1600, 2716), 2)}
-"""The supported arrays, by the type code that the controller reports."""
-_OTHER_DMDS = {4: "a DLP500YX", 5: "a DLP5500"}
 
 
 class Dlpc900Settings(Settings):
@@ -72,77 +52,88 @@ class EncodedBlock:
     images: tuple[tuple[bytes, ...], ...]
 
 
+class _Table(NamedTuple):
+    """The data of the commands that define a sequence, and how long that plays."""
+
+    entries: list[bytes]
+    config: bytes
+    duration_s: float
+
+
 def open_transport(settings: Dlpc900Settings) -> ReportTransport:
     """Open the USB pipe to a real board."""
     return UsbTransport(settings.board, settings.timeout_s)
 
 
 class Dlpc900(Modulator):
-    """A DLPC900 that leads the bench: TRIG_OUT_2 pulses as each pattern appears."""
+    """A DLPC900 that leads the bench: TRIG_OUT_2 pulses as each pattern appears.
+
+    When nothing has been shown for a while, its mirrors go into idle mode until they are next needed.
+    """
 
     capacity = 400
     min_dwell_s = _MIN_US / 1e6
     leds = tuple(_LEDS)
     inverts = True
-    parking_s = 123.0  # two minutes of flipping the mirrors, and then the parking itself
+    parking_s = setup.PARKING_S
 
     def __init__(self, transport: ReportTransport, settings: Dlpc900Settings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         self.settings = settings
         self._transport = transport
         self._link = Link(transport)
         self._clock = clock
-        self._duration_s: float | None = None  # of the loaded block
+        self._idle_timer = IdleTimer(clock, self._enter_idle)
+        self._table: _Table | None = None  # of the loaded block
+        self._table_outdated = False
         self._ends_at_s: float | None = None  # while a block may be playing
+        self._idle_since_s: float | None = None  # while the mirrors are idle
+        self._lit = True  # whether the sequencer may switch the LEDs on
         self._uploading = False
         self._inverted = False
         self._standby = False
-        with self._opening():
-            self._link.resynchronise()
-            self._wake()
-            self._dmd = self._identify()
+        with self._opening(), self._idle_timer.held():
+            if not setup.leave_standby(self._link, clock, settings.timeout_s):
+                self._standby = True
+                raise setup.stays_parked()
+            self._dmd, firmware = setup.identify(self._link)
             self.shape = self._dmd.shape
-            patch, minor, major = struct.unpack("<HBB", self._link.read(Command.VERSION, 4))
-            self.identity = {"model": "DLPC900", "dmd": self._dmd.name, "firmware": f"{major}.{minor}.{patch}"}
-            self._link.write(Command.DISPLAY_MODE, protocol.ON_THE_FLY)
-            self._link.write(Command.IDLE, protocol.OFF)
+            self.identity = {"model": "DLPC900", "dmd": self._dmd.name, "firmware": ".".join(map(str, firmware))}
+            setup.check_memory(self._link)
+            setup.enter_pattern_mode(self._link, clock, firmware, settings.timeout_s)
+            setup.reset_display(self._link, self._dmd)
+            setup.check_status(self._link, self._dmd)
+            self._idle_timer.in_use_until(clock.now())
+
+    def _enter_idle(self) -> None:
+        if self._idle_since_s is None:
             self.stop()
-            self._link.write(Command.INVERT, protocol.OFF)
-            self._link.write(Command.TRIGGER_OUT_1, protocol.trigger_out())
-            self._link.write(Command.TRIGGER_OUT_2, protocol.trigger_out())
-            self._link.write(Command.LED_ENABLE, protocol.LEDS_BY_SEQUENCER)
-            self._check_status()
-
-    def _wake(self) -> None:
-        deadline_s = self._clock.now() + self.settings.timeout_s
-        while self._asleep():
-            if self._clock.now() > deadline_s:
-                raise DeviceError("The DLPC900's mirrors stay parked", "check its power supply and the DMD's cable")
-            self._link.write(Command.POWER, protocol.POWER_NORMAL)
-            self._clock.sleep(0.5)
-            self._link.resynchronise()  # a change of mode needs a stop first, which is refused in standby
-
-    def _asleep(self) -> bool:
-        """Standby begins two minutes before the mirrors are parked, so ask about both."""
+        self._lit = False
+        self._link.write(Command.LED_ENABLE, protocol.OFF)  # idle mode is reported to leave them on
+        self._table_outdated = True  # the guide does not say that the table outlasts idle mode's own sequence
         try:
-            return bool(self._link.read(Command.POWER)[0] or self._link.read(Command.MAIN_STATUS)[0] & _PARKED)
-        except protocol.Refused:  # in standby the firmware may refuse all but waking
-            return True
+            self._link.write(Command.IDLE, protocol.ON)
+        finally:  # the board may have obeyed though its reply was lost
+            self._idle_since_s = self._clock.now()
 
-    def _identify(self) -> Dmd:
-        code = self._link.read(Command.DMD_TYPE)[0]
-        if code not in DMDS:
-            found = _OTHER_DMDS.get(code, f"an unknown DMD (type {code})")
-            supported = ", ".join(dmd.name for dmd in DMDS.values())
-            raise DeviceError(f"This DLPC900 drives {found}, which is not supported", f"use one of {supported}")
-        return DMDS[code]
+    def _leave_idle(self) -> None:
+        if self._idle_since_s is not None:
+            self._clock.sleep(self._idle_since_s + setup.LEAST_IDLE_S - self._clock.now())
+            self._link.write(Command.IDLE, protocol.OFF)
+            self._idle_since_s = None
+        if not self._lit:
+            self._link.write(Command.LED_ENABLE, protocol.LEDS_BY_SEQUENCER)
+            self._lit = True
 
-    def _check_status(self) -> None:
-        status = self._link.read(Command.HARDWARE_STATUS)[0] ^ 0x01  # bit 0 alone is set when all is well
-        faults = [fault for bit, fault in _STATUS_FAULTS.items() if status & bit]
-        if faults:
-            raise DeviceError(
-                f"The DLPC900 reports {' and '.join(faults)}", "check the trigger and DMD cables, then power-cycle it"
-            )
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        """Leave idle mode, and put off the next one."""
+        self._require_open()
+        with self._idle_timer.held():
+            try:
+                self._leave_idle()
+                yield
+            finally:
+                self._idle_timer.in_use_until(max(self._clock.now(), self._ends_at_s or -math.inf))
 
     def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> EncodedBlock:
         height, width = self.shape
@@ -178,84 +169,125 @@ class Dlpc900(Modulator):
         leds = _LEDS.get(self.settings.led if led is None else led)
         if leds is None:
             raise InputError(f"The DLPC900 has no LED {led!r}; choose one of {', '.join(_LEDS)}.")
-        self.stop()
-        if self._inverted:
-            self.invert(False)
-        self._duration_s = None
-        self._uploading = True
-        for index in range(block.count):
-            image, bit = divmod(index, PLANES)
-            entry = protocol.lut_entry(
+        entries = [
+            protocol.lut_entry(
                 index,
                 exposure_us=exposure_us,
                 dark_us=dark_us,
                 leds=leds,
-                image=image,
-                bit=bit,
+                image=index // PLANES,
+                bit=index % PLANES,
                 trigger_out=trigger_out,
             )
+            for index in range(block.count)
+        ]
+        shown = block.count * passes
+        table = _Table(entries, protocol.lut_config(block.count, shown), shown * (exposure_us + dark_us) / 1e6)
+        with self._in_use():
+            self.stop()
+            if self._inverted:
+                self.invert(False)
+            self._table = None
+            self._uploading = True
+            self._send_table(table)
+            for image, streams in reversed(list(enumerate(block.images))):
+                for stream, (begin, data) in zip(streams, protocol.IMAGE_COMMANDS, strict=False):
+                    self._link.write(begin, protocol.begin_image(image, len(stream)))
+                    self._link.stream(data, stream)
+            self._link.write(Command.LUT_CONFIG, table.config)  # firmware 5 and later want it after the images too
+            self._table = table
+            self._uploading = False
+
+    def _send_table(self, table: _Table) -> None:
+        for entry in table.entries:
             self._link.write(Command.LUT_ENTRY, entry)
-        config = protocol.lut_config(block.count, block.count * passes)
-        self._link.write(Command.LUT_CONFIG, config)
-        for image, streams in reversed(list(enumerate(block.images))):
-            for stream, (begin, data) in zip(streams, protocol.IMAGE_COMMANDS, strict=False):
-                self._link.write(begin, protocol.begin_image(image, len(stream)))
-                self._link.stream(data, stream)
-        self._link.write(Command.LUT_CONFIG, config)  # firmware 5 and later want it after the images too
-        self._duration_s = block.count * passes * (exposure_us + dark_us) / 1e6
-        self._uploading = False
+        self._link.write(Command.LUT_CONFIG, table.config)
+        self._table_outdated = False
 
     def invert(self, inverted: bool) -> None:
-        self._require_open()
-        self._link.write(Command.INVERT, protocol.ON if inverted else protocol.OFF)
-        self._inverted = inverted
+        with self._in_use():
+            if self._ends_at_s is not None or self._uploading:
+                self.stop()
+            self._table_outdated = True  # section 2.4.4.3.2; it is sent again only if the block is played again
+            self._inverted = True  # until the board has said otherwise
+            self._link.write(Command.INVERT, protocol.ON if inverted else protocol.OFF)
+            self._inverted = inverted
 
     def upload_cost(self, prepared: object) -> tuple[int, float]:
         assert isinstance(prepared, EncodedBlock)
         streams = [len(stream) for image in prepared.images for stream in image]
-        answered = prepared.count + 2 * len(streams) + 3  # the commands that wait for a reply
-        reports = answered + sum(map(protocol.reports_in_stream, streams))
-        return reports * protocol.REPORT_BYTES, (reports + answered) * protocol.REPORT_S
+        return _cost(prepared.count + 2 * len(streams) + 3, sum(map(protocol.reports_in_stream, streams)))
+
+    def inversion_cost(self, count: int) -> tuple[int, float]:
+        return _cost(count + 3)  # the table and its configuration, and the command to invert and to undo that
+
+    def get_ready(self) -> None:
+        with self._in_use():
+            if self._ends_at_s is not None:
+                self.stop()  # only a stop rewinds the sequence
+            if self._table is not None and self._table_outdated:
+                self._send_table(self._table)
 
     def start(self) -> None:
         self._require_open()
-        if self._duration_s is None:
+        if self._table is None:
             raise InputError("The DLPC900 has no patterns loaded; call `load` before `start`.")
-        if self._ends_at_s is not None:
-            self.stop()  # only a stop rewinds the sequence
-        self._ends_at_s = self._clock.now()
-        self._link.write(Command.RUN, protocol.START)
-        self._ends_at_s = self._clock.now() + self._duration_s * 1.001 + 0.002  # slack for the board's own clock
+        duration_s = self._table.duration_s * 1.001 + 0.002  # slack for the board's own clock
+        with self._in_use():
+            self.get_ready()
+            self._ends_at_s = self._clock.now()
+            self._link.write(Command.RUN, protocol.START)
+            self._ends_at_s = self._clock.now() + duration_s
 
     def wait(self) -> None:
         self._require_open()
-        if self._ends_at_s is not None:
-            self._clock.sleep(self._ends_at_s - self._clock.now())
-        self._check_status()
-        self.stop()
+        ends_at_s = self._ends_at_s
+        if ends_at_s is not None:
+            self._clock.sleep(ends_at_s - self._clock.now())
+        with self._idle_timer.held():
+            setup.check_status(self._link, self._dmd)
+            self.stop()
 
     def stop(self) -> None:
         self._require_open()
-        if self._uploading:
-            self._link.resynchronise()
-        self._link.write(Command.RUN, protocol.STOP)
-        self._ends_at_s = None
-        self._uploading = False
+        with self._idle_timer.held():
+            if self._idle_since_s is not None:
+                return
+            if self._ends_at_s is not None:
+                self._idle_timer.in_use_until(self._clock.now())
+            if self._uploading:
+                self._link.resynchronise()
+            self._link.write(Command.RUN, protocol.STOP)
+            self._ends_at_s = None
+            self._uploading = False
 
     def park(self) -> None:
-        self.stop()
-        self._link.write(Command.LED_ENABLE, protocol.OFF)
-        self._link.write(Command.POWER, protocol.STANDBY)
-        self._standby = True
-        self.close()
+        with self, self._idle_timer.held():
+            self.stop()
+            self._leave_idle()
+            self._link.write(Command.LED_ENABLE, protocol.OFF)
+            self._link.write(Command.POWER, protocol.STANDBY)
+            self._standby = True
+            self._idle_timer.cancel()
         self._clock.sleep(self.parking_s)
+
+    def _stop_idle_timer(self) -> None:
+        with self._idle_timer.held():
+            self._idle_timer.cancel()
 
     def _closing_steps(self) -> list[Callable[[], object]]:
         if self._standby:  # the board now takes no command but the one that wakes it
             return [self._transport.close]
         return [
+            self._stop_idle_timer,
             self._link.resynchronise,
             partial(self._link.write, Command.LED_ENABLE, protocol.OFF),
             partial(self._link.write, Command.IDLE, protocol.ON),
             self._transport.close,
         ]
+
+
+def _cost(commands: int, image_reports: int = 0) -> tuple[int, float]:
+    """The bytes and the seconds of so many commands that wait for a reply, and of reports that do not."""
+    reports = commands + image_reports
+    return reports * protocol.REPORT_BYTES, (reports + commands) * protocol.REPORT_S

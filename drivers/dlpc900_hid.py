@@ -1,4 +1,4 @@
-"""The DLPC900 through hidapi, which works with the driver that Windows gives the board by itself."""
+"""The DLPC900 through hidapi, which works with the driver that Windows and macOS give the board."""
 
 from typing import Any, Literal
 

@@ -16,7 +16,7 @@ _READ, _REPLY, _FAILED = 0x80, 0x40, 0x20
 _STALE_REPLIES = 8
 
 STOP, START = b"\x00", b"\x02"
-ON_THE_FLY = b"\x03"
+VIDEO, ON_THE_FLY = b"\x00", b"\x03"
 OFF, ON = b"\x00", b"\x01"
 POWER_NORMAL, STANDBY = b"\x00", b"\x01"
 LEDS_BY_SEQUENCER = b"\x0f"
@@ -50,8 +50,12 @@ class Command(IntEnum):
     IDLE = 0x0201
     VERSION = 0x0205
     DMD_TYPE = 0x0206
+    PARK = 0x0609
+    LONG_FLIP = 0x1008
+    SHORT_FLIP = 0x1009
     LED_ENABLE = 0x1A07
     HARDWARE_STATUS = 0x1A0A
+    SYSTEM_STATUS = 0x1A0B
     MAIN_STATUS = 0x1A0C
     DISPLAY_MODE = 0x1A1B
     TRIGGER_OUT_1 = 0x1A1D
@@ -64,6 +68,7 @@ class Command(IntEnum):
     INVERT = 0x1A30
     LUT_CONFIG = 0x1A31
     LUT_ENTRY = 0x1A34
+    ACTIVE_BLOCKS = 0x1A40
 
 
 class Refused(DeviceError):
@@ -128,6 +133,10 @@ def trigger_out(invert: bool = False, rising_us: int = 0, falling_us: int = 0) -
     return struct.pack("<?hh", invert, rising_us, falling_us)
 
 
+def active_blocks(first: int, count: int) -> bytes:
+    return struct.pack("<BB", first, count)
+
+
 def reports_in_stream(size: int) -> int:
     """How many reports carry an image of `size` bytes."""
     chunks, rest = divmod(size, CHUNK_BYTES)
@@ -144,8 +153,17 @@ class Link:
 
     def write(self, command: Command, data: bytes) -> None:
         """Send a command and wait for its acknowledgement."""
-        if self._exchange(_REPLY, command, data) is None:
+        if not self.accepts(command, data):
             raise Refused(command, self._error_code())
+
+    def accepts(self, command: Command, data: bytes) -> bool:
+        """Send a command, and return whether it was acknowledged."""
+        return self._exchange(_REPLY, command, data) is not None
+
+    def read_if_allowed(self, command: Command) -> bytes | None:
+        """The first byte of a command's value, or None for a refusal."""
+        value = self._exchange(_READ | _REPLY, command, b"")
+        return value and value[:1]
 
     def read(self, command: Command, size: int = 1) -> bytes:
         """The first `size` bytes of a command's value."""
@@ -173,6 +191,15 @@ class Link:
         """
         for _ in range(_REPORTS_PER_MESSAGE):
             self._send(0, Command.RUN, STOP)
+
+    def request_normal_power(self) -> bool:
+        """Send the one command that is safe in any state, standby included, and return whether it was accepted.
+
+        It is sent eight times, for the same reason as in `resynchronise`.
+        """
+        for _ in range(_REPORTS_PER_MESSAGE - 1):
+            self._send(0, Command.POWER, POWER_NORMAL)
+        return self.accepts(Command.POWER, POWER_NORMAL)
 
     def _send(self, flags: int, command: Command, data: bytes) -> None:
         self._sequence = (self._sequence + 1) % 256

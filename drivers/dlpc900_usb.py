@@ -1,6 +1,7 @@
 """The USB pipe to a real DLPC900, through pyusb."""
 
 import errno
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -34,6 +35,8 @@ def _as_device_error(doing: str) -> Iterator[None]:
         ) from error
     except usb.core.USBError as error:
         remedy = _REMEDIES.get(error.errno, "plug it in again")
+        if doing == "open" and sys.platform == "darwin":
+            remedy = usb_ids.HID_ON_MACOS
         raise DeviceError(f"Cannot {doing} the DLPC900 ({error.strerror})", remedy) from error
 
 

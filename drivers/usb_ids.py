@@ -10,6 +10,7 @@ from codedlight.errors import DeviceError
 UsbId = tuple[int, int]
 DLPC900: UsbId = (0x0451, 0xC900)
 KEYSIGHT_VENDORS = (0x2A8D, 0x0957)
+HID_ON_MACOS = "on macOS choose `driver: dlpc900-hid`, as libusb cannot claim the board there without privileges"
 _OWN_DRIVER = "docs/own-device.md shows how to add a driver"
 _DLPC350_LIMITS = "it takes no patterns over USB, and reads a DLPC900's commands differently"
 _DLPC350_REMEDY = "use a DLPC900 or a ViALUX ALP-4"
@@ -51,8 +52,8 @@ def usb_devices() -> list[Any]:
     except (usb.core.NoBackendError, usb.core.USBError) as error:
         raise DeviceError(
             "pyusb finds no working libusb",
-            "install it: `apt install libusb-1.0-0` or `brew install libusb`. "
-            "On Windows choose `driver: dlpc900-hid`, which needs none",
+            "on Linux install it: `apt install libusb-1.0-0`. "
+            "On Windows and macOS choose `driver: dlpc900-hid`, which needs none",
         ) from error
     return sorted(found, key=lambda device: (device.bus or 0, device.port_numbers or ()))
 

@@ -68,7 +68,8 @@ def _usb() -> _Found:
         if ids in usb_ids.UNSUPPORTED:
             yield _unsupported(ids)
         elif ids == usb_ids.DLPC900:
-            yield "DLPC900", f"driver: dlpc900, board: {boards}", problem
+            driver = "dlpc900-hid" if sys.platform == "darwin" else "dlpc900"  # there libusb cannot claim the board
+            yield "DLPC900", f"driver: {driver}, board: {boards}", problem
             boards += 1
         elif ids[0] in usb_ids.KEYSIGHT_VENDORS:
             yield "Keysight instrument", f"driver: keysight-dmm, address: {_visa_name(device)}", problem

@@ -10,6 +10,7 @@ from codedlight.cameras import Forecast
 from codedlight.cameras.patterned.blocks import REFERENCES, Block
 from codedlight.cameras.patterned.closing_check import PLAYS, frames_shown_again
 from codedlight.cameras.patterned.detector_response import FLASHES
+from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.rig import Rig
 
 _SAMPLED_BLOCKS = 24
@@ -27,7 +28,9 @@ def forecast_blocks(rig: Rig, blocks: Sequence[Block], block_count: int, inverts
     def cost(shown: Sequence[Block], plays: int) -> Forecast:
         frames = round(scale * plays * _frames(shown))
         file_bytes = frames * (8 * math.prod(rig.detector.reading_shape) + _BYTES_BESIDE_A_READING)
-        sent, upload_s = scale * np.sum([rig.upload_cost(block.frames()) for block in shown], axis=0)
+        costs = [rig.upload_cost(block.frames()) for block in shown]
+        costs += [rig.modulator.inversion_cost(len(block.pattern)) for block in shown] * (plays - 1)
+        sent, upload_s = scale * np.sum(costs, axis=0)
         first = shown[0]
         again = frames_shown_again(len(first.pattern) - REFERENCES, frames - plays * block_count * REFERENCES)
         if again:  # the closing check
@@ -38,7 +41,7 @@ def forecast_blocks(rig: Rig, blocks: Sequence[Block], block_count: int, inverts
         return Forecast(block_count, frames, file_bytes, duration_s, round(sent))
 
     uploaded = cost(sampled, 1)
-    if not (inverts and rig.can_invert and blocks[0].pairs):
+    if not (inverts and inversion_pays(rig, blocks)):
         return uploaded
     return replace(cost([block.halved() for block in sampled], 2), longest_s=uploaded.duration_s)
 

@@ -212,6 +212,7 @@ class Rig:
 
     def play(self) -> Readings:
         """Play what is loaded, once, and return the raw readings."""
+        self.modulator.get_ready()
         return require_unclipped(self._pace.play(), self.detector, self.response.inverted)
 
     def play_until_sound(self) -> Readings:

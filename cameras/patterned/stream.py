@@ -12,6 +12,7 @@ from codedlight.calibration.corrections import inversion
 from codedlight.calibration.corrections.references import References
 from codedlight.cameras.patterned.blocks import Block
 from codedlight.cameras.patterned.drift_monitor import DriftMonitor
+from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import MoveMonitor, limits_of
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.errors import CaptureError, ClippingError, DeviceError, MovedError, TriggerError, UnsteadyError
@@ -48,7 +49,7 @@ class Stream:
     earlier
         The blocks that an earlier attempt took, oldest first. The bench must still be as they show it.
     invert : bool
-        Let the modulator invert a block of pairs, for as long as the readings confirm that nothing is lost by it.
+        Let the modulator invert blocks of pairs where that is faster, while the readings confirm that nothing is lost.
     """
 
     def __init__(self, rig: Rig, earlier: Iterable[ReadingTable] = (), invert: bool = False) -> None:
@@ -69,12 +70,13 @@ class Stream:
 
     def play(self, blocks: Sequence[Block], repeats: int = 1) -> Iterator[ReadingTable]:
         """Yield the readings of each block, `repeats` times over, preparing the next block while this one plays."""
+        pays = self._inversions_left > 0 and inversion_pays(self._rig, blocks)
         with ThreadPoolExecutor(1) as worker:
-            coming = worker.submit(self._prepare, blocks[0], self._inversions_left > 0)
+            coming = worker.submit(self._prepare, blocks[0], pays)
             for place in range(1, len(blocks) + 1):
                 prepared = coming.result()
                 if place < len(blocks):
-                    coming = worker.submit(self._prepare, blocks[place], self._inversions_left > 0)
+                    coming = worker.submit(self._prepare, blocks[place], pays and self._inversions_left > 0)
                 if prepared.shown is not prepared.block:
                     table = self._inverted(prepared) if self._inversions_left > 0 else None
                     if table is not None:
@@ -172,6 +174,7 @@ class Stream:
 
     def _once(self, block: Block) -> ReadingTable:
         """Play a block. The pattern indices are shifted by the detector's lag, and the readings are unchanged."""
+        self._rig.modulator.get_ready()  # so that its time is not counted as the block's
         started_s = self._epoch + self._rig.clock.now()
         readings = self._rig.play()
         return ReadingTable(

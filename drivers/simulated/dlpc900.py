@@ -1,120 +1,105 @@
 """An emulator of a DLPC900 on USB. It takes its numbers from TI's documents and none from the driver."""
 
 import struct
-from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from enum import IntEnum
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from codedlight.drivers.simulated.bench import VirtualBench
-from codedlight.drivers.simulated.dlpc900_decoder import HEADER_BYTES, BadCompression, BadStream, decode_image
+from codedlight.drivers.simulated.dlpc900_memory import PatternMemory
+from codedlight.drivers.simulated.dlpc900_rules import BrokenRule, Rule, choice
 from codedlight.drivers.simulated.mirrors import Picture, Playback
 from codedlight.errors import DeviceError, InputError
 
-_BOARDS = {(1080, 1920): (1, 1), (1600, 2560): (2, 2), (1600, 2716): (3, 2)}  # array: DMD type, controllers
+
+class _Board(NamedTuple):
+    """From Tables 2-10 and 2-102."""
+
+    dmd_type: int
+    controllers: int
+    blocks: int
+    min_exposure_us: int
+
+
+_BOARDS = {
+    (1080, 1920): _Board(1, 1, 15, 105),
+    (1600, 2560): _Board(2, 2, 16, 105),
+    (1600, 2716): _Board(3, 2, 16, 100),
+}
 _REPORT_S = 1e-3
 _TIME_OUT_S = 5.0
 _PARKING_S = 123.0
+_LEAST_IDLE_S = 3.0
 _BUFFER_BYTES = 512
-_ENTRIES = 400
-_IMAGES = 18
-_MIN_US = 105
+_VIDEO, _PRE_STORED, _ON_THE_FLY = 0, 1, 3
+_STATUS_READS = (0x1A0A, 0x1A0B, 0x1A0C)
 _LONGEST_PLAYBACK = 2**16  # patterns of an endless sequence that reach the bench
-
-
-class _Code(IntEnum):
-    UNKNOWN_COMMAND = 3
-    WRONG_MODE = 5
-    BAD_PARAMETER = 6
-    ABSENT = 7
-    BAD_COMPRESSION = 9
-    BIT_NUMBER = 10
-    DARK_TIME = 12
-    SIGNAL_DELAY = 13
-    EXPOSURE = 14
-    PATTERN_NUMBER = 15
-    BAD_DEFINITION = 16
-    IMAGE_ADDRESS = 17
-
-
-class _Refused(Exception):
-    def __init__(self, code: _Code) -> None:
-        self.code = code
-
-
-def _require(condition: object, code: _Code) -> None:
-    if not condition:
-        raise _Refused(code)
-
-
-class _Entry(NamedTuple):
-    image: int
-    bit: int
-    exposure_us: int
-    dark_us: int
-    leds: int
-    triggered: bool
-
-
-class _Upload(NamedTuple):
-    image: int
-    size: int
-    data: bytearray
 
 
 class Dlpc900Emulator:
     """The transport of a simulated DLPC900: it obeys USB reports and moves the mirrors of `bench`.
 
     The bench's array shape decides the board. With `record`, `played` keeps every sequence that was started.
-    Whether firmware answers reads in standby is not known, so `reads_in_standby` chooses.
+    `broken_rules` has the `Rule` behind each refusal, also where the command asked for no reply.
+    Section 2.3.1.1 lets the status be read in standby and Table 2-35 does not, so `reads_in_standby` chooses.
     """
 
     def __init__(self, bench: VirtualBench, *, record: bool = False) -> None:
         if bench.array_shape not in _BOARDS:
             raise InputError(f"No DLPC900 board has {bench.array_shape} mirrors; choose one of {list(_BOARDS)}.")
         self._bench = bench
+        self._board = _BOARDS[bench.array_shape]
         self._record = record
         self._opened_s = bench.clock.now()
         self._writes_to_time_out = -1
         self._upload_corrupted = False
-        self.dmd_type, self._controllers = _BOARDS[bench.array_shape]
-        self.hardware_status = 0x01 if self._controllers == 1 else 0x11
-        self.mode = 1
+        self.dmd_type = self._board.dmd_type
+        self.firmware = (6, 2, 0)
+        self.hardware_status = 0x01 if self._board.controllers == 1 else 0x11
+        self.system_status = 0x01
+        self.mode = _PRE_STORED
         self.led_enable = 0x0F
         self.idle = False
         self.standby = False
+        self.parked_by_command = False
         self.inverted = False
+        self.long_flip = False
+        self.short_flip = False
+        self.active_blocks = (0, self._board.blocks)
         self.closed = False
-        self.reads_in_standby = True
-        self._parks_at_s = -np.inf
+        self.reads_in_standby = False
         self.played: list[Playback] = []
+        self.broken_rules: list[Rule] = []
         self.bytes_received = 0
+        self._parks_at_s = -np.inf
+        self._idle_since_s = -np.inf
+        self._blocks_may_lock = False
         self._error = 0
         self._message = bytearray()
-        self._replies: deque[bytes] = deque()
-        self._lut: dict[int, _Entry] = {}
-        self._config: tuple[int, int] | None = None
-        self._uploads: dict[int, _Upload] = {}  # by controller
-        self._images: dict[tuple[int, int], Picture] = {}  # by image and controller
+        self._reply: bytes | None = None
+        self._memory = PatternMemory(bench.array_shape, self._board.controllers, self._board.min_exposure_us)
         self._ends_at_s = -np.inf
         self._rewound = True
         self._writes: dict[int, Callable[[bytes], None]] = {
             0x0200: self._set_power,
             0x0201: self._set_idle,
+            0x0609: self._set_parked,
+            0x1008: self._set_long_flip,
+            0x1009: self._set_short_flip,
             0x1A07: self._set_leds,
             0x1A1B: self._set_mode,
-            0x1A1D: self._set_trigger_out,
-            0x1A1E: self._set_trigger_out,
+            0x1A1D: partial(self._set_trigger_out, Rule.TRIGGER_1_EDGES, 0),
+            0x1A1E: partial(self._set_trigger_out, Rule.TRIGGER_2_EDGES, 20),
             0x1A24: self._run,
             0x1A30: self._set_inverted,
             0x1A31: self._configure,
             0x1A34: self._define,
+            0x1A40: self._set_blocks,
         }
-        for controller in range(self._controllers):
+        for controller in range(self._board.controllers):
             self._writes[0x1A2A + 2 * controller] = partial(self._begin_image, controller)
             self._writes[0x1A2B + 2 * controller] = partial(self._image_data, controller)
 
@@ -124,7 +109,7 @@ class Dlpc900Emulator:
 
     @property
     def parked(self) -> bool:
-        return self.standby and self._bench.clock.now() >= self._parks_at_s
+        return self.parked_by_command or (self.standby and self._bench.clock.now() >= self._parks_at_s)
 
     @property
     def safe(self) -> bool:
@@ -150,10 +135,12 @@ class Dlpc900Emulator:
             del message[:taken]
 
     def read(self) -> bytes:
-        if not self._replies:
+        if self._reply is None:
             raise DeviceError("The simulated DLPC900 has nothing to say", "read only after asking for a reply")
+        reply = self._reply
+        self._reply = None
         self._bench.clock.sleep(_REPORT_S)
-        return self._replies.popleft()
+        return reply
 
     def close(self) -> None:
         """Record that the driver has closed. The board keeps its state, and another driver can open it."""
@@ -164,9 +151,9 @@ class Dlpc900Emulator:
         faults.require_cable("usb", self._opened_s)
         if faults.happens("dmd_resets"):
             self._stop()
-            self.mode = 1
+            self.mode = _PRE_STORED
             self.inverted = False
-            self._clear_patterns()
+            self._memory.clear()
         if faults.happens("sequencer_aborts"):
             self.hardware_status |= 0x40
         if faults.happens("usb_timeouts"):
@@ -182,135 +169,150 @@ class Dlpc900Emulator:
         value = b""
         self.closed = False
         try:
-            _require(fits, _Code.BAD_PARAMETER)
+            Rule.BUFFER.require(fits)
+            self._reply = None  # 1.2.1: a command overwrites a reply that was not fetched
             if flags & 0x80:
-                _require(self.reads_in_standby or not self.standby, _Code.WRONG_MODE)
                 value = self._value(command)
             else:
-                _require(command in self._writes, _Code.UNKNOWN_COMMAND)
-                _require(not self.standby or command == 0x0200, _Code.WRONG_MODE)
-                self._writes[command](message[6:])
+                self._obey(command, message[6:])
             self._error = 0
-        except _Refused as refusal:
-            self._error = refusal.code
-        except struct.error:
-            self._error = _Code.BAD_PARAMETER
+        except BrokenRule as refusal:
+            self.broken_rules.append(refusal.rule)
+            self._error = refusal.rule.code
         if flags & 0x40:
             reply = struct.pack("<BBH", flags | (0x20 if self._error else 0), message[1], len(value)) + value
-            self._replies.append(reply.ljust(64, b"\0"))
+            self._reply = reply.ljust(64, b"\0")
+
+    def _obey(self, command: int, data: bytes) -> None:
+        Rule.STANDBY.require(not self.standby or (command, data) == (0x0200, b"\0"))
+        Rule.KNOWN_COMMAND.require(command in self._writes)
+        try:
+            self._writes[command](data)
+        except struct.error as error:
+            raise BrokenRule(Rule.PARAMETER) from error
 
     def _value(self, command: int) -> bytes:
+        Rule.STANDBY.require(not self.standby or (self.reads_in_standby and command in _STATUS_READS))
+        Rule.MODE.require(command != 0x0201 or self.mode != _VIDEO)
         values = {
             0x0100: bytes([self._error]),
             0x0200: bytes([self.standby]),
-            0x0205: struct.pack("<HBB", 0, 2, 6) * 4,
+            0x0201: bytes([self.idle]),
+            0x0205: struct.pack("<HBB", *reversed(self.firmware)) * 4,
             0x0206: struct.pack("<B32s", self.dmd_type, b"emulator"),
             0x1A0A: bytes([self.hardware_status]),
-            0x1A0B: b"\x01",
+            0x1A0B: bytes([self.system_status]),
             0x1A0C: bytes([self.parked | self.running << 1]),
             0x1A1B: bytes([self.mode]),
+            0x1A40: bytes(self.active_blocks),
         }
-        _require(command in values, _Code.UNKNOWN_COMMAND)
+        Rule.KNOWN_COMMAND.require(command in values)
         return values[command]
 
     # Settings
 
     def _set_power(self, data: bytes) -> None:
-        self.standby = _choice(data, 3) == 1
-        self._parks_at_s = self._bench.clock.now() + _PARKING_S
-        self._stop()
+        power = choice(data, 3)
+        Rule.MODELLED.require(power != 2)
+        now_s = self._bench.clock.now()
+        if power == 1:
+            self._stop()
+            self._parks_at_s = now_s + _PARKING_S
+        elif self.standby:
+            Rule.PARKING_TIME.require(now_s >= self._parks_at_s)
+            self._blocks_may_lock = True
+        self.standby = power == 1
+
+    def _set_parked(self, data: bytes) -> None:
+        Rule.KNOWN_COMMAND.require(self.firmware >= (4, 1, 0))  # DLPT028, 2.1
+        Rule.STOP_BEFORE_PARK.require(self._rewound)
+        park = bool(choice(data, 2))
+        if self.parked_by_command and not park:
+            self._blocks_may_lock = False
+            self._memory.forget_configuration()
+        self.parked_by_command = park
 
     def _set_idle(self, data: bytes) -> None:
-        _require(self.mode != 0 and not self.running, _Code.WRONG_MODE)
-        self.idle = bool(_choice(data, 2))
+        Rule.MODE.require(self.mode != _VIDEO)
+        Rule.STOP_BEFORE_IDLE.require(self._rewound)
+        idle = bool(choice(data, 2))
+        if idle:
+            self._idle_since_s = self._bench.clock.now()
+        else:
+            Rule.IDLE_TIME.require(self._bench.clock.now() >= self._idle_since_s + _LEAST_IDLE_S)
+        self.idle = idle
 
     def _set_leds(self, data: bytes) -> None:
-        self.led_enable = _choice(data, 16)
+        self.led_enable = choice(data, 16)
 
-    def _set_inverted(self, data: bytes) -> None:
-        self.inverted = bool(_choice(data, 2)) and not self._bench.actual.invert_ignored
+    def _set_long_flip(self, data: bytes) -> None:
+        Rule.LONG_FLIP.require(self._board.controllers == 1)
+        self.long_flip = bool(choice(data, 2))
+
+    def _set_short_flip(self, data: bytes) -> None:
+        self.short_flip = bool(choice(data, 2))
+
+    def _set_blocks(self, data: bytes) -> None:
+        first, count = struct.unpack("<BB", data)
+        Rule.BLOCKS.require(count >= 1 and first + count <= self._board.blocks)
+        self.active_blocks = first, count
 
     def _set_mode(self, data: bytes) -> None:
-        _require(not self.running, _Code.WRONG_MODE)
-        self.mode = _choice(data, 4)
-        self._clear_patterns()
+        Rule.STOP_BEFORE_MODE.require(self._rewound)
+        self.mode = choice(data, 4)
+        self._blocks_may_lock = True
+        self._memory.clear()
 
-    def _clear_patterns(self) -> None:
-        self._lut = {}
-        self._config = None
-        self._images = {}
+    def _require_stopped_pattern_mode(self) -> None:
+        Rule.MODE.require(self.mode != _VIDEO)
+        Rule.STOP_FIRST.require(self._rewound)
 
-    def _set_trigger_out(self, data: bytes) -> None:
-        invert, *delays_us = struct.unpack("<Bhh", data)
-        _require(invert <= 1, _Code.BAD_PARAMETER)
-        _require(all(-20 <= delay <= 20_000 for delay in delays_us), _Code.SIGNAL_DELAY)
+    def _set_inverted(self, data: bytes) -> None:
+        self._require_stopped_pattern_mode()
+        self.inverted = bool(choice(data, 2)) and not self._bench.actual.invert_ignored
+        self._memory.outdate_table()
+
+    def _set_trigger_out(self, edges: Rule, least_width_us: int, data: bytes) -> None:
+        self._require_stopped_pattern_mode()
+        invert, rising_us, falling_us = struct.unpack("<Bhh", data)
+        Rule.PARAMETER.require(invert <= 1)
+        Rule.DELAY_RANGE.require(all(-20 <= delay <= 20_000 for delay in (rising_us, falling_us)))
+        width_us = rising_us - falling_us if invert else falling_us - rising_us
+        edges.require(width_us >= least_width_us)
 
     # Loading
 
     def _require_loadable(self) -> None:
-        _require(self.mode == 3 and not self.running, _Code.WRONG_MODE)
+        Rule.MODE.require(self.mode == _ON_THE_FLY)
+        Rule.STOP_FIRST.require(self._rewound)
+        Rule.SECOND_CONTROLLER.require(self._board.controllers == 1 or self.hardware_status & 0x10)
 
     def _define(self, data: bytes) -> None:
         self._require_loadable()
-        index, exposure, options, dark, more_options, place = struct.unpack("<H3sB3sBH", data)
-        exposure_us, dark_us = int.from_bytes(exposure, "little"), int.from_bytes(dark, "little")
-        entry = _Entry(place & 0x7FF, place >> 11, exposure_us, dark_us, options >> 4 & 7, not more_options & 1)
-        _require(index < _ENTRIES, _Code.PATTERN_NUMBER)
-        _require(not options & 0x8E and not more_options & 2, _Code.BAD_DEFINITION)  # no grey levels, no trigger in
-        _require(entry.image < _IMAGES, _Code.IMAGE_ADDRESS)
-        _require(entry.bit < 24, _Code.BIT_NUMBER)
-        _require(exposure_us >= _MIN_US, _Code.EXPOSURE)
-        _require(dark_us == 0 or dark_us >= _MIN_US, _Code.DARK_TIME)
-        self._lut[index] = entry
-        self._config = None
+        self._memory.define(data)
 
     def _configure(self, data: bytes) -> None:
         self._require_loadable()
-        entries, patterns = struct.unpack("<HI", data)
-        _require(1 <= entries <= _ENTRIES, _Code.PATTERN_NUMBER)
-        _require(all(index in self._lut for index in range(entries)), _Code.BAD_DEFINITION)
-        self._config = entries, patterns
+        self._memory.configure(data)
 
     def _begin_image(self, controller: int, data: bytes) -> None:
         self._require_loadable()
-        image, size = struct.unpack("<HI", data)
-        _require(image < _IMAGES, _Code.IMAGE_ADDRESS)
-        _require(size > HEADER_BYTES, _Code.BAD_PARAMETER)
-        self._uploads[controller] = _Upload(image, size, bytearray())
-        # Images must come highest first. To enforce that, an upload erases this image and all below it.
-        for erased in range(image + 1):
-            self._images.pop((erased, controller), None)
+        self._memory.begin_image(controller, data)
 
     def _image_data(self, controller: int, data: bytes) -> None:
         self._require_loadable()
-        (count,) = struct.unpack_from("<H", data)
-        _require(count == len(data) - 2, _Code.BAD_PARAMETER)
-        if count == 0:
-            return
-        _require(controller in self._uploads, _Code.WRONG_MODE)
-        image, size, received = self._uploads[controller]
-        received += data[2:]
-        if len(received) < size:
-            return
-        del self._uploads[controller]
-        _require(len(received) == size, _Code.BAD_PARAMETER)
-        height, width = self._bench.array_shape
-        _require(received[4:8] == struct.pack("<HH", width // self._controllers, height), _Code.BAD_PARAMETER)
-        self._bench.faults.uploaded_s = self._bench.clock.now()
-        if image == 0 and controller == 0:
+        completed = self._memory.add_to_image(controller, data)
+        if completed is not None:
+            self._bench.faults.uploaded_s = self._bench.clock.now()
+        if completed == 0 and controller == 0:
             self._upload_corrupted = self._bench.faults.happens("bad_uploads")
-        try:
-            self._images[image, controller] = decode_image(bytes(received))
-        except BadStream as error:
-            code = _Code.BAD_COMPRESSION if isinstance(error, BadCompression) else _Code.BAD_PARAMETER
-            raise _Refused(code) from error
 
     # Playing
 
     def _run(self, data: bytes) -> None:
-        _require(self.mode != 0, _Code.WRONG_MODE)
-        action = _choice(data, 3)
-        _require(action != 1, _Code.BAD_PARAMETER)  # pausing is not modelled
+        Rule.MODE.require(self.mode != _VIDEO)
+        action = choice(data, 3)
+        Rule.MODELLED.require(action != 1)
         if action == 0:
             self._stop()
         elif self._rewound:
@@ -323,11 +325,13 @@ class Dlpc900Emulator:
         self._rewound = True
 
     def _start(self) -> None:
-        _require(self.mode == 3 and not self.idle, _Code.WRONG_MODE)
-        if self._config is None:
-            raise _Refused(_Code.BAD_DEFINITION)
-        entries, patterns = self._config
-        lut = np.array([self._lut[index] for index in range(entries)], np.intp)
+        Rule.MODE.require(self.mode == _ON_THE_FLY)
+        Rule.LEAVE_IDLE.require(not self.idle)
+        Rule.UNPARK.require(not self.parked)
+        Rule.BLOCK_LOCK.require(not (self._blocks_may_lock and (4, 1, 0) <= self.firmware <= (5, 0, 0)))
+        table, patterns = self._memory.sequence()
+        entries = len(table)
+        lut = np.array(table, np.intp)
         steps = lut[np.arange(min(patterns or _LONGEST_PLAYBACK, _LONGEST_PLAYBACK)) % entries]
         image, bit, exposure_us, dark_us, leds, triggered = steps.T
         used, picture = np.unique(image, return_inverse=True)
@@ -351,14 +355,19 @@ class Dlpc900Emulator:
             self.played.append(playback)
 
     def _picture(self, image: int) -> Picture:
-        keys = [(image, controller) for controller in range(self._controllers)]
-        _require(all(key in self._images for key in keys), _Code.ABSENT)
-        picture = reduce(Picture.beside, (self._images[key] for key in keys))
+        """An image as the mirrors show it."""
+        picture = self._memory.picture(image)
         if self._upload_corrupted:  # every plane shows the same picture, as when the start-up pattern stays
             picture = replace(picture, values=(picture.values >> 5 & 1) * np.uint32(0xFFFFFF))
-        return replace(picture, values=picture.values ^ np.uint32(0xFFFFFF)) if self.inverted else picture
-
-
-def _choice(data: bytes, choices: int) -> int:
-    _require(len(data) == 1 and data[0] < choices, _Code.BAD_PARAMETER)
-    return data[0]
+        if self.inverted:
+            picture = replace(picture, values=picture.values ^ np.uint32(0xFFFFFF))
+        height, width = picture.shape
+        if self.long_flip:
+            picture = Picture(picture.row_edges, width - picture.column_edges[::-1], picture.values[:, ::-1])
+        if self.short_flip:
+            picture = Picture(height - picture.row_edges[::-1], picture.column_edges, picture.values[::-1])
+        first, count = self.active_blocks
+        if count < self._board.blocks:
+            rows = height // self._board.blocks
+            picture = picture.only_rows(first * rows, (first + count) * rows)
+        return picture

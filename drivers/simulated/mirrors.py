@@ -29,6 +29,13 @@ class Picture:
         """The value of every mirror."""
         return self.values.repeat(np.diff(self.column_edges), axis=1).repeat(np.diff(self.row_edges), axis=0)
 
+    def only_rows(self, top: int, bottom: int) -> Self:
+        """This picture with every mirror off, except in the rows ``range(top, bottom)``."""
+        edges = np.union1d(self.row_edges, [top, bottom])
+        values = self.at(edges[:-1], self.column_edges[:-1])
+        values[(edges[:-1] < top) | (edges[:-1] >= bottom)] = 0
+        return type(self)(edges, self.column_edges, values)
+
     def beside(self, right: Self) -> Self:
         """This picture with another on its right."""
         rows = np.union1d(self.row_edges, right.row_edges)

@@ -163,12 +163,12 @@ def test_unsupported_dmds_are_refused_by_name(bench, code, name):
     "state",
     [
         {"standby": True},
-        {"standby": True, "reads_in_standby": False},
+        {"standby": True, "reads_in_standby": True},
         {"standby": True, "_parks_at_s": 100.0},
         {"mode": 0},
         {"idle": True, "inverted": True, "led_enable": 0},
     ],
-    ids=["parked", "refusing reads in standby", "still parking", "video", "idle"],
+    ids=["parked", "giving its status in standby", "still parking", "video", "idle"],
 )
 def test_opens_a_board_in_any_state(bench, random_frames, state):
     board, frames = Dlpc900Emulator(bench, record=True), random_frames(2)

@@ -2,13 +2,16 @@
 
 import errno
 from array import array
+from types import SimpleNamespace
 
 import pytest
 import usb.core
 import usb.util
 
+from codedlight.drivers import dlpc900_usb
 from codedlight.drivers.dlpc900 import Dlpc900, Dlpc900Settings, open_transport
 from codedlight.errors import DeviceError
+from codedlight.pipeline import discovery
 
 
 class FakeUsb:
@@ -78,11 +81,27 @@ def test_plays_through_pyusb(rig, fake, random_frames, windows):
         ("read", usb.core.USBTimeoutError("Operation timed out", errno=errno.ETIMEDOUT), "reset button"),
     ],
 )
-def test_each_usb_failure_gives_its_remedy(fake, call, error, remedy):
+def test_each_usb_failure_gives_its_remedy(fake, monkeypatch, call, error, remedy):
+    monkeypatch.setattr(dlpc900_usb, "sys", SimpleNamespace(platform="linux"))
     fake.failures = {call: error}
     with pytest.raises(DeviceError, match=remedy):
         Dlpc900(open_transport(Dlpc900Settings()), Dlpc900Settings())
     assert fake.calls[-1] == ("find" if call == "find" else "dispose")
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [{"find": usb.core.NoBackendError()}, {"detach": usb.core.USBError("Access denied", errno=errno.EACCES)}],
+    ids=["no libusb", "no privileges"],
+)
+def test_macos_is_sent_to_hidapi(fake, monkeypatch, failure):
+    for module in (dlpc900_usb, discovery):
+        monkeypatch.setattr(module, "sys", SimpleNamespace(platform="darwin"))
+    fake.address = 0
+    assert [found[1] for found in discovery._usb()] == ["driver: dlpc900-hid, board: 0"]
+    fake.failures = failure
+    with pytest.raises(DeviceError, match="macOS choose `driver: dlpc900-hid`"):
+        open_transport(Dlpc900Settings())
 
 
 def test_a_missing_board_is_named(fake):

@@ -50,6 +50,8 @@ def our_command(name, args):
         case "trigger_out":
             data = protocol.trigger_out(args["invert"], args["rising_us"], args["falling_us"])
             return Command[f"TRIGGER_OUT_{args['output']}"], data
+        case "dmd_blocks":
+            return Command.ACTIVE_BLOCKS, protocol.active_blocks(*args.values())
     if name.startswith("read_") and name[5:].upper() in Command.__members__:
         return Command[name[5:].upper()], None
     return {
@@ -74,8 +76,9 @@ def test_every_command_of_the_driver_equals_the_recorded_one(vectors):
                 assert wire.sent[0][2:] == bytes.fromhex(theirs).ljust(64, b"\0")[2:], vector["name"]
             assert wire.sent[0][0] == (0xC0 if data is None else 0x40)
             compared.add(command)
-    # Image data is compared below, and no driver was recorded switching the LEDs.
-    assert set(Command) - compared == {Command.IMAGE_DATA, Command.SECONDARY_IMAGE_DATA, Command.LED_ENABLE}
+    # Image data is compared below, and no driver was recorded sending the others.
+    unrecorded = {Command.LED_ENABLE, Command.PARK, Command.LONG_FLIP, Command.SHORT_FLIP}
+    assert set(Command) - compared == {Command.IMAGE_DATA, Command.SECONDARY_IMAGE_DATA, *unrecorded}
 
 
 def test_image_data_is_cut_into_the_recorded_reports(vectors):

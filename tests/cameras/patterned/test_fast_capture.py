@@ -34,6 +34,22 @@ def test_inverting_loses_nothing_though_the_border_is_lit(bench_with, outcome, t
     assert errors["auto"] < 1.15 * errors["uploaded"]
 
 
+@pytest.mark.parametrize(("dwell_s", "pays"), [(None, True), (0.05, False)])
+def test_the_default_inverts_only_where_that_is_faster(tmp_path, monkeypatch, dwell_s, pays):
+    def capture():
+        with cl.Bench.open("sim-spc", {"region": {"size": 32}, "timing": {"dwell_s": dwell_s}}) as bench:
+            started_s = bench.virtual.clock.now()
+            run = bench.capture(tmp_path / "run.h5", overwrite=True)
+            assert bench.modulator._transport.broken_rules == []
+            return run.column("inverted").any(), bench.virtual.clock.now() - started_s
+
+    inverted, chosen_s = capture()
+    monkeypatch.setattr("codedlight.cameras.patterned.stream.inversion_pays", lambda rig, blocks: not pays)
+    otherwise, other_s = capture()
+    assert (inverted, otherwise) == (pays, not pays)
+    assert chosen_s < other_s
+
+
 @pytest.mark.parametrize(
     "flaws",
     [{"invert_ignored": True}, {"outside_light": 2}, {"drift": 0.05, "drift_period_s": 10}, {"light_level": 1.7}],
