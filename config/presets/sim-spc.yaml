@@ -30,7 +30,7 @@ timing:
   samples: 32             # ADC samples averaged in each reading
   # warm_up_s: 1800       # wait at most this long for a steady light; by default only before a long run
 
-complements: auto         # the DMD inverts each block where that proves sound; or uploaded
+complements: auto         # the DMD inverts each block where that is faster and sound; or uploaded
 
 view:
   flip_vertical: false

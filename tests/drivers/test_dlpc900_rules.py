@@ -10,6 +10,7 @@ from codedlight.drivers.contracts import SYSTEM_CLOCK, Placement
 from codedlight.drivers.dlpc900 import Dlpc900, Dlpc900Settings
 from codedlight.drivers.simulated import Dlpc900Emulator, Flaws, VirtualBench
 from codedlight.errors import DeviceError
+from codedlight.pipeline.video import record
 
 SINGLE, DUAL = (1080, 1920), (1600, 2560)
 CORNER = Placement(0, 0, (1, 1))
@@ -289,6 +290,16 @@ def test_the_mirrors_idle_on_the_real_clock(monkeypatch):
     with Dlpc900(board, Dlpc900Settings(), clock=SYSTEM_CLOCK):
         assert idled.wait(30)
         assert board.safe
+
+
+def test_the_mirrors_idle_between_the_frames_of_a_recording(bench_with, tmp_path):
+    with bench_with({}) as bench:
+        board, idle_entries = bench.modulator._transport, []
+        set_idle = board._writes[0x0201]
+        board._writes[0x0201] = lambda data: (idle_entries.append(data[0]), set_idle(data))
+        record(bench, tmp_path / "frames", frames=2, interval_s=60)
+        assert idle_entries == [1, 0]
+    assert board.broken_rules == []
 
 
 def test_a_capture_that_waits_for_the_lamp_idles_and_breaks_no_rule(bench_with, tmp_path, monkeypatch):

@@ -12,14 +12,14 @@ from codedlight.drivers.simulated.dlpc900_decoder import HEADER_BYTES, decode_im
 from codedlight.patterns import HadamardPatterns
 
 
-def test_the_preset_sends_half_the_bytes_and_the_dry_run_predicts_it(tmp_path):
+def test_the_preset_sends_two_thirds_of_the_bytes_and_the_dry_run_predicts_it(tmp_path):
     with cl.Bench.open("sim-spc") as bench:
         predicted, started_s = bench.dry_run(), bench.virtual.clock.now()
         assert bench.virtual.faults.sequences == 0
         run = bench.capture(tmp_path / "run.h5")
         sent = bench.modulator._transport.bytes_received
         assert predicted.duration_s == pytest.approx(bench.virtual.clock.now() - started_s, rel=0.05)
-    assert sent < 4.9e6 / 2
+    assert sent < 4.04e6 * 2 / 3  # of those with the complements uploaded
     assert predicted.upload_bytes == pytest.approx(sent, rel=0.05)
     assert predicted.file_bytes == pytest.approx(run.path.stat().st_size, rel=0.15)
 
