@@ -12,14 +12,14 @@ from codedlight.drivers.simulated.dlpc900_decoder import HEADER_BYTES, decode_im
 from codedlight.patterns import HadamardPatterns
 
 
-def test_the_preset_sends_half_the_bytes_and_the_dry_run_predicts_it(tmp_path):
+def test_the_preset_sends_two_thirds_of_the_bytes_and_the_dry_run_predicts_it(tmp_path):
     with cl.Bench.open("sim-spc") as bench:
         predicted, started_s = bench.dry_run(), bench.virtual.clock.now()
         assert bench.virtual.faults.sequences == 0
         run = bench.capture(tmp_path / "run.h5")
         sent = bench.modulator._transport.bytes_received
         assert predicted.duration_s == pytest.approx(bench.virtual.clock.now() - started_s, rel=0.05)
-    assert sent < 4.9e6 / 2
+    assert sent < 4.04e6 * 2 / 3  # of those with the complements uploaded
     assert predicted.upload_bytes == pytest.approx(sent, rel=0.05)
     assert predicted.file_bytes == pytest.approx(run.path.stat().st_size, rel=0.15)
 
@@ -32,6 +32,22 @@ def test_inverting_loses_nothing_though_the_border_is_lit(bench_with, outcome, t
         assert run.column("inverted").mean() == (0.5 if complements == "auto" else 0)
         errors[complements] = outcome(run)[0]
     assert errors["auto"] < 1.15 * errors["uploaded"]
+
+
+@pytest.mark.parametrize(("dwell_s", "pays"), [(None, True), (0.05, False)])
+def test_the_default_inverts_only_where_that_is_faster(tmp_path, monkeypatch, dwell_s, pays):
+    def capture():
+        with cl.Bench.open("sim-spc", {"region": {"size": 32}, "timing": {"dwell_s": dwell_s}}) as bench:
+            started_s = bench.virtual.clock.now()
+            run = bench.capture(tmp_path / "run.h5", overwrite=True)
+            assert bench.modulator._transport.broken_rules == []
+            return run.column("inverted").any(), bench.virtual.clock.now() - started_s
+
+    inverted, chosen_s = capture()
+    monkeypatch.setattr("codedlight.cameras.patterned.stream.inversion_pays", lambda rig, blocks: not pays)
+    otherwise, other_s = capture()
+    assert (inverted, otherwise) == (pays, not pays)
+    assert chosen_s < other_s
 
 
 @pytest.mark.parametrize(
