@@ -132,7 +132,8 @@ class Alp(Modulator):
             rows = block.rows[first : first + len(pictures)]
             region[: len(rows)] = rows[:, :, None]
             self._link.put(sequence, first, pictures[: len(rows)])
-        self._link.call("AlpSeqTiming", sequence, 0, picture_us, 0, 0, 0)
+        synch_us = picture_us // 2  # by default a pulse may last as long as its picture, and join the next
+        self._link.call("AlpSeqTiming", sequence, 0, picture_us, 0, synch_us, 0)
         self._link.call("AlpSeqControl", sequence, Code.SEQ_REPEAT, passes)
         self._link.call("AlpProjControl", Code.PROJ_MODE, Code.SLAVE if following else Code.MASTER)
         least_s = count * passes * picture_us / 1e6

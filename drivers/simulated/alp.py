@@ -68,6 +68,7 @@ class _Sequence:
     controls: dict[int, int] = field(default_factory=lambda: {2100: 1, 2104: 2105, 2110: 0})
     picture_us: int = 33_334
     dark_us: int = _DARK_US
+    synch_us: int = 33_334 - _DARK_US
 
 
 class AlpEmulator:
@@ -171,13 +172,17 @@ class AlpEmulator:
         self._sequence(number).controls[what] = value
 
     @_exported("duiiiii")
-    def AlpSeqTiming(self, number: int, illuminate_us: int, picture_us: int, *delays_us: int) -> None:
+    def AlpSeqTiming(
+        self, number: int, illuminate_us: int, picture_us: int, delay_us: int, synch_us: int, trigger_delay_us: int
+    ) -> None:
         sequence = self._sequence(number)
         dark_us = 0 if sequence.controls[2104] == 2106 else _DARK_US
         _require(picture_us == 0 or _MIN_PICTURE_US + dark_us <= picture_us <= 10_000_000, 1005)
-        _require(not illuminate_us and not any(delays_us), 1005)  # only their defaults are modelled
+        _require(not (illuminate_us or delay_us or trigger_delay_us), 1005)  # only their defaults are modelled
+        _require(0 <= synch_us <= (picture_us or 33_334), 1005)
         sequence.picture_us = picture_us or 33_334
         sequence.dark_us = dark_us
+        sequence.synch_us = synch_us or sequence.picture_us - dark_us  # by default, as long as the picture is lit
 
     @_exported("duip")
     def AlpSeqInquire(self, number: int, what: int, result: Any) -> None:
@@ -229,10 +234,11 @@ class AlpEmulator:
         planes = np.tile(np.arange(len(pictures)), sequence.controls[2100])
         starts_s = self._starts(len(planes), sequence.picture_us / 1e6)
         self._ends_at_s = starts_s[-1] + sequence.picture_us / 1e6
-        count = len(planes)
+        rises = np.rint(1e6 * np.diff(starts_s, prepend=-np.inf)) > sequence.synch_us  # pulses that touch are one
         ends_s = starts_s + (sequence.picture_us - sequence.dark_us) / 1e6
         if not sequence.dark_us:  # a picture stays until the next, and the last until the board is halted
             planes = np.append(planes, planes[-1])
+            rises = np.append(rises, False)
             starts_s = np.append(starts_s, self._ends_at_s)
             ends_s = np.append(starts_s[1:], np.inf)
         playback = Playback(
@@ -241,7 +247,8 @@ class AlpEmulator:
             leds=np.ones((len(planes), 3), np.bool_),
             starts_s=starts_s,
             ends_s=ends_s,
-            triggered=np.arange(len(planes)) < count,
+            triggered=rises,
+            pulse_s=sequence.synch_us / 1e6,
         )
         self._bench.display(playback)
         if self._record:

@@ -188,6 +188,11 @@ class VirtualBench:
         """When the trigger line rises, for the rest of the present sequence."""
         return self._triggers_s[np.searchsorted(self._triggers_s, time_s, side="right") :]
 
+    @property
+    def trigger_pulse_s(self) -> float:
+        """How long the trigger line stays high after each of those."""
+        return self._playback.pulse_s if self._playback else 0.0
+
     def sample(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
         """Noisy ADC counts at these times. The last axis is one detector, or red, green and blue ones."""
         flaws = self.actual

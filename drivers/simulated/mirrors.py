@@ -48,3 +48,5 @@ class Playback:
     starts_s: NDArray[np.float64]
     ends_s: NDArray[np.float64]
     triggered: NDArray[np.bool_]
+    pulse_s: float = 20e-6
+    """How long the trigger line stays high."""

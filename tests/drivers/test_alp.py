@@ -109,6 +109,18 @@ def test_more_frames_than_one_load_leave_no_sequence_behind(random_frames):
         assert len(library.sequences) == 1
 
 
+@pytest.mark.parametrize("dwell_s", [56e-6, 1e-3, 10])
+def test_each_picture_has_a_synch_pulse_of_its_own(dwell_s, random_frames):
+    library, dmd = opened()
+    with dmd:
+        dmd.play(random_frames(5), dwell_s)
+        (sequence,) = library.sequences
+        dmd._link.call("AlpSeqTiming", ctypes.c_uint32(sequence), 0, 1000, 0, 0, 0)  # the default width
+        dmd.start()
+    assert [playback.triggered.sum() for playback in library.played] == [5, 1]
+    assert library.played[0].pulse_s == pytest.approx(dwell_s / 2)
+
+
 def test_the_calls_survive_real_c_function_pointers(random_frames):
     library, clock = board()
     i, u = ctypes.c_int32, ctypes.c_uint32
