@@ -26,7 +26,19 @@ LINEAR: dict[str, Feature] = {
     # Each family of cameras has its own switch for an sRGB curve, which `Gamma` does not show.
     "GammaEnable": False,
     "LightSourcePreset": "Off",
+    "BslLightSourcePreset": "Off",
+    "LightSourceSelector": "Off",
     "BslColorSpace": "Off",
+    "BslColorSpaceMode": "RGB",
+    "ColorSpace": "RGB",
+    # Tone and colour controls, which come after the presets because a preset may change them.
+    "LUTEnable": False,
+    "ColorAdjustmentEnable": False,
+    "BslContrastMode": "Linear",
+    "BslContrast": 0,
+    "BslBrightness": 0,
+    "BslHue": 0,
+    "BslSaturation": 1,
     "ProcessedRawEnable": False,
 }
 """Switches off every feature that would rescale a camera's counts or make them nonlinear."""

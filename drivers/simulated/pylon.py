@@ -2,9 +2,11 @@
 
 from collections import deque
 
+import numpy as np
+
 from codedlight.drivers.pylon_device import Grab
 from codedlight.drivers.simulated.flatcam import VirtualFlatCam
-from codedlight.drivers.simulated.pylon_features import FeatureStore
+from codedlight.drivers.simulated.pylon_features import PROCESSING, FeatureStore
 from codedlight.errors import CaptureError, DeviceError
 
 _READOUT_S = 0.015
@@ -44,6 +46,8 @@ class PylonEmulator(FeatureStore):
         if self.grabbing and features["TriggerSource"] == "Software":
             bits = int(features["PixelFormat"].removeprefix("BayerBG"))
             counts = self._bench.expose(features["ExposureTime"] / 1e6, 10 ** (features["Gain"] / 20), bits)
+            if self._any_on(PROCESSING):
+                counts = np.rint(self._processed(counts / (2**bits - 1)) * (2**bits - 1)).astype(np.uint16)
             self._buffers.append(Grab(counts[: features["Height"], : features["Width"]], self._count))
             self._count += 1
 

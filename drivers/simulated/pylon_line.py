@@ -19,7 +19,6 @@ _CHOICES = {
     "TriggerSource": ("Software", "Line1", "Line2"),
     "TriggerActivation": ("RisingEdge",),
     "TriggerDelaySource": ("LineTrigger", "Time_us"),
-    "GammaEnable": (True, False),
 }
 _NUMBERS = {
     "Height": (1, 4096, 1),
@@ -84,9 +83,7 @@ class PylonLineEmulator(FeatureStore):
         self._buffers = self._buffers + 1
         if self._buffers - 1 in self.incomplete:
             raise CaptureError("A frame arrived incomplete", "use a shorter cable")
-        signal = np.clip(self._bench.expose(starts_s, exposure_s), 0, 1)
-        if features["GammaEnable"]:
-            signal = signal**0.4
+        signal = self._processed(np.clip(self._bench.expose(starts_s, exposure_s), 0, 1))
         bits = int(features["PixelFormat"].removeprefix("Mono"))
         counts = np.rint(signal * (2**bits - 1)).astype(np.uint16)
         return Grab(counts, self._buffers, round(trigger_s * 125e6))

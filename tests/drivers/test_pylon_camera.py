@@ -11,6 +11,7 @@ from codedlight.cameras.flatcam.camera import SENSORS
 from codedlight.drivers.pylon import PylonCamera, PylonSettings
 from codedlight.drivers.pylon_device import EMULATOR_SERIAL, PylonDevice
 from codedlight.drivers.simulated.pylon import PylonEmulator
+from codedlight.drivers.simulated.pylon_features import PROCESSING
 from codedlight.errors import CaptureError, DeviceError
 
 
@@ -81,8 +82,15 @@ def test_the_camera_is_set_up_raw_linear_and_triggered(transport):
 
 @pytest.mark.parametrize(
     ("switch", "curved", "linear"),
-    [("LightSourcePreset", "Daylight5000K", "Off"), ("GammaEnable", True, False), ("BslColorSpace", "sRgb", "Off")],
-    ids=["ace USB", "ace GigE", "ace 2"],
+    [
+        ("LightSourcePreset", "Daylight5000K", "Off"),
+        ("GammaEnable", True, False),
+        ("BslColorSpace", "sRgb", "Off"),
+        ("BslColorSpaceMode", "sRGB", "RGB"),
+        ("BslLightSourcePreset", "Daylight5000K", "Off"),
+        ("LightSourceSelector", "Daylight", "Off"),
+        ("BslContrastMode", "SCurve", "Linear"),
+    ],
 )
 def test_the_srgb_curve_of_each_family_is_switched_off(virtual, switch, curved, linear):
     """The names and values are those of Basler's manuals."""
@@ -90,6 +98,16 @@ def test_the_srgb_curve_of_each_family_is_switched_off(virtual, switch, curved, 
     transport._choices, transport.features[switch] = {**transport._choices, switch: (curved, linear)}, curved
     with camera_on(transport):
         assert transport.get(switch) == linear
+
+
+@pytest.mark.parametrize("switch", PROCESSING)
+def test_processing_that_is_left_on_changes_the_frames(virtual, switch):
+    transport = PylonEmulator(virtual)
+    with camera_on(transport, exposure_s=0.05) as camera:
+        raw = camera.grab().astype(float)
+        noise = np.abs(camera.grab() - raw).mean()
+        transport.set(switch, PROCESSING[switch][0])
+        assert np.abs(camera.grab() - raw).mean() > 2 * noise
 
 
 def test_a_size_that_the_camera_lacks_is_named(transport):

@@ -11,6 +11,7 @@ from codedlight.drivers.pylon_line import PylonLine, PylonLineSettings, open_tra
 from codedlight.drivers.simulated import Dlpc900Emulator
 from codedlight.drivers.simulated.flaws import LineFlaws
 from codedlight.drivers.simulated.line_bench import LineBench
+from codedlight.drivers.simulated.pylon_features import PROCESSING
 from codedlight.drivers.simulated.pylon_line import PylonLineEmulator
 from codedlight.errors import TriggerError
 
@@ -37,6 +38,11 @@ def line_rig(flaws=None, **settings):
         yield play, port
     assert port.closed
     assert not port.grabbing
+
+
+def test_every_curve_and_colour_correction_is_switched_off():
+    with line_rig() as (_, port):
+        assert all(port.get(name) == neutral for name, (_, neutral) in PROCESSING.items())
 
 
 @pytest.mark.parametrize("bits", [8, 12])
