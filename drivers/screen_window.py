@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.drivers.contracts import Placement
+from codedlight.drivers.display_pixels import require_pixel_exact
 from codedlight.errors import DeviceError
 from codedlight.extras import import_extra
 
@@ -53,6 +54,7 @@ class Window:
                     f"Display {display} gives no pixel-exact window",
                     "set it to its native size, 100 % scale and 24-bit colour",
                 )
+            require_pixel_exact(pygame, display, sizes[display])
             self.shape: tuple[int, int] = sizes[display][::-1]
             self.refresh_hz = float(pygame.display.get_desktop_refresh_rates()[display])
             pygame.display.set_caption("codedlight")

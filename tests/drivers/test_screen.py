@@ -188,6 +188,16 @@ def test_escape_stops_the_work_and_frees_the_display(frame_buffer):
         open_transport(ScreenSettings(display=1))
 
 
+def test_a_window_in_points_is_refused_and_closed(frame_buffer, monkeypatch):
+    import pygame
+
+    monkeypatch.setattr(pygame.display, "get_driver", lambda: "cocoa")
+    monkeypatch.setattr("codedlight.drivers.display_pixels._pixels_on_macos", lambda display: (400, 240))
+    with pytest.raises(DeviceError, match="120 x 200 over 240 x 400 pixels"):
+        open_transport(ScreenSettings())
+    assert not pygame.display.get_init()
+
+
 def test_a_window_that_nobody_could_see_is_refused(monkeypatch):
     pytest.importorskip("pygame")
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
