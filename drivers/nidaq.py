@@ -1,20 +1,29 @@
 """One or three photodiodes on the analog inputs of a National Instruments device, through NI-DAQmx."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Readings
+from codedlight.drivers.trigger_stream import LOWEST_RATE_HZ, TriggerStream, scans_for
 from codedlight.drivers.triggered import Block
 from codedlight.drivers.voltmeter import Burst, Voltmeter, VoltmeterSettings
 from codedlight.errors import DeviceError, InputError, TriggerError
 from codedlight.extras import import_extra
 
 _SHORTEST_DELAY_S = 1e-6
+_USUAL_RATE_HZ = 50_000.0
+_TRIGGER_RANGE_V = 5.0  # holds every logic level
+_STREAM_CLIP_SHARE = 0.995  # allows for the steps of 11 bits, and for the ghost of the trigger
+_SPARE_S = 30.0  # of a stream's buffer, for a late modulator or a busy computer
+_MOST_SCANS = 2**24  # in a streamed block, which is held in memory
+_USE_STREAM = "set `mode: stream` and wire the trigger to an analog input"
 _OVERFLOW = ("the device's own buffer overflowed", "lower `rate_hz`, or give the device a USB port of its own")
 _NOT_RUNNING = ("the task is not running", "close other programs that use or reset the device")
 _UNPLUGGED = ("the device cannot be reached", "check its power and its cable")
@@ -31,11 +40,17 @@ _LOST_SAMPLES = {  # what each code means, and the remedy
 }
 _FAILURES = {
     -200220: ("there is no such device", "set `device` to a name that `codedlight devices` shows"),
-    -200170: ("the device has no such input", "correct `inputs`"),
+    -200170: ("the device has no such input", "correct `inputs` or `trigger_input`"),
     -89120: ("the device has no such terminal", "correct `trigger_input`"),
     -50103: ("the device is in use", "close NI MAX and any other program that uses it"),
-    -200077: ("the device does not support a setting", "check `range_v`, `rate_hz`, `terminals` and `mode`"),
-    -200452: ("the device lacks a feature that this `mode` needs", "if it cannot retrigger, set `mode: clock`"),
+    -200077: (
+        "the device does not support a setting",
+        f"check `range_v`, `rate_hz`, `terminals` and `mode`. On a USB-6000 to 6009, {_USE_STREAM}",
+    ),
+    -200452: (
+        "the device lacks a feature that this `mode` needs",
+        f"if it cannot retrigger, {_USE_STREAM}. An M Series can also use `mode: clock`",
+    ),
     -200473: _NOT_RUNNING,
     -200983: _NOT_RUNNING,
     -201003: _UNPLUGGED,
@@ -51,14 +66,41 @@ class NiDaqSettings(VoltmeterSettings):
     device: str = Field("Dev1", description="The device's name in NI MAX.")
     inputs: tuple[str, ...] = Field(("ai0",), description="One analog input, or those of red, green and blue.")
     terminals: Literal["default", "rse", "nrse", "diff"] = "default"
-    trigger_input: str = "PFI0"
-    mode: Literal["burst", "clock"] = Field("burst", description="A trigger starts a burst, or clocks one sample.")
-    rate_hz: float = Field(50_000.0, ge=1, le=1e7, description="Samples of each input in a second.")
+    trigger_input: str = Field("PFI0", description="A PFI terminal, or with `mode: stream` an analog input.")
+    grounded_input: str | None = Field(None, description="A stream scans it after the trigger, to absorb its ghost.")
+    mode: Literal["burst", "clock", "stream"] = Field(
+        "burst", description="A trigger starts a burst, clocks one sample, or is recorded beside the signal."
+    )
+    rate_hz: float | None = Field(
+        None, ge=1, le=1e7, description="Samples of each input in a second; by default 50,000 or the device's most."
+    )
+
+    @property
+    def scanned(self) -> tuple[str, ...]:
+        """The analog inputs of a triggered block, in the order in which they are converted."""
+        if self.mode != "stream":
+            return self.inputs
+        return self.trigger_input, *filter(None, [self.grounded_input]), *self.inputs
 
     @model_validator(mode="after")
     def _one_or_three(self) -> Self:
         if len(self.inputs) not in (1, 3) or len(set(self.inputs)) < len(self.inputs):
             raise ValueError("give one input or three different ones, such as `inputs: [ai0]`")
+        return self
+
+    @model_validator(mode="after")
+    def _can_stream(self) -> Self:
+        if self.mode != "stream":
+            if self.grounded_input:
+                raise ValueError("only `mode: stream` uses `grounded_input`; leave it out")
+            return self
+        names = [name.lower() for name in self.scanned]
+        if not names[0].startswith("ai"):
+            raise ValueError("`mode: stream` needs the trigger on a free analog input, such as `trigger_input: ai1`")
+        if len(set(names)) < len(names):
+            raise ValueError("`inputs`, `trigger_input` and `grounded_input` overlap; give each an input of its own")
+        if self.rate_hz and self.rate_hz < LOWEST_RATE_HZ:
+            raise ValueError(f"a stream this slow would miss trigger pulses; raise `rate_hz` to {LOWEST_RATE_HZ:g}")
         return self
 
 
@@ -91,15 +133,44 @@ class NiDaq(Voltmeter):
         super().__init__(settings, len(settings.inputs), clock)
         self.settings = settings
         self._daqmx = transport
-        self.sample_s = 1 / settings.rate_hz
+        self._streams = self.stamps_readings = settings.mode == "stream"
+        if self._streams:
+            self._clip_share = _STREAM_CLIP_SHARE
+        self._stream = TriggerStream()
         self.trigger_socket = f"/{settings.device}/{settings.trigger_input}"
         self._task: Any = None
         with self._opening():
             with explained(transport):
                 device = transport.system.Device(settings.device)
                 self.identity = {"model": device.product_type, "serial": f"{device.serial_num:X}", "unit": "microvolt"}
-            self._begin(Burst(1, 0.0, self._burst_size(1)))  # the library checks the settings when a task starts
+                self._rate_hz = self._rate_on(device)
+            # The library checks the settings when a task starts.
+            if self._streams:
+                self._begin_stream(0.0)
+            else:
+                self._begin(Burst(1, 0.0, self._burst_size(1)))
+            with explained(transport):
+                self.sample_s = 1 / self._task.timing.samp_clk_rate  # the nearest that the device's clock can make
             self._end()
+
+    def _rate_on(self, device: Any) -> float:
+        """The inputs share one ADC, unless the device samples them simultaneously."""
+        inputs = len(self.settings.scanned)
+        highest_hz = device.ai_max_single_chan_rate
+        if inputs > 1 and not device.ai_simultaneous_sampling_supported:
+            highest_hz = min(highest_hz, math.floor(device.ai_max_multi_chan_rate / inputs))
+        rate_hz = self.settings.rate_hz or min(_USUAL_RATE_HZ, highest_hz)
+        if rate_hz > highest_hz:
+            raise DeviceError(
+                f"The {device.product_type} samples {', '.join(self.settings.scanned)} at {highest_hz:g} Hz at most",
+                "lower `rate_hz`, or leave it out",
+            )
+        return float(rate_hz)
+
+    def _busy_s(self, settle_s: float, samples: int) -> float:
+        if self._streams:
+            return scans_for(settle_s, samples, self.sample_s) * self.sample_s
+        return super()._busy_s(settle_s, samples)
 
     def _burst_size(self, samples: int) -> int:
         return samples if self.settings.mode == "clock" else max(samples, 2)  # a finite task takes at least two
@@ -107,26 +178,65 @@ class NiDaq(Voltmeter):
     def _arm(self, block: Block) -> None:
         if self.settings.mode == "clock" and block.samples > 1:
             raise InputError("With `mode: clock` a trigger gives one sample; set `timing.samples: 1`.")
-        super()._arm(block)
+        if not self._streams:
+            super()._arm(block)
+            return
+        self._begin_stream(block.patterns * block.dwell_s)
+        self._stream = TriggerStream()
+        self._stream.add(self._gather(1, 0.0))  # the first edge shows only if the line was seen low before it
+
+    def _collect(self, block: Block) -> Readings:
+        if not self._streams:
+            return super()._collect(block)
+        stream = self._stream
+        began_s = self._clock.now()
+        self._gather(block.patterns, block.dwell_s, stream.add)
+        if stream.pulses >= block.patterns:  # record the last pattern, and any trigger that follows it
+            period_s = max(block.dwell_s, (self._clock.now() - began_s) / block.patterns)
+            stream.add(self._gather(math.ceil(2 * period_s / self.sample_s), block.dwell_s))
+        self._end()
+        if not stream.pulses:
+            self._require_triggers(0, block.patterns, "dwell_s")
+        scans, times_s = stream.cut(block.patterns, block.settle_s, block.samples, self.sample_s)
+        return replace(self._readings(scans[..., -len(self.settings.inputs) :], block.dwell_s), times_s=times_s)
+
+    def _new_task(self, inputs: tuple[str, ...]) -> Any:
+        settings = self.settings
+        self._end()
+        self._task = self._daqmx.Task()
+        self._columns = len(inputs)
+        for name in inputs:
+            range_v = settings.range_v if name in settings.inputs else max(settings.range_v, _TRIGGER_RANGE_V)
+            self._task.ai_channels.add_ai_voltage_chan(
+                f"{settings.device}/{name}",
+                terminal_config=self._daqmx.constants.TerminalConfiguration[settings.terminals.upper()],
+                min_val=-range_v,
+                max_val=range_v,
+            )
+        return self._task
+
+    def _begin_stream(self, duration_s: float) -> None:
+        if duration_s * self._rate_hz > _MOST_SCANS:
+            raise InputError(
+                f"A block of {duration_s:g} s is too long to stream at {self._rate_hz:g} Hz",
+                "lower `rate_hz` or `timing.dwell_s`",
+            )
+        with explained(self._daqmx):
+            task = self._new_task(self.settings.scanned)
+            task.timing.cfg_samp_clk_timing(self._rate_hz, sample_mode=self._daqmx.constants.AcquisitionType.CONTINUOUS)
+            task.in_stream.input_buf_size = math.ceil((duration_s + _SPARE_S) * self._rate_hz)
+            task.start()
 
     def _begin(self, burst: Burst) -> None:
         settings = self.settings
         constants = self._daqmx.constants
-        self._end()
         with explained(self._daqmx):
-            task = self._task = self._daqmx.Task()
-            for name in settings.inputs:
-                task.ai_channels.add_ai_voltage_chan(
-                    f"{settings.device}/{name}",
-                    terminal_config=constants.TerminalConfiguration[settings.terminals.upper()],
-                    min_val=-settings.range_v,
-                    max_val=settings.range_v,
-                )
+            task = self._new_task(settings.inputs)
             if burst.triggers and settings.mode == "clock":
                 self._clock_by_triggers(burst)
             else:
                 task.timing.cfg_samp_clk_timing(
-                    settings.rate_hz, sample_mode=constants.AcquisitionType.FINITE, samps_per_chan=max(burst.samples, 2)
+                    self._rate_hz, sample_mode=constants.AcquisitionType.FINITE, samps_per_chan=max(burst.samples, 2)
                 )
                 if burst.triggers:
                     self._start_by_triggers(burst)
@@ -138,7 +248,7 @@ class NiDaq(Voltmeter):
         constants = self._daqmx.constants
         timing = self._task.timing
         timing.cfg_samp_clk_timing(
-            self.settings.rate_hz,
+            self._rate_hz,
             source=self.trigger_socket,
             active_edge=constants.Edge.RISING,
             sample_mode=constants.AcquisitionType.CONTINUOUS,
@@ -158,7 +268,7 @@ class NiDaq(Voltmeter):
         with explained(self._daqmx):
             waiting = self._task.in_stream.avail_samp_per_chan
             volts = self._task.read(number_of_samples_per_channel=waiting, timeout=self._timeout_s) if waiting else []
-        return np.array(volts, np.float64).reshape(len(self.settings.inputs), -1).T
+        return np.array(volts, np.float64).reshape(self._columns, -1).T
 
     def _end(self) -> None:
         task = self._task

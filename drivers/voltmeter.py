@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ class Voltmeter(TriggeredDetector):
     """A detector that gives no time stamps, so `Readings.times_s` is the dwell times the index."""
 
     stamps_readings = False
+    _clip_share = 0.9999  # an ADC's highest code lies a step below its range
 
     def __init__(self, settings: VoltmeterSettings, channels: int, clock: Clock) -> None:
         self._limit_v = settings.limit_v
@@ -103,16 +105,22 @@ class Voltmeter(TriggeredDetector):
             raise TriggerError(f"The detector gave {len(volts)} of {size} samples", "check its cable")
         return self._readings(volts[None, :samples], 0.0)
 
-    def _gather(self, wanted: int, dwell_s: float) -> NDArray[np.float64]:
-        """Empty the device's memory as it fills, until `wanted` samples have come or they stop coming."""
+    def _gather(
+        self, wanted: int, dwell_s: float, count: Callable[[NDArray[np.float64]], int] = len
+    ) -> NDArray[np.float64]:
+        """Empty the device's memory as it fills, until `wanted` samples have come or they stop coming.
+
+        To wait for something other than samples, give a `count` of it in each part that arrives.
+        """
         parts = []
         total = 0
         last_sample_s = self._clock.now()
         while True:
             self._clock.sleep(float(np.clip(dwell_s, *_POLL_S)))
             parts.append(self._fetch())
-            total += len(parts[-1])
-            if len(parts[-1]):
+            new = count(parts[-1])
+            total += new
+            if new:
                 last_sample_s = self._clock.now()
             if total >= wanted or self._clock.now() > last_sample_s + 2 * dwell_s + self._timeout_s:
                 return np.concatenate(parts)
@@ -120,7 +128,7 @@ class Voltmeter(TriggeredDetector):
     def _readings(self, volts: NDArray[np.float64], dwell_s: float) -> Readings:
         """Average (readings, samples, channels). Both ends of the range count as clipped."""
         shape = (len(volts), *self.reading_shape)
-        at_limit = np.abs(volts) >= 0.9999 * self._limit_v  # an ADC's highest code lies a step below its range
+        at_limit = np.abs(volts) >= self._clip_share * self._limit_v
         return Readings(
             values=np.clip(volts, -self._limit_v, self._limit_v).mean(1).reshape(shape) * COUNTS_PER_VOLT,
             clipped=np.reshape(np.asarray(at_limit.any(1)), shape),

@@ -14,7 +14,7 @@ _RINGING = 0.1  # of a period
 
 def clean_edges(trigger: NDArray[Any]) -> NDArray[np.int64]:
     """Return the first sample after each change of level. Rising and falling edges take turns."""
-    edges = _crossings(trigger.astype(np.float64))
+    edges = crossings(trigger.astype(np.float64))
     if len(edges) < 5:
         raise InputError(f"The trigger changes its level only {len(edges)} times; check `trigger_column=`.")
     cycles = np.sort(edges[2:] - edges[:-2])
@@ -28,7 +28,8 @@ def clean_edges(trigger: NDArray[Any]) -> NDArray[np.int64]:
     return edges[np.union1d(first, last[(last - first) % 2 == 1])]
 
 
-def _crossings(trigger: NDArray[np.float64]) -> NDArray[np.int64]:
+def crossings(trigger: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Return the first sample after each change between the trace's own two levels, ringing included."""
     stray = min(_STRAY_SAMPLES, len(trigger) // 100)
     low, high = np.partition(trigger, (stray, -1 - stray))[[stray, -1 - stray]]
     if low == high:

@@ -149,12 +149,17 @@ def _without_doubles(starts: NDArray[np.int64], period: float) -> tuple[NDArray[
     return np.array(kept), doubled
 
 
+def spacing_slack(gaps: NDArray[np.int64], period: float, share: float = 0.1) -> float:
+    """Return by how many samples a gap may miss the period: one, a `share` of the period, or the gaps' own jitter."""
+    return max(1.0, share * period, min(0.45 * period, 7 * float(np.median(np.abs(gaps - period)))))
+
+
 def _with_lost(
     starts: NDArray[np.int64], period: float, expected: int, place: Place
 ) -> tuple[NDArray[np.int64], list[int]]:
     """Fill the gaps that lost edges left, if that makes the recording whole. Refuse any other uneven spacing."""
     gaps = np.diff(starts)
-    slack = max(1.0, 0.1 * period, min(0.45 * period, 7 * float(np.median(np.abs(gaps - period)))))
+    slack = spacing_slack(gaps, period)
     uneven = np.flatnonzero(np.abs(gaps - period) > slack)
     periods = np.maximum(np.rint(gaps[uneven] / period).astype(np.int64), 1)
     # A stray pulse in the idle time stands apart like this too, and with a lost edge it would make the count right.

@@ -58,7 +58,7 @@ def test_a_stalled_computer_loses_no_sample(make_rig, random_frames):
         ("no-driver", DeviceError, "driver is missing"),
         ("absent", DeviceError, "-200220.*`device`"),
         ("held", DeviceError, "-50103.*NI MAX"),
-        ("no-retrigger", DeviceError, "`mode: clock`"),
+        ("no-retrigger", DeviceError, "`mode: stream`.*`mode: clock`"),
         ("task-stopped", DeviceError, "not running"),
         ("unplugged", DeviceError, "cable"),
         ("late-samples", TriggerError, "-200284.*trigger cable"),
@@ -91,7 +91,7 @@ def test_a_device_that_cannot_retrigger_takes_one_sample_for_each_trigger(make_r
             ours.measure(random_frames(9), samples=2)
 
 
-def test_the_emulator_has_nothing_that_the_real_package_lacks():
+def test_the_emulator_has_nothing_that_the_real_package_lacks(rig):
     daqmx = pytest.importorskip("nidaqmx")
     task = daqmx.task
     pairs = {
@@ -110,7 +110,8 @@ def test_the_emulator_has_nothing_that_the_real_package_lacks():
                     assert names == [each for each in real_names if each in names]
     for name, members in vars(emulated.NiDaqEmulator.constants).items():
         assert set(members.__members__) <= set(getattr(daqmx.constants, name).__members__)
-    assert {"product_type", "serial_num", "name"} <= set(dir(daqmx.system.Device))
+    device = emulated.NiDaqEmulator(rig.bench).Device("Dev1")
+    assert {"name", *vars(device)} <= set(dir(daqmx.system.Device))
     assert {*nidaq._LOST_SAMPLES, *nidaq._FAILURES} <= set(daqmx.error_codes.DAQmxErrors)
     for raised, words in ((daqmx.DaqError("", -50103), "in use"), (daqmx.errors.DaqNotFoundError(), "is missing")):
         with pytest.raises(DeviceError, match=words), nidaq.explained(daqmx):
