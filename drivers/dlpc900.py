@@ -181,6 +181,8 @@ class Dlpc900(Modulator):
         self.stop()
         if self._inverted:
             self.invert(False)
+        if trigger_out:  # a detector that samples the trigger line would miss a short pulse
+            self._link.write(Command.TRIGGER_OUT_2, protocol.trigger_out(falling_us=min(exposure_us // 2, 20_000)))
         self._duration_s = None
         self._uploading = True
         for index in range(block.count):

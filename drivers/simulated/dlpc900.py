@@ -244,6 +244,7 @@ class Dlpc900Emulator:
         invert, *delays_us = struct.unpack("<Bhh", data)
         _require(invert <= 1, _Code.BAD_PARAMETER)
         _require(all(-20 <= delay <= 20_000 for delay in delays_us), _Code.SIGNAL_DELAY)
+        self._pulse_s = max(delays_us[1] - delays_us[0], 20) / 1e6
 
     # Loading
 
@@ -343,6 +344,7 @@ class Dlpc900Emulator:
             starts_s=now_s + starts_us[:-1] / 1e6,
             ends_s=now_s + (starts_us[:-1] + exposure_us) / 1e6,
             triggered=triggered.astype(bool),
+            pulse_s=self._pulse_s,
         )
         self._bench.display(playback)
         self._ends_at_s = now_s + float(starts_us[-1]) / 1e6 if patterns else np.inf

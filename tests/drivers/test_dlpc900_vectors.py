@@ -125,6 +125,8 @@ def transcript(monkeypatch, rig, frames, placement):
     monkeypatch.setattr(rig.board, "write", lambda reports: (sent.append(reports), write(reports)))
     rig.dmd.load(rig.dmd.prepare(frames, placement), 1e-3, "red")
     rig.dmd.start()
+    pulse = sent.pop([message[4:6] for message in sent].index(b"\x1e\x1a"))  # mcSIM leaves TRIG_OUT_2 alone
+    assert pulse[6:11] == bytes.fromhex("00 0000 f401")  # not inverted, from 0 to 500 µs
     steps = []
     for message in sent:
         command = f"0x{message[5]:02X}{message[4]:02X}"
