@@ -149,8 +149,7 @@ class NiDaq(Voltmeter):
                 self._begin_stream(0.0)
             else:
                 self._begin(Burst(1, 0.0, self._burst_size(1)))
-            with explained(transport):
-                self.sample_s = 1 / self._task.timing.samp_clk_rate  # the nearest that the device's clock can make
+            self.sample_s = self._actual_sample_s()
             self._end()
 
     def _rate_on(self, device: Any) -> float:
@@ -166,6 +165,11 @@ class NiDaq(Voltmeter):
                 "lower `rate_hz`, or leave it out",
             )
         return float(rate_hz)
+
+    def _actual_sample_s(self) -> float:
+        """The device takes the nearest rate that its clock can make."""
+        with explained(self._daqmx):
+            return 1 / self._task.timing.samp_clk_rate
 
     def _busy_s(self, settle_s: float, samples: int) -> float:
         if self._streams:
