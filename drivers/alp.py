@@ -2,7 +2,8 @@
 
 import ctypes
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from pydantic import BeforeValidator, Field
 from codedlight.drivers.alp_library import BAD_PARAMETER, AlpLink, Code, load_library
 from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Modulator, Placement, microseconds
 from codedlight.drivers.fault_switches import FaultSwitches
+from codedlight.drivers.idle_timer import IdleTimer
 from codedlight.errors import DeviceError, InputError
 
 _PACKED_ROWS = {1024: (128, 0), 1400: (176, 8), 1920: (256, 0)}  # by width: bytes in a row, unused bits before it
@@ -57,7 +59,10 @@ def open_transport(settings: AlpSettings) -> Any:
 
 
 class Alp(Modulator):
-    """An ALP-4 that shows binary pictures with no dark phase. Its synch output pulses as each one appears."""
+    """An ALP-4 that shows binary pictures with no dark phase. Its synch output pulses as each one appears.
+
+    When nothing has been shown for a while, and on closing, its mirrors are released to their flat state.
+    """
 
     leds = ()
     pictures_per_put = 16
@@ -70,8 +75,10 @@ class Alp(Modulator):
         self._duration_range_s: tuple[float, float] | None = None  # the least and the most that the loaded block takes
         self._started_s: float | None = None
         self._following = False
+        self._floating = True  # as the last program may have left the mirrors
+        self._idle_timer = IdleTimer(clock, self._float_mirrors)
         link = self._link = AlpLink(transport, settings.serial)
-        with self._opening():
+        with self._opening(), self._idle_timer.held():
             inquire = partial(link.inquire, "AlpDevInquire")
             dmd_type = inquire(Code.DMD_TYPE)
             if dmd_type in _UNUSABLE_DMDS:
@@ -84,10 +91,39 @@ class Alp(Modulator):
                 "firmware": str(inquire(Code.VERSION)),
                 "mirrors": f"{self.shape[0]}x{self.shape[1]}",
             }
-            link.call("AlpDevControl", Code.DMD_MODE, _RESUME, tolerate=BAD_PARAMETER)  # old libraries cannot park
+            self.get_ready()
             link.call("AlpDevControl", Code.SYNCH_POLARITY, Code.LEVEL_HIGH)
             link.call("AlpDevControl", Code.TRIGGER_EDGE, Code[f"EDGE_{settings.trigger_edge.upper()}"])
             self.min_dwell_s = link.inquire("AlpSeqInquire", self._allocate(1), Code.MIN_PICTURE_TIME) / 1e6
+
+    def _float_mirrors(self) -> None:
+        self._halt()
+        self._floating = True
+        self._link.call("AlpDevControl", Code.DMD_MODE, _POWER_FLOAT, tolerate=BAD_PARAMETER)  # old libraries cannot
+
+    def get_ready(self) -> None:
+        self._require_open()
+        with self._idle_timer.held():
+            if self._floating:
+                self._link.call("AlpDevControl", Code.DMD_MODE, _RESUME, tolerate=BAD_PARAMETER)
+                self._floating = False
+            self._put_off_floating()
+
+    def _put_off_floating(self) -> None:
+        """The mirrors are in use until now, or until `wait` would give up on the block that is playing."""
+        until_s = self._clock.now()
+        if self._started_s is not None and self._duration_range_s is not None:
+            until_s = max(until_s, self._started_s + self._duration_range_s[1] + self.settings.timeout_s)
+        self._idle_timer.in_use_until(until_s)
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._idle_timer.held():
+            self.get_ready()
+            try:
+                yield
+            finally:
+                self._put_off_floating()
 
     def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> PackedBlock:
         """Pack bits where the layout of a packed row is known. Other arrays take a byte for each mirror."""
@@ -121,7 +157,11 @@ class Alp(Modulator):
             raise InputError("The block was not prepared for this DMD; pass what its `prepare` returns.")
         if led not in (None, "white"):
             raise InputError(f"The ALP switches no LEDs, so it cannot light {led!r}; use filters for colour.")
-        self.stop()
+        with self._in_use():
+            self.stop()
+            self._fill(block, picture_us, passes, following)
+
+    def _fill(self, block: PackedBlock, picture_us: int, passes: int, following: bool) -> None:
         count, height, row_bytes = block.rows.shape
         sequence = self._allocate(count)
         top = block.placement.top
@@ -162,23 +202,29 @@ class Alp(Modulator):
         self._require_open()
         if self._duration_range_s is None:
             raise InputError("The ALP has no patterns loaded; call `load` before `start`.")
-        if self._started_s is not None:
-            self.stop()  # a second start would queue behind the first
-        self._started_s = self._clock.now()
-        self._link.call("AlpProjStart", self._sequence)
+        with self._in_use():
+            if self._started_s is not None:
+                self.stop()  # a second start would queue behind the first
+            self._started_s = self._clock.now()
+            self._link.call("AlpProjStart", self._sequence)
 
     def wait(self) -> None:
         """Poll the board. The library's own wait cannot be interrupted, and never ends if no triggers come."""
         self._require_open()
-        if self._started_s is not None and self._duration_range_s is not None:
-            earliest_s, latest_s = (self._started_s + span_s for span_s in self._duration_range_s)
+        started_s = self._started_s
+        if started_s is not None and self._duration_range_s is not None:
+            earliest_s, latest_s = (started_s + span_s for span_s in self._duration_range_s)
             self._clock.sleep(earliest_s - self._clock.now())
-            while self._link.inquire("AlpProjInquire", Code.PROJ_STATE) != Code.PROJ_IDLE:
+            while self._is_playing():
                 if self._clock.now() > latest_s + self.settings.timeout_s:
                     self.stop()
                     raise self._stalled()
                 self._clock.sleep(_POLL_S)
         self.stop()
+
+    def _is_playing(self) -> bool:
+        with self._idle_timer.held():
+            return self._link.inquire("AlpProjInquire", Code.PROJ_STATE) != Code.PROJ_IDLE
 
     def _stalled(self) -> DeviceError:
         if not self._following:
@@ -191,15 +237,25 @@ class Alp(Modulator):
 
     def stop(self) -> None:
         self._require_open()
+        with self._idle_timer.held():
+            if self._started_s is not None:
+                self._idle_timer.in_use_until(self._clock.now())
+            self._halt()
+
+    def _halt(self) -> None:
         self._link.call("AlpDevHalt")  # AlpProjHalt would let the sequence play to its end
         self._started_s = None
 
     def park(self) -> None:
         """Release the mirrors to their flat state, and close the device."""
-        with self:
+        with self, self._idle_timer.held():
             self.stop()
             self._link.call("AlpDevControl", Code.DMD_MODE, _POWER_FLOAT)
 
+    def _stop_idle_timer(self) -> None:
+        with self._idle_timer.held():
+            self._idle_timer.cancel()
+
     def _closing_steps(self) -> list[Callable[[], object]]:
         """A board that is not freed cannot be found by the next program."""
-        return [partial(self._link.call, "AlpDevHalt"), self._free_sequence, partial(self._link.call, "AlpDevFree")]
+        return [self._stop_idle_timer, self._float_mirrors, self._free_sequence, partial(self._link.call, "AlpDevFree")]

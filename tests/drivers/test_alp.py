@@ -200,6 +200,29 @@ def test_parking_floats_the_mirrors_until_the_next_opening():
         assert not library.parked
 
 
+def test_unused_mirrors_float_and_wake_for_the_next_block(random_frames):
+    library, clock = board()
+    with Alp(library, AlpSettings(), clock=clock) as dmd:
+        clock.sleep(11)
+        assert library.parked
+        dmd.load(dmd.prepare(random_frames(3)), 10)
+        dmd.start()
+        clock.sleep(29)
+        assert library.running
+        clock.sleep(15)  # nobody calls `wait`, so the last picture would stay for good
+        assert library.parked
+        dmd.start()
+        dmd.wait()
+        assert not library.parked
+        assert [playback.triggered.sum() for playback in library.played] == [3, 3]
+        dmd.show([[1]], duration_s=600)
+        dmd.stop()
+        clock.sleep(11)
+        assert library.parked
+        dmd.show([[1]])
+    assert library.parked
+
+
 def test_a_missing_or_wrong_library_is_named(tmp_path):
     with pytest.raises(DeviceError, match=r"`version` \(4.1, 4.2, 4.3, 4.4\) or give the file"):
         open_transport(AlpSettings(version=4.2, library=str(tmp_path / "absent.dll")))
