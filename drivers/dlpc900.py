@@ -187,6 +187,8 @@ class Dlpc900(Modulator):
             self.stop()
             if self._inverted:
                 self.invert(False)
+            if trigger_out:  # a detector that samples the trigger line would miss a short pulse
+                self._link.write(Command.TRIGGER_OUT_2, protocol.trigger_out(falling_us=min(exposure_us // 2, 20_000)))
             self._table = None
             self._uploading = True
             self._send_table(table)
@@ -216,7 +218,7 @@ class Dlpc900(Modulator):
     def upload_cost(self, prepared: object) -> tuple[int, float]:
         assert isinstance(prepared, EncodedBlock)
         streams = [len(stream) for image in prepared.images for stream in image]
-        return _cost(prepared.count + 2 * len(streams) + 3, sum(map(protocol.reports_in_stream, streams)))
+        return _cost(prepared.count + 2 * len(streams) + 4, sum(map(protocol.reports_in_stream, streams)))
 
     def inversion_cost(self, count: int) -> tuple[int, float]:
         return _cost(count + 3)  # the table and its configuration, and the command to invert and to undo that

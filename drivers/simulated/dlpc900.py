@@ -76,6 +76,7 @@ class Dlpc900Emulator:
         self.bytes_received = 0
         self._parks_at_s = -np.inf
         self._idle_since_s = -np.inf
+        self._pulse_s = 20e-6
         self._blocks_may_lock = False
         self._error = 0
         self._message = bytearray()
@@ -279,6 +280,8 @@ class Dlpc900Emulator:
         Rule.DELAY_RANGE.require(all(-20 <= delay <= 20_000 for delay in (rising_us, falling_us)))
         width_us = rising_us - falling_us if invert else falling_us - rising_us
         edges.require(width_us >= least_width_us)
+        if edges is Rule.TRIGGER_2_EDGES:
+            self._pulse_s = width_us / 1e6
 
     # Loading
 
@@ -347,6 +350,7 @@ class Dlpc900Emulator:
             starts_s=now_s + starts_us[:-1] / 1e6,
             ends_s=now_s + (starts_us[:-1] + exposure_us) / 1e6,
             triggered=triggered.astype(bool),
+            pulse_s=self._pulse_s,
         )
         self._bench.display(playback)
         self._ends_at_s = now_s + float(starts_us[-1]) / 1e6 if patterns else np.inf
