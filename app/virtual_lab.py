@@ -46,22 +46,25 @@ class VirtualLab:
         self._stack = ExitStack()
         self._simulation: dict[str, Any] | None = None
         self._device_faults: dict[str, Any] = {}
+        self._trace: Path | None = None
         self._bench: Bench | None = None
 
     def __enter__(self) -> Self:
         open_bench = Bench.open
-        open_device = Driver.open
+        connect = Driver.connect
 
         def bench(source: str | Path, changes: Mapping[str, Any] | None = None, *more: Any, **named: Any) -> Bench:
+            if self._trace is not None:
+                named.setdefault("replay", self._trace)
             self._bench = self._stack.enter_context(open_bench(source, self._changes(source, changes), *more, **named))
             return self._bench
 
-        def device(driver: Driver[Any], settings: Any, virtual: Any = None) -> Any:
-            return self._refuse_real() if virtual is None else open_device(driver, settings, virtual)
+        def transport(driver: Driver[Any], settings: Any, virtual: Any = None) -> Any:
+            return self._refuse_real() if virtual is None else connect(driver, settings, virtual)
 
         for owner, name in _WAYS_TO_HARDWARE:
             self._stack.enter_context(patch.object(owner, name, self._refuse_real))
-        self._stack.enter_context(patch.object(Driver, "open", device))
+        self._stack.enter_context(patch.object(Driver, "connect", transport))
         self._stack.enter_context(patch.object(Bench, "open", staticmethod(bench)))
         return self
 
@@ -90,10 +93,16 @@ class VirtualLab:
         faults : mapping, optional
             Values for `simulation.flaws`. The keys ``modulator`` and ``detector`` list that device's faults.
         """
+        self._trace = None
         flaws = dict(faults or {})
         self._device_faults = {role: flaws.pop(role) for role in ROLES if role in flaws}
         given = {"scene": None if scene is None else self._scene_source(scene), "seed": seed, "flaws": flaws}
         self._simulation = {name: value for name, value in given.items() if value is not None}
+
+    def replay(self, trace: str | Path) -> None:
+        """Have every bench that is opened from now on answered from this `trace`, with no device or emulator."""
+        self._trace = Path(trace).resolve()
+        self._simulation = None
 
     def _scene_source(self, scene: str | Path | ArrayLike) -> str:
         if isinstance(scene, str | Path):

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from numpy.typing import NDArray
 
-from codedlight.cameras.devices import Devices, Driver, Simulator
+from codedlight.cameras.devices import Devices, Driver, Simulator, Wiring
 from codedlight.cameras.prompter import Ask, Prompter
 from codedlight.config.base import Model, validated
 from codedlight.config.schema import BenchConfig, BenchFile, Role, Timing
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
+from codedlight.drivers.contracts import Clock
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Journal, Metadata
 from codedlight.patterns import PatternSet
@@ -50,6 +50,8 @@ class Forecast:
         None where the device does not say.
     longest_s : float, optional
         The duration if the bench does not confirm that it can invert, and complements have to be uploaded.
+    caveats : tuple of str
+        What had to be assumed.
     """
 
     blocks: int
@@ -58,6 +60,7 @@ class Forecast:
     duration_s: float | None = None
     upload_bytes: int = 0
     longest_s: float | None = None
+    caveats: tuple[str, ...] = ()
 
     def facts(self) -> list[tuple[str, str]]:
         facts = [("Readings", f"{self.readings:,} in {self.blocks:,} {'block' if self.blocks == 1 else 'blocks'}")]
@@ -66,7 +69,8 @@ class Forecast:
             facts.append(("Duration", f"about {_duration(self.duration_s)}{slower}"))
         if self.upload_bytes:
             facts.append(("Upload", f"{self.upload_bytes / 1e6:,.2f} MB"))
-        return [*facts, ("File", f"about {self.file_bytes / 1e6:,.2f} MB, and as much again until it is sealed")]
+        facts.append(("File", f"about {self.file_bytes / 1e6:,.2f} MB, and as much again until it is sealed"))
+        return [*facts, *(("Note", caveat) for caveat in self.caveats)]
 
 
 def _duration(seconds: float) -> str:
@@ -84,7 +88,7 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
     ask : callable or None
         Shows a request to the person at the bench.
     stack : ExitStack
-        Closes the devices.
+        Closes the devices. A `Wiring` also says how to open them.
 
     Attributes
     ----------
@@ -105,16 +109,22 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
     """The roles that a capture does not need. They stay closed until they are asked for."""
     calibration_fits_mat: ClassVar[bool] = False
     """Whether its calibration can be saved as a .mat file."""
+    rehearses: ClassVar[bool] = False
+    """Whether it has a `rehearse`, which then gives the duration of a dry run."""
 
     def __init__(self, file: BenchFile[ConfigT], ask: Ask | None, stack: ExitStack) -> None:
         self.file = file
         self.config = file.config
         self.devices = stack.enter_context(Devices(self.config.device_entries, self.drivers))
-        self.virtual = self.devices.virtual = self.make_virtual() if self.devices.simulated else None
-        self.clock: Clock = self.virtual.clock if self.virtual else SYSTEM_CLOCK
+        self.virtual = self.make_virtual() if self.devices.simulated else None
+        wiring = stack if isinstance(stack, Wiring) else Wiring()
+        self.devices.wire(wiring.tap, self.virtual)
+        self.clock: Clock = self.devices.clock
         self.prompter = Prompter(ask and partial(self._ask_in_view, ask), self.virtual)
         self.findings: list[Finding] = []
         self.recovery = Timing()
+        if wiring.every_device:
+            self.devices.connect_every_one()
         self.devices.connect(but=self.on_demand)
 
     def _ask_in_view(self, ask: Ask, request: str) -> None:
@@ -174,6 +184,15 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
     @abstractmethod
     def forecast(self, plan: Plan) -> Forecast:
         """Predict the duration of a `plan` and the size of its readings, showing no pattern."""
+
+    @classmethod
+    def stand_in(cls, config: ConfigT) -> ConfigT:
+        """Change a simulated `config`, which was written for real devices, as far as the virtual bench needs."""
+        return config
+
+    def rehearse(self, header: Header) -> tuple[float, float | None]:
+        """Time a part of the capture of `header` on the virtual bench. Return a `Forecast`'s two durations."""
+        raise NotImplementedError
 
     @abstractmethod
     def capture(

@@ -1,8 +1,11 @@
 """Opens the devices that a bench file names, on real wires or on emulated ones, and places its region on them."""
 
 import importlib
+import inspect
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
@@ -11,9 +14,10 @@ from codedlight.config.base import validated
 from codedlight.config.schema import ROLES, DeviceEntry, Region, Role
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.drivers.camera import AreaCamera
-from codedlight.drivers.contracts import Clock, Detector, Device, Modulator, Placement, centred
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Device, Modulator, Placement, centred
+from codedlight.drivers.tracing import Tap
 from codedlight.drivers.usb_ids import UNSUPPORTED
-from codedlight.errors import CaptureError, ConfigError, DeviceError
+from codedlight.errors import CaptureError, ConfigError, DeviceError, InputError, MissingDevicesError, finding_of
 from codedlight.registry import Registry, suggestion
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
@@ -41,7 +45,7 @@ class Driver(Generic[SettingsT]):
         Is given the settings, and opens the link to real hardware. In its place the name of a module may stand, which
         has a function `open_transport`. The next two may then be names in that module.
     device : class
-        Is built as ``device(transport, settings)``, and on a virtual bench with ``clock=`` too.
+        Is built as ``device(transport, settings)``, and on a virtual or a traced bench with ``clock=`` too.
     settings : pydantic model
         Checks the device's entry in the bench file.
     emulate : callable, optional
@@ -70,14 +74,26 @@ class Driver(Generic[SettingsT]):
 
     def open(self, settings: SettingsT, virtual: Simulator | None = None) -> Device:
         """Return the device, opened with `settings`, and wired to the `virtual` bench if that is given."""
-        build: Callable[..., Device] = self.device
+        return self.build(self.connect(settings, virtual), settings, virtual.clock if virtual else SYSTEM_CLOCK)
+
+    def connect(self, settings: SettingsT, virtual: Simulator | None = None) -> object:
+        """Return the transport for these `settings`: a real one, or an emulator on the `virtual` bench."""
         if virtual is None:
-            return build(self.open_transport(settings), settings)
+            return self.open_transport(settings)
         if self.emulate is None:
             raise ConfigError(
-                f"The {build.__name__} has no emulator; set `simulated: false`, or choose another driver."
+                f"The {self.device.__name__} has no emulator; set `simulated: false`, or choose another driver."
             )
-        return build(self.emulate(virtual, settings), settings, clock=virtual.clock)
+        return self.emulate(virtual, settings)
+
+    def build(self, transport: object, settings: SettingsT, clock: Clock) -> Device:
+        """Return the device on this `transport`, with these `settings`, and with the `clock` if it takes one."""
+        build: Callable[..., Device] = self.device
+        parameters = inspect.signature(build).parameters.values()
+        takes_clock = any(each.name == "clock" or each.kind is each.VAR_KEYWORD for each in parameters)
+        if takes_clock and clock is not SYSTEM_CLOCK:
+            return build(transport, settings, clock=clock)
+        return build(transport, settings)
 
     def __repr__(self) -> str:
         return f"<Driver of {self.device.__name__}>"
@@ -91,6 +107,23 @@ ADDED_DRIVERS = {
 }
 
 
+class Wiring(ExitStack):
+    """Closes what a camera opens, and says how to open it.
+
+    Parameters
+    ----------
+    tap : Tap, optional
+        Records the devices' exchanges, or replays them.
+    every_device : bool
+        Whether to try every device, also those that a capture does not need, and also after one has failed.
+    """
+
+    def __init__(self, tap: Tap | None = None, every_device: bool = False) -> None:
+        super().__init__()
+        self.tap = tap or Tap()
+        self.every_device = every_device
+
+
 class Devices(ExitStack):
     """The devices of a bench file, by their roles. Leaving its ``with`` block closes them.
 
@@ -101,7 +134,9 @@ class Devices(ExitStack):
     open : dict
         The devices that are connected.
     virtual : the virtual bench, or None
-        Set it before connecting, if the devices are `simulated`.
+        Give it to `wire` before connecting, if the devices are `simulated`.
+    tap, clock
+        What the transports pass through, and the drivers' time.
     """
 
     def __init__(self, entries: Mapping[Role, DeviceEntry], known: Mapping[Role, Mapping[str, Driver[Any]]]) -> None:
@@ -116,6 +151,14 @@ class Devices(ExitStack):
             raise ConfigError("A real device cannot see a simulated one; give every device the same `simulated`.")
         self.open: dict[Role, Device] = {}
         self.virtual: Simulator | None = None
+        self.tap = Tap()
+        self.clock: Clock = SYSTEM_CLOCK
+
+    def wire(self, tap: Tap, virtual: Simulator | None = None) -> None:
+        """Have the devices opened through this `tap`, and on the `virtual` bench if that is given."""
+        self.tap = tap
+        self.virtual = virtual
+        self.clock = tap.clock(virtual.clock if virtual else SYSTEM_CLOCK)
 
     def get(self, role: Role, contract: type[DeviceT]) -> DeviceT:
         """Return the device of a role, connecting it if need be. Do not keep it, as `reconnect` replaces it."""
@@ -130,12 +173,31 @@ class Devices(ExitStack):
 
     def opened(self, role: Role) -> Device:
         """Open the device of a role anew."""
-        return self.enter_context(self.drivers[role].open(self.settings[role], self.virtual))
+        driver = self.drivers[role]
+        settings = self.settings[role]
+        transport = self.tap.transport(role, partial(driver.connect, settings, self.virtual))
+        return self.enter_context(driver.build(transport, settings, self.clock))
 
     def connect(self, but: frozenset[Role] = frozenset()) -> None:
         for role in self.drivers:
             if role not in but:
                 self.get(role, Device)
+
+    def connect_every_one(self) -> None:
+        """Try each device, also after one has failed, and name all that fail in one `MissingDevicesError`."""
+        findings = []
+        for role in self.drivers:
+            try:
+                self.get(role, Device)
+            except (DeviceError, InputError, OSError) as error:
+                finding = finding_of(error)
+                findings.append(replace(finding, seen=f"{role.capitalize()}: {finding.seen}"))
+        if findings:
+            raise MissingDevicesError(findings)
+
+    @property
+    def can_be_emulated(self) -> bool:
+        return all(driver.emulate for driver in self.drivers.values())
 
     def reconnect(self) -> None:
         with suppress(DeviceError):

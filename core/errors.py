@@ -65,6 +65,14 @@ class DeviceError(CodedlightError):
     code = "devices"
 
 
+class MissingDevicesError(DeviceError):
+    """Some devices of a bench cannot be opened. `findings` has one for each."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__(" ".join(map(str, findings)))
+        self.findings = findings
+
+
 class CaptureError(CodedlightError):
     """The readings cannot be trusted."""
 
@@ -94,6 +102,12 @@ class MovedError(UnsteadyError):
 
     code = "sample-moved"
     first_displaced: int
+
+
+class ReplayError(CodedlightError):
+    """The drivers do not do what the trace that is being replayed holds."""
+
+    code = "replay"
 
 
 FORESEEN = (CodedlightError, OSError, MemoryError)

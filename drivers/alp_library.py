@@ -122,8 +122,8 @@ class AlpLink:
 
     def put(self, sequence: ctypes.c_uint32, first: int, pictures: ArrayLike) -> None:
         """Upload pictures (count, rows, bytes of a row) to their places from `first` on."""
-        data = np.ascontiguousarray(pictures, np.uint8)  # the variable keeps the array in memory while C reads it
-        self.call("AlpSeqPut", sequence, first, len(data), ctypes.c_void_p(data.ctypes.data))
+        data = np.ascontiguousarray(pictures, np.uint8)
+        self.call("AlpSeqPut", sequence, first, len(data), data.ctypes.data_as(ctypes.c_void_p))
 
 
 def _check(function: str, status: int) -> None:

@@ -8,10 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
-import numpy as np
-
 from codedlight.cameras import Camera, CameraKind, Forecast
-from codedlight.cameras.devices import Simulator
+from codedlight.cameras.devices import Simulator, Wiring
 from codedlight.cameras.prompter import Ask, terminal_or_nobody
 from codedlight.cameras.registry import camera_kind, load_bench
 from codedlight.config.schema import BenchConfig
@@ -22,11 +20,11 @@ from codedlight.errors import CalibrationError, CaptureError, ConfigError, Devic
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, CalibrationSource, Journal, Run, as_calibration
 from codedlight.formats.calibrations import differences
+from codedlight.pipeline import dry_run
 from codedlight.pipeline.capture import capture
 from codedlight.pipeline.recovery import recovering
+from codedlight.pipeline.wiring import open_tap
 from codedlight.progress import Progress, quietly
-
-_HEADER_BYTES = 100_000  # of a run file, with chunks that are partly filled
 
 
 class Bench:
@@ -51,6 +49,10 @@ class Bench:
         source: str | Path,
         changes: Mapping[str, object] | None = None,
         ask: Ask | Literal["terminal"] | None = "terminal",
+        *,
+        trace: str | Path | None = None,
+        replay: str | Path | None = None,
+        every_device: bool = False,
     ) -> Self:
         """Open the devices of a bench file. A failure on the way leaves every device safe.
 
@@ -63,11 +65,18 @@ class Bench:
         ask : callable or None, optional
             Is given each request to the person at the bench, and returns once it is done. By default requests go to
             the terminal. None means that nobody is there.
+        trace : path, optional
+            A new file, in which every exchange with the devices is recorded.
+        replay : path, optional
+            A trace, which then answers in place of the devices. Any other command raises `ReplayError`.
+        every_device : bool
+            Try every device, also after one has failed, and name all that fail in one `MissingDevicesError`.
         """
         file = load_bench(source, changes)
         kind = camera_kind(file.config.camera)
         with ExitStack() as stack:
-            camera = kind.camera_class()(file, terminal_or_nobody() if ask == "terminal" else ask, stack)
+            tap, ask = open_tap(stack, file.text, terminal_or_nobody() if ask == "terminal" else ask, trace, replay)
+            camera = kind.camera_class()(file, ask, stack.enter_context(Wiring(tap, every_device)))
             return cls(kind, camera, stack.pop_all())
 
     @property
@@ -163,16 +172,27 @@ class Bench:
 
     def dry_run(self, calibration: CalibrationSource = None) -> Forecast:
         """Predict the duration and the file size of a capture with this `calibration`, without showing a pattern."""
+        return dry_run.at_the_bench(self.camera, as_calibration(calibration))
+
+    @classmethod
+    def forecast(
+        cls, source: str | Path, changes: Mapping[str, object] | None = None, calibration: CalibrationSource = None
+    ) -> Forecast:
+        """Like `dry_run`, but with nothing attached and no vendor's library. A bench without emulators is opened.
+
+        Parameters
+        ----------
+        source, changes
+            As in `open`.
+        calibration : Calibration or path, optional
+            The one that the capture will use. Whether it belongs to the real devices is not checked.
+        """
+        file = load_bench(source, changes)
         calibration = as_calibration(calibration)
-        if calibration:
-            calibration.require_bench(self.camera.binding())
-        plan = self.camera.plan(calibration)
-        stored = [plan.scene]
-        stored += vars(plan.patterns).values() if plan.patterns else ()
-        stored += calibration.arrays.values() if calibration else ()
-        header_bytes = _HEADER_BYTES + sum(part.nbytes for part in stored if isinstance(part, np.ndarray))
-        forecast = self.camera.forecast(plan)
-        return replace(forecast, file_bytes=forecast.file_bytes + header_bytes)
+        if forecast := dry_run.at_a_desk(camera_kind(file.config.camera).camera_class(), file, calibration):
+            return forecast
+        with cls.open(source, changes, ask=None) as bench:
+            return bench.dry_run(calibration)
 
     def close(self) -> None:
         """Leave the devices safe, and free them."""

@@ -46,7 +46,7 @@ def capture(
                 return earlier
             header = replace(earlier.header, stop_reason=None)
         else:
-            header = _new_header(camera, calibration)
+            header = new_header(camera, calibration)
         _Capture(camera, header, journal, progress).run()
     return Run.open(path)
 
@@ -133,7 +133,7 @@ def _setup(camera: Camera[Any, Any]) -> dict[str, Any]:
     return setup
 
 
-def _new_header(camera: Camera[Any, Any], calibration: Calibration | None) -> Header:
+def new_header(camera: Camera[Any, Any], calibration: Calibration | None) -> Header:
     return Header(
         **vars(camera.plan(calibration)),
         camera=camera.config.camera,

@@ -1,6 +1,6 @@
 """The commands that use a bench."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +10,8 @@ import typer
 from codedlight.app import terminal
 from codedlight.app.spelling import shown
 from codedlight.app.terminal import Json, Overwrite
-from codedlight.errors import CaptureError
+from codedlight.errors import CaptureError, InputError, MissingDevicesError
+from codedlight.findings import Finding
 
 if TYPE_CHECKING:
     from codedlight.pipeline.bench import Bench
@@ -24,9 +25,11 @@ File = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")
 CalibrationFile = Annotated[Path | None, typer.Option("--calibration", help="A file from `codedlight calibrate`.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Finish what an interrupted command left.")]
 Solver = Annotated[str, typer.Option(help="auto, linear, tv, learned, best, pixelcnn; jots: ml, ista, fista, mlnet.")]
+Trace = Annotated[Path | None, typer.Option(help="Record every exchange with the devices in this new file.")]
+Replay = Annotated[Path | None, typer.Option(help="Let this trace answer in place of the devices.")]
 
 
-def open_bench(name: str) -> "Bench":
+def open_bench(name: str, trace: Path | None, replay: Path | None, every_device: bool = False) -> "Bench":
     from codedlight.cameras.prompter import ask_at_terminal, terminal_or_nobody
     from codedlight.pipeline.bench import Bench
 
@@ -34,7 +37,9 @@ def open_bench(name: str) -> "Bench":
         terminal.clear_for_prompt()
         ask_at_terminal(request)
 
-    return Bench.open(name, ask=ask if terminal_or_nobody() else None)
+    return Bench.open(
+        name, ask=ask if terminal_or_nobody() else None, trace=trace, replay=replay, every_device=every_device
+    )
 
 
 @contextmanager
@@ -46,11 +51,17 @@ def _resumable() -> Iterator[None]:
         raise
 
 
-def demo(camera: CameraName = "spc", output: Folder = Path("out"), overwrite: Overwrite = False) -> None:
+def demo(
+    camera: CameraName = "spc",
+    output: Folder = Path("out"),
+    overwrite: Overwrite = False,
+    trace: Trace = None,
+    replay: Replay = None,
+) -> None:
     """Run a simulated camera from calibration to image, with nothing attached."""
     from codedlight.cameras.registry import preset_path
 
-    run(str(preset_path(camera)), output, overwrite=overwrite)
+    run(str(preset_path(camera)), output, overwrite=overwrite, trace=trace, replay=replay)
 
 
 def init(camera: CameraName = "spc", output: File = Path("bench.yaml"), overwrite: Overwrite = False) -> None:
@@ -70,11 +81,13 @@ def run(
     solver: Solver = "auto",
     resume: Resume = False,
     overwrite: Overwrite = False,
+    trace: Trace = None,
+    replay: Replay = None,
 ) -> None:
     """Calibrate, capture and reconstruct."""
     from codedlight.app import job
 
-    with _resumable(), open_bench(bench) as opened:
+    with _resumable(), open_bench(bench, trace, replay) as opened:
         known_solver = opened.kind.solvers.resolve(solver)
         taken = job.take_run(opened, output, calibration, resume, overwrite, terminal.progress_bar)
     result, psnr = job.make_pictures(taken, output, known_solver)
@@ -86,12 +99,17 @@ def run(
 
 
 def calibrate(
-    bench: BenchName, output: File = Path("calibration.h5"), resume: Resume = False, overwrite: Overwrite = False
+    bench: BenchName,
+    output: File = Path("calibration.h5"),
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+    trace: Trace = None,
+    replay: Replay = None,
 ) -> None:
     """Calibrate the camera. Put the calibration target in place first."""
     from codedlight.formats.summary import describe_quality
 
-    with _resumable(), open_bench(bench) as opened, terminal.progress_bar("Calibrating") as progress:
+    with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Calibrating") as progress:
         calibration = opened.calibrate(output, resume, overwrite, progress)
     terminal.show_facts(describe_quality(calibration))
     terminal.show_findings(calibration.findings)
@@ -104,14 +122,21 @@ def capture(
     calibration: CalibrationFile = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only predict the duration and the file size.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only predict the duration and the size. Needs no device.")
+    ] = False,
+    trace: Trace = None,
+    replay: Replay = None,
 ) -> None:
     """Capture the sample into a run file."""
     if dry_run:
-        with open_bench(bench) as opened:
-            terminal.show_facts(opened.dry_run(calibration).facts())
+        from codedlight.pipeline.bench import Bench
+
+        if trace or replay:
+            raise InputError("A dry run uses no device", "leave out `trace=` and `replay=`")
+        terminal.show_facts(Bench.forecast(bench, calibration=calibration).facts())
         return
-    with _resumable(), open_bench(bench) as opened, terminal.progress_bar("Capturing") as progress:
+    with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Capturing") as progress:
         taken = opened.capture(output, calibration, resume, overwrite, progress)
     terminal.show_findings(taken.findings)
     terminal.say(f"Wrote {output}. Next: codedlight reconstruct {output} -o image.png")
@@ -125,25 +150,34 @@ def record(
     interval: Annotated[float, typer.Option(help="The least seconds from the start of a frame to the next.")] = 0.0,
     resume: Resume = False,
     overwrite: Overwrite = False,
+    trace: Trace = None,
+    replay: Replay = None,
 ) -> None:
     """Capture the sample again and again, for a video or a time lapse."""
     from codedlight.pipeline import video
 
-    with _resumable(), open_bench(bench) as opened, terminal.progress_bar("Recording") as progress:
+    with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Recording") as progress:
         video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)
     terminal.say(f"Wrote {frames} runs into {output}. Next: codedlight reconstruct {output} -o video.gif")
 
 
-def check(bench: BenchName, as_json: Json = False) -> None:
+def check(bench: BenchName, as_json: Json = False, trace: Trace = None, replay: Replay = None) -> None:
     """Test the bench before a long run, and give a remedy for each fault. Put a white target or the sample in view."""
     findings = []
-    with open_bench(bench) as opened:
-        for finding in opened.findings():
+
+    def report(found: Iterable[Finding]) -> None:
+        for finding in found:
             findings.append(finding)
             if not as_json:
                 verdict, style = ("ok", None) if finding.sound else ("FAULT", "red")
                 terminal.console.print(f"{verdict:<6}{shown(finding)}", style=style, soft_wrap=True)
-    faults = [finding.code for finding in findings if not finding.sound]
+
+    try:
+        with open_bench(bench, trace, replay, every_device=True) as opened:
+            report(opened.findings())
+    except MissingDevicesError as error:
+        report(error.findings)
+    faults = list(dict.fromkeys(finding.code for finding in findings if not finding.sound))
     if as_json:
         terminal.show_json({"ready": not faults, "findings": findings})
         raise typer.Exit(1 if faults else 0)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from codedlight.app import terminal
-from codedlight.app.commands.bench import BenchName, open_bench
+from codedlight.app.commands.bench import BenchName, Replay, Trace, open_bench
 from codedlight.app.spelling import for_commands
 from codedlight.errors import DeviceError
 
@@ -24,12 +24,12 @@ def devices(network: Network = False) -> None:
         terminal.say("The network was not searched.")
 
 
-def verify(bench: BenchName) -> None:
+def verify(bench: BenchName, trace: Trace = None, replay: Replay = None) -> None:
     """Run the contract suite on each device of a bench. Switch the lamp on, with something bright in view."""
     from codedlight.pipeline import conformance
 
     outcomes = Counter[str]()
-    with open_bench(bench) as opened:
+    with open_bench(bench, trace, replay) as opened:
         for verdict in conformance.verify(opened):
             outcomes[verdict.outcome] += 1
             terminal.say(f"{verdict.outcome:<9}The {verdict.role} {verdict.promise}. {verdict.detail}".rstrip())
@@ -38,12 +38,12 @@ def verify(bench: BenchName) -> None:
     terminal.say(f"{outcomes['passed']} checks passed, and {outcomes['skipped']} did not apply.")
 
 
-def shutdown(bench: BenchName) -> None:
+def shutdown(bench: BenchName, trace: Trace = None, replay: Replay = None) -> None:
     """Park the DMD, and say when its power may be switched off."""
     from codedlight.pipeline import shutdown
 
     def announce(seconds: float) -> None:
         terminal.say(f"Parking; leave the power on for {seconds:g} s." if seconds else "Parking.")
 
-    shutdown.shutdown(bench, announce)
+    shutdown.shutdown(bench, announce, trace, replay)
     terminal.say("The modulator is ready for power-off.")

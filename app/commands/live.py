@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from codedlight.app import terminal
-from codedlight.app.commands.bench import BenchName, CalibrationFile
+from codedlight.app.commands.bench import BenchName, CalibrationFile, Trace
 
 
 def live(
@@ -15,6 +15,7 @@ def live(
     calibration: CalibrationFile = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any that is free.", show_default=False)] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in the browser.")] = True,
+    trace: Trace = None,
 ) -> None:
     """Align, focus and capture from a page in the browser."""
     import contextlib
@@ -27,7 +28,7 @@ def live(
     from codedlight.pipeline.bench import Bench
 
     known = as_calibration(calibration)
-    with Bench.open(bench, ask=None) as opened:
+    with Bench.open(bench, ask=None, trace=trace) as opened:
         session = Session(opened, output, known)
         with serving(session, port) as address, contextlib.suppress(KeyboardInterrupt):
             terminal.say(f"The bench is at {address}\nWhoever has this address can drive it. Ctrl-C ends.")

@@ -13,10 +13,11 @@ from codedlight.cameras.flatcam.checks import check_sensor
 from codedlight.cameras.flatcam.model import SeparableModel
 from codedlight.cameras.flatcam.rig import ScreenRig, unclipped_frame
 from codedlight.cameras.flatcam.settings import FlatCamConfig, LenslessMetadata
+from codedlight.config.schema import Region
 from codedlight.drivers import pylon, pylon_device, screen
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.simulated.flatcam import SCREEN_SHAPE, MonitorEmulator, VirtualFlatCam
-from codedlight.drivers.simulated.flatcam_flaws import FlatCamFlaws
+from codedlight.drivers.simulated.flatcam_flaws import LARGEST_SIDE, SMALLEST_SIDE, FlatCamFlaws
 from codedlight.drivers.simulated.pylon import PylonEmulator
 from codedlight.errors import CalibrationError, ConfigError
 from codedlight.findings import Finding
@@ -41,6 +42,7 @@ class FlatCamera(Camera[FlatCamConfig, VirtualFlatCam]):
     drivers: ClassVar = {"modulator": SCREENS, "detector": SENSORS}
     on_demand = frozenset({"modulator"})
     calibration_fits_mat = True
+    rehearses = True
 
     @property
     def sensor(self) -> AreaCamera:
@@ -99,6 +101,26 @@ class FlatCamera(Camera[FlatCamConfig, VirtualFlatCam]):
     def forecast(self, plan: Plan) -> Forecast:
         frames = self.config.frames
         return Forecast(plan.blocks, frames, frames * 2 * math.prod(self.sensor.shape), frames * self.sensor.exposure_s)
+
+    @classmethod
+    def stand_in(cls, config: FlatCamConfig) -> FlatCamConfig:
+        """The virtual camera has one order of colours, and gets the size that the bench file asks for, if it can."""
+        detector = config.detector
+        flaws = {}
+        if detector.driver == "pylon":
+            size = pylon.PylonSettings(**detector.model_dump()).size
+            fits = size is not None and min(size) >= SMALLEST_SIDE and max(size) <= LARGEST_SIDE
+            flaws = {"sensor": size} if fits else {}
+            changes = {"pixel_format": "BayerBG12", "gain_db": None, "size": size if fits else None}
+            detector = detector.model_copy(update=changes)
+        simulation = config.simulation.model_copy(update={"flaws": flaws})
+        region = Region(size=config.region.size)
+        return config.model_copy(update={"detector": detector, "region": region, "simulation": simulation})
+
+    def rehearse(self, header: Header) -> tuple[float, float | None]:
+        started_s = self.clock.now()
+        self.sensor.grab()
+        return self.config.frames * (self.clock.now() - started_s), None
 
     def capture(
         self, header: Header, wanted: Sequence[int], taken: Mapping[int, ReadingTable]

@@ -22,6 +22,7 @@ from codedlight.patterns import PatternSet
 from codedlight.progress import Progress
 from codedlight.readings import ChannelAxis
 
+_USUAL_EXPOSURE_S = 0.01  # for which the virtual bench's levels hold
 LINE_SENSORS: dict[str, Driver[Any]] = {
     "tcd1304": Driver(
         tcd1304.open_transport,
@@ -58,6 +59,15 @@ class LisensCamera(PatternedCamera[LisensConfig]):
 
     def make_virtual(self) -> VirtualBench:
         return self.virtual_bench(LineBench, LineFlaws)
+
+    @classmethod
+    def stand_in(cls, config: LisensConfig) -> LisensConfig:
+        """The light is set to suit the exposure, as it will be at the real bench."""
+        usual = LineFlaws()
+        share = _USUAL_EXPOSURE_S / float(getattr(config.detector, "exposure_s", _USUAL_EXPOSURE_S))
+        flaws = {"light_level": share * usual.light_level, "ambient": share * usual.ambient}
+        simulation = config.simulation.model_copy(update={"flaws": flaws})
+        return super().stand_in(config).model_copy(update={"simulation": simulation})
 
     def plan(self, calibration: Calibration | None) -> Plan:
         """Whatever the detector is, its channels lie across the columns here."""

@@ -13,14 +13,14 @@ from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block, random_half
 from codedlight.cameras.patterned.checks import check_rig
 from codedlight.cameras.patterned.closing_check import check_unmoved
-from codedlight.cameras.patterned.forecast import forecast_blocks
+from codedlight.cameras.patterned.forecast import forecast_blocks, rehearse_blocks
 from codedlight.cameras.patterned.move_monitor import stored_move
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.cameras.patterned.settings import PatternedConfig, PatternedMetadata
 from codedlight.cameras.patterned.stream import Stream
 from codedlight.cameras.patterned.warm_up import wait_for_warm_up
 from codedlight.cameras.prompter import Ask
-from codedlight.config.schema import BenchFile
+from codedlight.config.schema import BenchFile, Region
 from codedlight.drivers.contracts import Detector, Modulator
 from codedlight.drivers.simulated import ARRAY_SHAPE, Flaws, VirtualBench
 from codedlight.errors import InputError
@@ -34,6 +34,8 @@ ConfigT = TypeVar("ConfigT", bound=PatternedConfig)
 
 class PatternedCamera(Camera[ConfigT, VirtualBench]):
     """A modulator, and a detector that takes one reading behind each pattern."""
+
+    rehearses = True
 
     def __init__(self, file: BenchFile[ConfigT], ask: Ask | None, stack: ExitStack) -> None:
         super().__init__(file, ask, stack)
@@ -99,9 +101,35 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         return Plan(self._strategy(patterns).block_count, metadata, detector.channels, patterns, scene)
 
     def forecast(self, plan: Plan) -> Forecast:
-        assert plan.patterns is not None
-        first_blocks = self._blocks(plan.patterns, self._strategy(plan.patterns).next_blocks({}))
-        return forecast_blocks(self.rig, first_blocks, plan.blocks, self.inverts)
+        return forecast_blocks(self.rig, self._first_blocks(plan.patterns), plan.blocks, self.inverts)
+
+    def _first_blocks(self, patterns: PatternSet | None) -> list[Block]:
+        assert patterns is not None
+        return self._blocks(patterns, self._strategy(patterns).next_blocks({}))
+
+    @classmethod
+    def stand_in(cls, config: ConfigT) -> ConfigT:
+        """A region that was placed on a larger array is fitted to the virtual one."""
+        try:
+            placement_of(config.region, ARRAY_SHAPE)
+        except InputError:
+            return config.model_copy(update={"region": Region(size=config.region.size)})
+        return config
+
+    def rehearse(self, header: Header) -> tuple[float, float | None]:
+        blocks = self._first_blocks(header.patterns)
+        started_s = self.clock.now()
+        self._get_ready(header, blocks[0], header.blocks)
+        around_s = self.clock.now() - started_s
+        stream = Stream(self.rig, (), self.inverts)
+        blocks_s, first = rehearse_blocks(self.rig, stream, blocks, header.blocks)
+        started_s = self.clock.now()
+        self._check_unmoved(header, stream, first, header.blocks)
+        around_s += self.clock.now() - started_s
+        if not first.inverted.any():
+            return around_s + blocks_s, None
+        uploaded_s, _ = rehearse_blocks(self.rig, Stream(self.rig), blocks, header.blocks)
+        return around_s + blocks_s, around_s + uploaded_s
 
     def capture(
         self, header: Header, wanted: Sequence[int], taken: Mapping[int, ReadingTable]
@@ -116,17 +144,21 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             if len(blocks) > free:
                 raise _strategy_error(f"chose {len(blocks)} blocks, and its `block_count` leaves room for {free}")
             if stream is None:
-                self.quick_test(header, blocks[0].channel)
-                wait_for_warm_up(self.rig, blocks[0].channel, len(wanted) * len(blocks[0].pattern))
+                self._get_ready(header, blocks[0], len(wanted))
                 stream = Stream(self.rig, (taken[number] for number in range(wanted[0])), self.inverts)
             yield from stream.play(blocks)
         if self.rig.passes > 1 and len({table.channel[0] for table in taken.values()}) < self.rig.passes:
             raise _strategy_error(f"did not show all of the {self.rig.passes} colours of `limits.passes`")
         if stream is not None:
-            first = self._first_in_view(taken)
-            check_unmoved(
-                self.rig, self.masks(header.patterns), first, len(taken), stream.moves.looks(first.channel[0])
-            )
+            self._check_unmoved(header, stream, self._first_in_view(taken), len(taken))
+
+    def _get_ready(self, header: Header, first: Block, blocks: int) -> None:
+        self.quick_test(header, first.channel)
+        wait_for_warm_up(self.rig, first.channel, blocks * len(first.pattern))
+
+    def _check_unmoved(self, header: Header, stream: Stream, first: ReadingTable, blocks: int) -> None:
+        assert header.patterns is not None
+        check_unmoved(self.rig, self.masks(header.patterns), first, blocks, stream.moves.looks(first.channel[0]))
 
     def _first_in_view(self, taken: Mapping[int, ReadingTable]) -> ReadingTable:
         """Return the first block that can be shown again without a change of filter."""

@@ -11,16 +11,22 @@ from codedlight.cameras.patterned.blocks import REFERENCES, Block
 from codedlight.cameras.patterned.closing_check import PLAYS, frames_shown_again
 from codedlight.cameras.patterned.detector_response import FLASHES
 from codedlight.cameras.patterned.rig import Rig
+from codedlight.cameras.patterned.stream import Stream
+from codedlight.readings import ReadingTable
 
 _SAMPLED_BLOCKS = 24
+_REHEARSED_BLOCKS = 4  # besides the first
 _BYTES_BESIDE_A_READING = 20  # its pattern, sign, channel, pass, time and block
 _QUICK_TEST_FRAMES = 400
 _QUICK_TEST_S = 1.0
 
 
 def forecast_blocks(rig: Rig, blocks: Sequence[Block], block_count: int, inverts: bool) -> Forecast:
-    """The run has `block_count` blocks. Any beyond `blocks` are yet to be chosen, and are taken to be like those."""
-    sampled = [blocks[k] for k in np.linspace(0, len(blocks) - 1, min(len(blocks), _SAMPLED_BLOCKS), dtype=int)]
+    """The run has `block_count` blocks. Any beyond `blocks` are yet to be chosen, and are taken to be like those.
+
+    The duration counts only uploads and dwells. It serves for drivers that have no emulator to rehearse on.
+    """
+    sampled = _evenly(blocks, _SAMPLED_BLOCKS)
     scale = _frames(blocks) / _frames(sampled) * block_count / len(blocks)
     tested = len(FLASHES) if rig.stepped else _QUICK_TEST_FRAMES
 
@@ -41,6 +47,36 @@ def forecast_blocks(rig: Rig, blocks: Sequence[Block], block_count: int, inverts
     if not (inverts and rig.can_invert and blocks[0].pairs):
         return uploaded
     return replace(cost([block.halved() for block in sampled], 2), longest_s=uploaded.duration_s)
+
+
+def rehearse_blocks(rig: Rig, stream: Stream, blocks: Sequence[Block], block_count: int) -> tuple[float, ReadingTable]:
+    """Play a few blocks, and return the seconds that all `block_count` would take, and the first one's readings.
+
+    The first block is often played twice, so it stands only for itself. The time of the others is scaled up by their
+    uploads and dwells, which can be worked out for many more blocks than can be played.
+    """
+
+    def nominal_s(some: Sequence[Block]) -> float:
+        return sum(rig.upload_cost(block.frames())[1] + len(block.pattern) * rig.pace_s for block in some)
+
+    started_s = rig.clock.now()
+    (first,) = stream.play(blocks[:1])
+    first_s = rig.clock.now() - started_s
+    if len(blocks) == 1:
+        return first_s * block_count, first
+    sampled = _evenly(blocks[1:], _SAMPLED_BLOCKS)
+    played = _evenly(sampled, _REHEARSED_BLOCKS)
+    started_s = rig.clock.now()
+    for _ in stream.play(played):
+        pass
+    others_s = rig.clock.now() - started_s
+    if len(played) < len(sampled):
+        others_s *= nominal_s(sampled) / nominal_s(played) * _frames(blocks[1:]) / _frames(sampled)
+    return first_s + others_s * (block_count - 1) / (len(blocks) - 1), first
+
+
+def _evenly(blocks: Sequence[Block], most: int) -> list[Block]:
+    return [blocks[k] for k in np.linspace(0, len(blocks) - 1, min(len(blocks), most), dtype=int)]
 
 
 def _frames(blocks: Sequence[Block]) -> int:

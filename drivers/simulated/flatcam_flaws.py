@@ -8,7 +8,9 @@ from pydantic import Field
 from codedlight.config.base import Settings
 from codedlight.drivers.simulated.flaws import scattered
 
-_Side = Annotated[int, Field(ge=32, le=2048)]
+SMALLEST_SIDE = 32
+LARGEST_SIDE = 2048
+_Side = Annotated[int, Field(ge=SMALLEST_SIDE, le=LARGEST_SIDE)]
 _SPREADS = {
     "rotation_deg": 0.4,
     "fall_off": 0.2,

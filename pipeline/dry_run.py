@@ -1,0 +1,82 @@
+"""Predicts a capture. Its duration is timed on the real drivers and their emulators, so it includes every wait."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from codedlight.cameras import Camera, Forecast, Plan
+from codedlight.cameras.devices import Devices
+from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry, Simulation
+from codedlight.errors import CaptureError, DeviceError, InputError
+from codedlight.formats import Calibration
+from codedlight.pipeline.capture import new_header
+
+AnyCamera = Camera[Any, Any]
+_HEADER_BYTES = 100_000  # of a run file, with chunks that are partly filled
+_OF_ONE_UNIT = {"serial", "trigger_input", "simulated_faults"}  # none of them changes a duration
+_EMULATED = "No device was opened, so their sizes and speeds are those of the emulators."
+
+
+def at_the_bench(camera: AnyCamera, calibration: Calibration | None) -> Forecast:
+    """Take the sizes from an open bench. Its devices are not used, and its clock does not move."""
+    if calibration:
+        calibration.require_bench(camera.binding())
+    forecast = _sized(camera, camera.plan(calibration), calibration)
+    if not (camera.rehearses and camera.devices.can_be_emulated):
+        return forecast
+    return _timed(forecast, calibration, _twin(type(camera), camera.file))
+
+
+def at_a_desk(kind: type[AnyCamera], file: BenchFile[BenchConfig], calibration: Calibration | None) -> Forecast | None:
+    """Predict with nothing attached. Returns None for a bench that is simulated already, or that has no emulators."""
+    devices = Devices(file.config.device_entries, kind.drivers)
+    if devices.simulated or not devices.can_be_emulated:
+        return None
+    with _twin(kind, file) as twin:
+        forecast = _sized(twin, replace(twin.plan(None), scene=None), calibration)
+        forecast = replace(forecast, caveats=(_EMULATED,))
+        return _timed(forecast, calibration, nullcontext(twin)) if twin.rehearses else forecast
+
+
+def _sized(camera: AnyCamera, plan: Plan, calibration: Calibration | None) -> Forecast:
+    stored = [plan.scene]
+    stored += vars(plan.patterns).values() if plan.patterns else ()
+    stored += calibration.arrays.values() if calibration else ()
+    header_bytes = _HEADER_BYTES + sum(part.nbytes for part in stored if isinstance(part, np.ndarray))
+    forecast = camera.forecast(plan)
+    return replace(forecast, file_bytes=forecast.file_bytes + header_bytes)
+
+
+def _timed(forecast: Forecast, calibration: Calibration | None, twin: AbstractContextManager[AnyCamera]) -> Forecast:
+    try:
+        with twin as camera:
+            camera.prompter.place("sample")
+            duration_s, longest_s = camera.rehearse(replace(new_header(camera, None), calibration=calibration))
+    except (CaptureError, DeviceError, InputError) as error:
+        caveat = f"The duration leaves out the drivers' waits, as a trial on the emulators failed: {error}"
+        return replace(forecast, caveats=(*forecast.caveats, caveat))
+    return replace(forecast, duration_s=duration_s, longest_s=longest_s)
+
+
+@contextmanager
+def _twin(kind: type[AnyCamera], file: BenchFile[BenchConfig]) -> Iterator[AnyCamera]:
+    """Open the same drivers with the same settings, on a virtual bench where nothing has to be taken again."""
+    config = file.config
+    entries = config.device_entries
+    changes: dict[str, Any] = {
+        role: DeviceEntry(**entry.model_dump(exclude=_OF_ONE_UNIT) | {"simulated": True})
+        for role, entry in entries.items()
+    }
+    if all(entry.simulated for entry in entries.values()):
+        # A flaw that is a list names the sequences in which something goes wrong. `sensor` is a size.
+        flaws = config.simulation.flaws
+        lasting = {name: flaw for name, flaw in flaws.items() if name == "sensor" or not isinstance(flaw, list | tuple)}
+        simulation = config.simulation.model_copy(update={"flaws": lasting})
+        config = config.model_copy(update=changes | {"simulation": simulation})
+    else:
+        config = kind.stand_in(config.model_copy(update=changes | {"simulation": Simulation()}))
+    with ExitStack() as stack:
+        yield kind(replace(file, config=config), None, stack)

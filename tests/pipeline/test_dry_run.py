@@ -1,0 +1,117 @@
+"""A dry run predicts the virtual clock, and needs no device."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import codedlight as cl
+from codedlight.cameras.registry import load_bench
+
+SMALL = {"region": {"size": [4, 16], "pitch": 2}, "patterns": {"ratio": 1}}
+SEVEN_BLOCKS = {"region": {"size": 36, "pitch": 2}, "patterns": {"ratio": 1}}
+FLATCAM = {"region": {"size": 16}, "frames": 5}
+LIBRARIES = ("hid", "nidaqmx", "pygame", "pypylon", "pypylon.pylon", "pyvisa")
+
+
+def on(modulator, detector, simulated=True, **settings):
+    return {
+        "modulator": {"driver": modulator, "simulated": simulated},
+        "detector": {"driver": detector, "simulated": simulated, **settings},
+    }
+
+
+MODULATORS = ("dlpc900", "dlpc900-hid", "alp4", "screen")
+BENCHES = [
+    *(
+        ("sim-spc", SMALL | on(modulator, detector))
+        for modulator in MODULATORS
+        for detector in ("serial-photodiode", "keysight-dmm", "ni-daqmx")
+    ),
+    *(
+        ("sim-lisens", SMALL | on(modulator, sensor))
+        for modulator in MODULATORS
+        for sensor in ("tcd1304", "pylon-line")
+    ),
+    ("sim-spc", SEVEN_BLOCKS | on("dlpc900", "serial-photodiode")),
+    (
+        "sim-spc",
+        SEVEN_BLOCKS | on("alp4", "ni-daqmx") | {"colour": "filters", "patterns": {"ratio": 1, "pairs": False}},
+    ),
+    ("sim-flatcam", FLATCAM | on("screen", "pylon")),
+]
+
+
+def named(value):
+    return "+".join(value[role]["driver"] for role in ("modulator", "detector")) if isinstance(value, dict) else value
+
+
+@pytest.fixture
+def no_libraries(monkeypatch):
+    for name in LIBRARIES:
+        monkeypatch.setitem(sys.modules, name, None)
+
+
+@pytest.mark.parametrize(("preset", "changes"), BENCHES, ids=named)
+def test_the_duration_is_within_15_percent_of_the_virtual_clock(tmp_path, preset, changes):
+    with cl.Bench.open(preset, changes) as bench:
+        started_s = bench.virtual.clock.now()
+        predicted = bench.dry_run()
+        assert bench.virtual.clock.now() == started_s
+        bench.capture(tmp_path / "run.h5")
+        print("RATIO", predicted.duration_s / (bench.virtual.clock.now() - started_s), predicted)
+        assert predicted.duration_s == pytest.approx(bench.virtual.clock.now() - started_s, rel=0.15)
+    assert not predicted.caveats
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes"),
+    [
+        ("sim-spc", SMALL | on("screen", "ni-daqmx", False, device="Dev7", trigger_input="PFI3")),
+        ("sim-spc", on("alp4", "keysight-dmm", False) | {"region": {"size": 8, "pitch": 2, "left": 2400}}),
+        ("sim-lisens", SMALL | on("dlpc900-hid", "pylon-line", False, exposure_s=0.2, trigger_input="Line3")),
+        ("sim-flatcam", FLATCAM | on("screen", "pylon", False, pixel_format="BayerRG12", size=[64, 96], exposure_s=2)),
+    ],
+    ids=named,
+)
+def test_at_a_desk_no_device_is_opened_and_no_library_needed(virtual_lab, no_libraries, preset, changes):
+    forecast = cl.Bench.forecast(preset, changes)
+    assert forecast.duration_s > 0
+    assert [caveat[:20] for caveat in forecast.caveats] == ["No device was opened"]
+
+
+def test_the_command_at_a_desk_agrees_with_the_simulated_bench(cli, virtual_lab):
+    for name, simulated in (("real.yaml", False), ("virtual.yaml", True)):
+        Path(name).write_text(load_bench("sim-spc", SMALL | on("dlpc900", "serial-photodiode", simulated)).text)
+    real, virtual = (cli("capture", name, "--dry-run").splitlines() for name in ("real.yaml", "virtual.yaml"))
+    assert [line.split() for line in real[:3]] == [line.split() for line in virtual[:3]]
+    assert "no device" in cli.fails("capture", "real.yaml", "--dry-run", "--trace", "t")
+
+
+def test_a_bench_that_cannot_capture_still_gets_a_forecast_that_says_so():
+    forecast = cl.Bench.forecast("sim-spc", SMALL | {"simulation": {"flaws": {"light_level": 5}}})
+    assert forecast.duration_s > 0
+    assert "clip" in forecast.caveats[0]
+
+
+@pytest.mark.parametrize(
+    ("preset", "devices", "libraries"),
+    [
+        ("sim-spc", on("dlpc900-hid", "ni-daqmx", False), ("hid", "nidaqmx")),
+        ("sim-flatcam", on("screen", "pylon", False), ("pygame", "pypylon")),
+    ],
+    ids=["spc", "flatcam"],
+)
+def test_check_lists_everything_that_is_missing(cli, capsys, no_libraries, preset, devices, libraries):
+    Path("b.yaml").write_text(load_bench(preset, devices).text)
+    code, printed = cli._run(["check", "b.yaml"])
+    assert code == 1
+    assert printed.out.count("FAULT") == 2
+    code, printed = cli._run(["check", "b.yaml", "--json"])
+    outcome = json.loads(printed.out)
+    assert (code, outcome["ready"]) == (1, False)
+    assert [finding["seen"] for finding in outcome["findings"]] == [
+        f"{role}: The library `{name}` is missing."
+        for role, name in zip(("Modulator", "Detector"), libraries, strict=True)
+    ]
