@@ -79,6 +79,12 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.3g} min" if seconds > 120 else f"{seconds:.3g} s"
 
 
+def with_flaws(config: ConfigT, flaws: Mapping[str, Any]) -> ConfigT:
+    """Return a `config` whose virtual bench has these `flaws` too."""
+    simulation = config.simulation.model_copy(update={"flaws": {**config.simulation.flaws, **flaws}})
+    return config.model_copy(update={"simulation": simulation})
+
+
 class Camera(ABC, Generic[ConfigT, VirtualT]):
     """The open devices of one bench, and how to calibrate, check and capture with them. `Bench.open` builds it.
 

@@ -178,7 +178,7 @@ class Bench:
     def forecast(
         cls, source: str | Path, changes: Mapping[str, object] | None = None, calibration: CalibrationSource = None
     ) -> Forecast:
-        """Like `dry_run`, but with nothing attached and no vendor's library. A bench without emulators is opened.
+        """Like `dry_run`, but at a desk. It opens a device or a vendor's library only if no emulator can stand in.
 
         Parameters
         ----------
@@ -189,10 +189,19 @@ class Bench:
         """
         file = load_bench(source, changes)
         calibration = as_calibration(calibration)
-        if forecast := dry_run.at_a_desk(camera_kind(file.config.camera).camera_class(), file, calibration):
-            return forecast
-        with cls.open(source, changes, ask=None) as bench:
-            return bench.dry_run(calibration)
+        obstacle = None
+        try:
+            if forecast := dry_run.at_a_desk(camera_kind(file.config.camera).camera_class(), file, calibration):
+                return forecast
+        except DeviceError as error:
+            obstacle = error.seen.removesuffix(".")
+        try:
+            with cls.open(source, changes, ask=None) as bench:
+                return bench.dry_run(calibration)
+        except DeviceError as error:
+            if obstacle:
+                error.add_note(f"This dry run needs the devices, as an emulator refuses their settings ({obstacle}).")
+            raise
 
     def close(self) -> None:
         """Leave the devices safe, and free them."""

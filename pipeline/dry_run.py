@@ -9,7 +9,7 @@ import numpy as np
 
 from codedlight.cameras import Camera, Forecast, Plan
 from codedlight.cameras.devices import Devices
-from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry, Simulation
+from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry
 from codedlight.errors import CaptureError, DeviceError, InputError
 from codedlight.formats import Calibration
 from codedlight.pipeline.capture import new_header
@@ -58,7 +58,7 @@ def _timed(forecast: Forecast, calibration: Calibration | None, twin: AbstractCo
     except (CaptureError, DeviceError, InputError) as error:
         caveat = f"The duration leaves out the drivers' waits, as a trial on the emulators failed: {error}"
         return replace(forecast, caveats=(*forecast.caveats, caveat))
-    return replace(forecast, duration_s=duration_s, longest_s=longest_s)
+    return replace(forecast, duration_s=float(duration_s), longest_s=longest_s and float(longest_s))
 
 
 @contextmanager
@@ -67,7 +67,7 @@ def _twin(kind: type[AnyCamera], file: BenchFile[BenchConfig]) -> Iterator[AnyCa
     config = file.config
     entries = config.device_entries
     changes: dict[str, Any] = {
-        role: DeviceEntry(**entry.model_dump(exclude=_OF_ONE_UNIT) | {"simulated": True})
+        role: DeviceEntry.model_validate(entry.model_dump(exclude=_OF_ONE_UNIT) | {"simulated": True})
         for role, entry in entries.items()
     }
     if all(entry.simulated for entry in entries.values()):
@@ -77,6 +77,6 @@ def _twin(kind: type[AnyCamera], file: BenchFile[BenchConfig]) -> Iterator[AnyCa
         simulation = config.simulation.model_copy(update={"flaws": lasting})
         config = config.model_copy(update=changes | {"simulation": simulation})
     else:
-        config = kind.stand_in(config.model_copy(update=changes | {"simulation": Simulation()}))
+        config = kind.stand_in(config.model_copy(update=changes | {"simulation": type(config.simulation)()}))
     with ExitStack() as stack:
         yield kind(replace(file, config=config), None, stack)

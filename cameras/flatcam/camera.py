@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from codedlight.cameras import Camera, Driver, Forecast, Plan
+from codedlight.cameras.camera import with_flaws
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.flatcam.checks import check_sensor
 from codedlight.cameras.flatcam.model import SeparableModel
@@ -113,9 +114,8 @@ class FlatCamera(Camera[FlatCamConfig, VirtualFlatCam]):
             flaws = {"sensor": size} if fits else {}
             changes = {"pixel_format": "BayerBG12", "gain_db": None, "size": size if fits else None}
             detector = detector.model_copy(update=changes)
-        simulation = config.simulation.model_copy(update={"flaws": flaws})
         region = Region(size=config.region.size)
-        return config.model_copy(update={"detector": detector, "region": region, "simulation": simulation})
+        return with_flaws(config.model_copy(update={"detector": detector, "region": region}), flaws)
 
     def rehearse(self, header: Header) -> tuple[float, float | None]:
         started_s = self.clock.now()

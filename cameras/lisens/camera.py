@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.cameras import Driver, Plan
+from codedlight.cameras.camera import with_flaws
 from codedlight.cameras.lisens.settings import LisensConfig
 from codedlight.cameras.patterned.blocks import Masks
 from codedlight.cameras.patterned.camera import PatternedCamera
@@ -63,11 +64,10 @@ class LisensCamera(PatternedCamera[LisensConfig]):
     @classmethod
     def stand_in(cls, config: LisensConfig) -> LisensConfig:
         """The light is set to suit the exposure, as it will be at the real bench."""
-        usual = LineFlaws()
+        usual = LineFlaws.model_validate({})
         share = _USUAL_EXPOSURE_S / float(getattr(config.detector, "exposure_s", _USUAL_EXPOSURE_S))
         flaws = {"light_level": share * usual.light_level, "ambient": share * usual.ambient}
-        simulation = config.simulation.model_copy(update={"flaws": flaws})
-        return super().stand_in(config).model_copy(update={"simulation": simulation})
+        return with_flaws(super().stand_in(config), flaws)
 
     def plan(self, calibration: Calibration | None) -> Plan:
         """Whatever the detector is, its channels lie across the columns here."""

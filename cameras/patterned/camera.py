@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from codedlight.cameras import Camera, Forecast, Plan
+from codedlight.cameras.camera import with_flaws
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block, random_half
 from codedlight.cameras.patterned.checks import check_rig
 from codedlight.cameras.patterned.closing_check import check_unmoved
-from codedlight.cameras.patterned.forecast import forecast_blocks, rehearse_blocks
+from codedlight.cameras.patterned.forecast import Rehearsal, forecast_blocks
 from codedlight.cameras.patterned.move_monitor import stored_move
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.cameras.patterned.settings import PatternedConfig, PatternedMetadata
@@ -30,6 +31,7 @@ from codedlight.patterns import BlockLimits, PatternSet, Selection, Strategy
 from codedlight.readings import Meaning, ReadingTable
 
 ConfigT = TypeVar("ConfigT", bound=PatternedConfig)
+_TIME_CONSTANTS = 8  # after which a detector has settled to 0.03 %
 
 
 class PatternedCamera(Camera[ConfigT, VirtualBench]):
@@ -109,7 +111,13 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
 
     @classmethod
     def stand_in(cls, config: ConfigT) -> ConfigT:
-        """A region that was placed on a larger array is fitted to the virtual one."""
+        """The virtual devices are made as quick as the file takes the real ones to be, and the region is fitted."""
+        flaws = {"settling_s": min(Flaws.model_validate({}).settling_s, config.timing.settle_s / _TIME_CONSTANTS)}
+        if getattr(config.modulator, "latency_s", None) is not None:
+            flaws["screen_latency_s"] = 0.0
+        if getattr(config.modulator, "refresh_hz", None) is not None:
+            flaws["screen_flicker"] = 0.0
+        config = with_flaws(config, flaws)
         try:
             placement_of(config.region, ARRAY_SHAPE)
         except InputError:
@@ -122,13 +130,14 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         self._get_ready(header, blocks[0], header.blocks)
         around_s = self.clock.now() - started_s
         stream = Stream(self.rig, (), self.inverts)
-        blocks_s, first = rehearse_blocks(self.rig, stream, blocks, header.blocks)
+        rehearsal = Rehearsal(self.rig, blocks, header.blocks)
+        blocks_s, first = rehearsal.timed(stream)
         started_s = self.clock.now()
         self._check_unmoved(header, stream, first, header.blocks)
         around_s += self.clock.now() - started_s
         if not first.inverted.any():
             return around_s + blocks_s, None
-        uploaded_s, _ = rehearse_blocks(self.rig, Stream(self.rig), blocks, header.blocks)
+        uploaded_s, _ = rehearsal.timed(Stream(self.rig))
         return around_s + blocks_s, around_s + uploaded_s
 
     def capture(

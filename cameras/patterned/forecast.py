@@ -49,30 +49,36 @@ def forecast_blocks(rig: Rig, blocks: Sequence[Block], block_count: int, inverts
     return replace(cost([block.halved() for block in sampled], 2), longest_s=uploaded.duration_s)
 
 
-def rehearse_blocks(rig: Rig, stream: Stream, blocks: Sequence[Block], block_count: int) -> tuple[float, ReadingTable]:
-    """Play a few blocks, and return the seconds that all `block_count` would take, and the first one's readings.
+class Rehearsal:
+    """A few of a run's blocks, which are played to time all `block_count` of them.
 
     The first block is often played twice, so it stands only for itself. The time of the others is scaled up by their
     uploads and dwells, which can be worked out for many more blocks than can be played.
     """
 
-    def nominal_s(some: Sequence[Block]) -> float:
-        return sum(rig.upload_cost(block.frames())[1] + len(block.pattern) * rig.pace_s for block in some)
+    def __init__(self, rig: Rig, blocks: Sequence[Block], block_count: int) -> None:
+        self._clock = rig.clock
+        self._first = blocks[0]
+        self._block_count = block_count
+        sampled = _evenly(blocks[1:], _SAMPLED_BLOCKS)
+        self._others = _evenly(sampled, _REHEARSED_BLOCKS)
+        self._scale = (block_count - 1) / max(len(blocks) - 1, 1)
+        if len(self._others) < len(sampled):
+            cost_s = {block: rig.upload_cost(block.frames())[1] + len(block.pattern) * rig.pace_s for block in sampled}
+            self._scale *= sum(cost_s.values()) / sum(cost_s[block] for block in self._others)
+            self._scale *= _frames(blocks[1:]) / _frames(sampled)
 
-    started_s = rig.clock.now()
-    (first,) = stream.play(blocks[:1])
-    first_s = rig.clock.now() - started_s
-    if len(blocks) == 1:
-        return first_s * block_count, first
-    sampled = _evenly(blocks[1:], _SAMPLED_BLOCKS)
-    played = _evenly(sampled, _REHEARSED_BLOCKS)
-    started_s = rig.clock.now()
-    for _ in stream.play(played):
-        pass
-    others_s = rig.clock.now() - started_s
-    if len(played) < len(sampled):
-        others_s *= nominal_s(sampled) / nominal_s(played) * _frames(blocks[1:]) / _frames(sampled)
-    return first_s + others_s * (block_count - 1) / (len(blocks) - 1), first
+    def timed(self, stream: Stream) -> tuple[float, ReadingTable]:
+        """Return the seconds that all blocks would take through this `stream`, and the first one's readings."""
+        started_s = self._clock.now()
+        (first,) = stream.play([self._first])
+        first_s = self._clock.now() - started_s
+        if not self._others:
+            return first_s * self._block_count, first
+        started_s = self._clock.now()
+        for _ in stream.play(self._others):
+            pass
+        return first_s + self._scale * (self._clock.now() - started_s), first
 
 
 def _evenly(blocks: Sequence[Block], most: int) -> list[Block]:

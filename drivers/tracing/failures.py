@@ -24,7 +24,7 @@ _LONGEST_LINEAGE = 16
 
 def lineage(kind: type[BaseException]) -> list[str]:
     """Name a class and its bases, down to the first that is listed."""
-    names = []
+    names: list[str] = []
     for base in kind.__mro__:
         if _LISTED.get(base.__name__) is base:
             return [*names, base.__name__]

@@ -73,7 +73,7 @@ def _is_record(value: Any) -> bool:
     if isinstance(value, type) or not dataclasses.is_dataclass(value) or not hasattr(value, "__dict__"):
         return False
     public = {name for name in dir(value) if not name.startswith("_")}
-    return value.__dataclass_params__.frozen and public == set(vars(value))  # type: ignore[attr-defined]
+    return value.__dataclass_params__.frozen and public == set(vars(value))  # type: ignore[union-attr]
 
 
 def restored(data: Any, stand_for: Callable[[str], Proxy], classes: ErrorClasses) -> Any:

@@ -32,7 +32,7 @@ def memory_of(argument: Any) -> NDArray[np.uint8] | None:
     if isinstance(argument, np.ndarray) and argument.flags.c_contiguous and not argument.dtype.hasobject:
         return argument.reshape(-1).view(np.uint8)
     if isinstance(argument, bytearray | memoryview | ctypes.Array | ctypes.Structure):
-        return np.frombuffer(argument, np.uint8)  # type: ignore[call-overload]
+        return np.frombuffer(argument, np.uint8)  # type: ignore[arg-type]
     return None
 
 

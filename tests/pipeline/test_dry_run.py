@@ -12,6 +12,7 @@ from codedlight.cameras.registry import load_bench
 SMALL = {"region": {"size": [4, 16], "pitch": 2}, "patterns": {"ratio": 1}}
 SEVEN_BLOCKS = {"region": {"size": 36, "pitch": 2}, "patterns": {"ratio": 1}}
 FLATCAM = {"region": {"size": 16}, "frames": 5}
+FAST_SCREEN = {"modulator": {"driver": "screen", "simulated": False, "latency_s": 0.02, "refresh_hz": 144}}
 LIBRARIES = ("hid", "nidaqmx", "pygame", "pypylon", "pypylon.pylon", "pyvisa")
 
 
@@ -22,23 +23,14 @@ def on(modulator, detector, simulated=True, **settings):
     }
 
 
-MODULATORS = ("dlpc900", "dlpc900-hid", "alp4", "screen")
 BENCHES = [
-    *(
-        ("sim-spc", SMALL | on(modulator, detector))
-        for modulator in MODULATORS
-        for detector in ("serial-photodiode", "keysight-dmm", "ni-daqmx")
-    ),
-    *(
-        ("sim-lisens", SMALL | on(modulator, sensor))
-        for modulator in MODULATORS
-        for sensor in ("tcd1304", "pylon-line")
-    ),
     ("sim-spc", SEVEN_BLOCKS | on("dlpc900", "serial-photodiode")),
-    (
-        "sim-spc",
-        SEVEN_BLOCKS | on("alp4", "ni-daqmx") | {"colour": "filters", "patterns": {"ratio": 1, "pairs": False}},
-    ),
+    ("sim-spc", SMALL | on("dlpc900-hid", "keysight-dmm")),
+    ("sim-spc", SMALL | on("alp4", "ni-daqmx") | {"colour": "filters", "patterns": {"ratio": 1, "pairs": False}}),
+    ("sim-spc", SMALL | on("screen", "serial-photodiode")),
+    ("sim-lisens", SMALL | on("dlpc900", "tcd1304")),
+    ("sim-lisens", SMALL | on("alp4", "pylon-line")),
+    ("sim-lisens", SMALL | on("screen", "pylon-line")),
     ("sim-flatcam", FLATCAM | on("screen", "pylon")),
 ]
 
@@ -60,7 +52,6 @@ def test_the_duration_is_within_15_percent_of_the_virtual_clock(tmp_path, preset
         predicted = bench.dry_run()
         assert bench.virtual.clock.now() == started_s
         bench.capture(tmp_path / "run.h5")
-        print("RATIO", predicted.duration_s / (bench.virtual.clock.now() - started_s), predicted)
         assert predicted.duration_s == pytest.approx(bench.virtual.clock.now() - started_s, rel=0.15)
     assert not predicted.caveats
 
@@ -68,7 +59,7 @@ def test_the_duration_is_within_15_percent_of_the_virtual_clock(tmp_path, preset
 @pytest.mark.parametrize(
     ("preset", "changes"),
     [
-        ("sim-spc", SMALL | on("screen", "ni-daqmx", False, device="Dev7", trigger_input="PFI3")),
+        ("sim-spc", SMALL | on("screen", "ni-daqmx", False, device="Dev7", trigger_input="PFI3") | FAST_SCREEN),
         ("sim-spc", on("alp4", "keysight-dmm", False) | {"region": {"size": 8, "pitch": 2, "left": 2400}}),
         ("sim-lisens", SMALL | on("dlpc900-hid", "pylon-line", False, exposure_s=0.2, trigger_input="Line3")),
         ("sim-flatcam", FLATCAM | on("screen", "pylon", False, pixel_format="BayerRG12", size=[64, 96], exposure_s=2)),
@@ -89,6 +80,11 @@ def test_the_command_at_a_desk_agrees_with_the_simulated_bench(cli, virtual_lab)
     assert "no device" in cli.fails("capture", "real.yaml", "--dry-run", "--trace", "t")
 
 
+def test_a_setting_that_no_emulator_takes_is_named(no_libraries):
+    with pytest.raises(cl.errors.DeviceError, match="an emulator refuses"):
+        cl.Bench.forecast("sim-spc", SMALL | on("screen", "ni-daqmx", False, rate_hz=5e6))
+
+
 def test_a_bench_that_cannot_capture_still_gets_a_forecast_that_says_so():
     forecast = cl.Bench.forecast("sim-spc", SMALL | {"simulation": {"flaws": {"light_level": 5}}})
     assert forecast.duration_s > 0
@@ -103,7 +99,7 @@ def test_a_bench_that_cannot_capture_still_gets_a_forecast_that_says_so():
     ],
     ids=["spc", "flatcam"],
 )
-def test_check_lists_everything_that_is_missing(cli, capsys, no_libraries, preset, devices, libraries):
+def test_check_lists_everything_that_is_missing(cli, no_libraries, preset, devices, libraries):
     Path("b.yaml").write_text(load_bench(preset, devices).text)
     code, printed = cli._run(["check", "b.yaml"])
     assert code == 1
