@@ -16,7 +16,7 @@ from codedlight.pipeline.capture import new_header
 
 AnyCamera = Camera[Any, Any]
 _HEADER_BYTES = 100_000  # of a run file, with chunks that are partly filled
-_OF_ONE_UNIT = {"serial", "trigger_input", "simulated_faults"}  # none of them changes a duration
+_OF_ONE_UNIT = {"serial", "simulated_faults"}  # none of them changes a duration
 _EMULATED = "No device was opened, so their sizes and speeds are those of the emulators."
 
 

@@ -12,6 +12,7 @@ from codedlight.cameras.lisens.settings import LisensConfig
 from codedlight.cameras.patterned.blocks import Masks
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.patterned.modulators import MODULATORS
+from codedlight.config.schema import DeviceEntry
 from codedlight.drivers import pylon_device, pylon_line, tcd1304
 from codedlight.drivers.simulated import VirtualBench
 from codedlight.drivers.simulated.flaws import LineFlaws
@@ -63,11 +64,12 @@ class LisensCamera(PatternedCamera[LisensConfig]):
 
     @classmethod
     def stand_in(cls, config: LisensConfig) -> LisensConfig:
-        """The light is set to suit the exposure, as it will be at the real bench."""
+        """The light is set to suit the exposure, as at the real bench, and the trigger is on the usual input."""
         usual = LineFlaws.model_validate({})
         share = _USUAL_EXPOSURE_S / float(getattr(config.detector, "exposure_s", _USUAL_EXPOSURE_S))
         flaws = {"light_level": share * usual.light_level, "ambient": share * usual.ambient}
-        return with_flaws(super().stand_in(config), flaws)
+        detector = DeviceEntry.model_validate(config.detector.model_dump(exclude={"trigger_input"}))
+        return with_flaws(super().stand_in(config.model_copy(update={"detector": detector})), flaws)
 
     def plan(self, calibration: Calibration | None) -> Plan:
         """Whatever the detector is, its channels lie across the columns here."""

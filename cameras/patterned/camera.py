@@ -15,6 +15,7 @@ from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_bloc
 from codedlight.cameras.patterned.checks import check_rig
 from codedlight.cameras.patterned.closing_check import check_unmoved
 from codedlight.cameras.patterned.forecast import Rehearsal, forecast_blocks
+from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import stored_move
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.cameras.patterned.settings import PatternedConfig, PatternedMetadata
@@ -129,13 +130,14 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         started_s = self.clock.now()
         self._get_ready(header, blocks[0], header.blocks)
         around_s = self.clock.now() - started_s
-        stream = Stream(self.rig, (), self.inverts)
+        inverts = self.inverts and inversion_pays(self.rig, blocks)
+        stream = Stream(self.rig, (), inverts)
         rehearsal = Rehearsal(self.rig, blocks, header.blocks)
         blocks_s, first = rehearsal.timed(stream)
         started_s = self.clock.now()
         self._check_unmoved(header, stream, first, header.blocks)
         around_s += self.clock.now() - started_s
-        if not first.inverted.any():
+        if not inverts:
             return around_s + blocks_s, None
         uploaded_s, _ = rehearsal.timed(Stream(self.rig))
         return around_s + blocks_s, around_s + uploaded_s

@@ -35,7 +35,8 @@ class TraceWriter:
 
     def __init__(self, path: Path, facts: dict[str, Any], comment: str) -> None:
         self._path = path
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
+        """Hold it to keep several lines together."""
         self._size = 0
         self._ended: str | None = None
         try:
@@ -54,7 +55,7 @@ class TraceWriter:
 
     def _append(self, text: str) -> None:
         data = f"{text}\n".encode()
-        with self._lock:
+        with self.lock:
             if self._ended or self._file.closed:
                 return
             self._size += len(data)
@@ -68,7 +69,7 @@ class TraceWriter:
                 self._ended = reason_of(error)
 
     def close(self) -> None:
-        with self._lock, suppress(OSError):  # only a line that has failed already can be waiting
+        with self.lock, suppress(OSError):  # only a line that has failed already can be waiting
             self._file.close()
         if self._ended:
             raise WriteError(

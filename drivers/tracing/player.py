@@ -37,6 +37,7 @@ class Player(Tap):
         self._reader = TraceReader(path)
         self._classes = ErrorClasses()
         self._now_s = 0.0
+        self._alarms: dict[object, Callable[[], object]] = {}
         self._failure: CodedlightError | None = None
         self.attended = bool(self._reader.facts.get("attended"))
 
@@ -51,12 +52,37 @@ class Player(Tap):
         """A look at the clock is no command, so one that the trace lacks gets the latest time."""
         if self._comes_next("now"):
             self._pass_clock_line()
-        return self._now_s
+        now_s = self._now_s
+        self._ring_alarms()
+        return now_s
 
     def sleep(self, seconds: float, /) -> None:
         if self._comes_next("sleep"):
             self._pass_clock_line()
         self._now_s += max(seconds, 0.0)
+        self._ring_alarms()
+
+    def call_at(self, time_s: float, action: Callable[[], object], /) -> Callable[[], object]:
+        """An alarm rings where the trace says that it rang, so there is nothing to cancel."""
+        if self._comes_next("alarm"):
+            assert self._reader.next is not None
+            self._alarms[str(self._reader.next.value)] = action
+            self._pass_clock_line()
+        self._ring_alarms()
+        return lambda: None
+
+    def _ring_alarms(self) -> None:
+        """Ring straight after the line before, since the driver may be busy again by the time of its next request."""
+        while self._comes_next("rings"):
+            assert self._reader.next is not None
+            action = self._alarms.get(str(self._reader.next.value))
+            self._pass_clock_line()
+            if action:
+                action()
+            while any(map(self._comes_next, ("now", "sleep", "alarm"))):
+                self._pass_clock_line()
+            if self._comes_next("rang"):
+                self._pass_clock_line()
 
     def transport(self, role: str, connect: Callable[[], object]) -> object:
         return self.exchange(role, "open")
@@ -84,9 +110,13 @@ class Player(Tap):
                 if reply.target != target or reply.verb not in ("gives", "raises"):
                     raise ValueError(f"it should be the reply to line {request.number}")
                 if reply.verb == "gives":
-                    return restored(reply.value, partial(_Recorded, player=self), self._classes)
-                error = self._classes.rebuilt(reply.value)
-        raise error
+                    outcome = restored(reply.value, partial(_Recorded, player=self), self._classes)
+                else:
+                    outcome = self._classes.rebuilt(reply.value)
+        self._ring_alarms()
+        if reply.verb == "raises":
+            raise outcome
+        return outcome
 
     def _compare(self, request: Line, asked: str) -> None:
         recorded = _text(request.target, request.verb, request.value)
@@ -115,8 +145,10 @@ class Player(Tap):
                     self._now_s = float(line.value)
 
     def _skip_clock(self) -> Line | None:
+        self._ring_alarms()
         while self._reader.next is not None and self._reader.next.target == "clock":
             self._pass_clock_line()
+            self._ring_alarms()
         return self._reader.next
 
     def _take(self, where: str) -> Line:

@@ -3,6 +3,7 @@
 import itertools
 import platform
 import re
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -36,6 +37,8 @@ class Recorder(Tap):
         facts = {"version": codedlight.__version__, "system": system, "attended": attended}
         self._writer = TraceWriter(path, facts, bench_text)
         self._numbers = itertools.count(1)
+        self._alarms: dict[Callable[[], object], int] = {}
+        self._unannounced: dict[int, int] = {}  # by thread, an alarm that is ringing and has written no line yet
         self._clock: Clock = SYSTEM_CLOCK
         self._origin_s = self._clock.now()
 
@@ -53,6 +56,25 @@ class Recorder(Tap):
     def sleep(self, seconds: float, /) -> None:
         self._write("clock", "sleep", float(seconds))
         self._clock.sleep(seconds)
+
+    def call_at(self, time_s: float, action: Callable[[], object], /) -> Callable[[], object]:
+        number = self._alarms.setdefault(action, len(self._alarms))
+        self._write("clock", "alarm", number)
+        return self._clock.call_at(time_s, partial(self._ring, number, action))
+
+    def _ring(self, number: int, action: Callable[[], object]) -> None:
+        """An alarm may ring on another thread. Its lines are kept together, so that one thread can replay them.
+
+        The writer's lock is taken only at its first line: until then it may be waiting for a driver that is writing.
+        """
+        thread = threading.get_ident()
+        self._unannounced[thread] = number
+        try:
+            action()
+        finally:
+            if self._unannounced.pop(thread, None) is None:
+                self._write("clock", "rang", number)
+                self._writer.lock.release()
 
     def transport(self, role: str, connect: Callable[[], object]) -> object:
         return self.exchange(role, "open", connect, result_name=role)
@@ -93,6 +115,9 @@ class Recorder(Tap):
         return given
 
     def _write(self, target: str, verb: str, value: object) -> None:
+        if (number := self._unannounced.pop(threading.get_ident(), None)) is not None:
+            self._writer.lock.acquire()
+            self._write("clock", "rings", number)
         self._writer.write(self._clock.now() - self._origin_s, target, verb, value)
 
     def __exit__(self, *exception: Any) -> None:

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,22 @@ def test_a_capture_replays_to_the_same_run(monkeypatch, preset, changes):
     recorded = captured(preset, changes, trace="t")
     without_transports(monkeypatch)
     assert_same_run(recorded, captured(preset, changes, replay="t"))
+
+
+def test_the_idle_alarm_replays_from_within_a_wait_and_from_another_thread():
+    def work(ring_elsewhere, **tap):
+        with cl.Bench.open("sim-spc", SMALL, **tap) as bench:
+            bench.modulator.show([[1]], duration_s=1)
+            bench.camera.clock.sleep(60)
+            bench.modulator.show([[1]], duration_s=1)
+            if ring_elsewhere:  # as the real clock does, while the program is at a prompt
+                with ThreadPoolExecutor(1) as thread:
+                    thread.submit(bench.virtual.clock.sleep, 60).result()
+            bench.modulator.show([[1]], duration_s=1)
+            return bench.detector.read()
+
+    assert work(True, trace="t") == work(False, replay="t")
+    assert Path("t").read_text().count("clock rings") == 2
 
 
 def test_tracing_changes_nothing():
