@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.cameras import Driver, Plan
+from codedlight.cameras.camera import with_flaws
 from codedlight.cameras.lisens.settings import LisensConfig
 from codedlight.cameras.patterned.blocks import Masks
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.patterned.modulators import MODULATORS
+from codedlight.config.schema import DeviceEntry
 from codedlight.drivers import pylon_device, pylon_line, tcd1304
 from codedlight.drivers.simulated import VirtualBench
 from codedlight.drivers.simulated.flaws import LineFlaws
@@ -22,6 +24,7 @@ from codedlight.patterns import PatternSet
 from codedlight.progress import Progress
 from codedlight.readings import ChannelAxis
 
+_USUAL_EXPOSURE_S = 0.01  # for which the virtual bench's levels hold
 LINE_SENSORS: dict[str, Driver[Any]] = {
     "tcd1304": Driver(
         tcd1304.open_transport,
@@ -58,6 +61,15 @@ class LisensCamera(PatternedCamera[LisensConfig]):
 
     def make_virtual(self) -> VirtualBench:
         return self.virtual_bench(LineBench, LineFlaws)
+
+    @classmethod
+    def stand_in(cls, config: LisensConfig) -> LisensConfig:
+        """The light is set to suit the exposure, as at the real bench, and the trigger is on the usual input."""
+        usual = LineFlaws.model_validate({})
+        share = _USUAL_EXPOSURE_S / float(getattr(config.detector, "exposure_s", _USUAL_EXPOSURE_S))
+        flaws = {"light_level": share * usual.light_level, "ambient": share * usual.ambient}
+        detector = DeviceEntry.model_validate(config.detector.model_dump(exclude={"trigger_input"}))
+        return with_flaws(super().stand_in(config.model_copy(update={"detector": detector})), flaws)
 
     def plan(self, calibration: Calibration | None) -> Plan:
         """Whatever the detector is, its channels lie across the columns here."""
