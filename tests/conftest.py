@@ -1,9 +1,12 @@
+import ctypes
 import os
+import sys
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +25,10 @@ from codedlight.drivers.simulated import Dlpc900Emulator, Flaws, PhotodiodeEmula
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+if sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+    # Wine lacks a call that pyserial needs to list ports. The tests bring their own list.
+    sys.modules["serial.tools.list_ports_windows"] = SimpleNamespace(comports=list)
 
 
 @pytest.fixture(scope="session")
