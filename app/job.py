@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration.registration import psnr
 from codedlight.errors import CaptureError, InputError
-from codedlight.files import refuse_overwrite
+from codedlight.files import refuse_overwrite, writing_all
 from codedlight.formats import Journal, Run, as_calibration
 from codedlight.formats.figures import picture_grid, save_figure
 from codedlight.formats.images import save_image, viewed
@@ -57,6 +57,7 @@ def take_run(
         return bench.capture(run_file, calibration, resume, overwrite, progress)
 
 
+@writing_all()
 def make_pictures(run: Run, folder: Path, solver: SolverName) -> tuple[Result, float | None]:
     """Reconstruct, and for a simulated run draw the scene beside the result and return its PSNR too."""
     from codedlight.app.report.report import brief_report

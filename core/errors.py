@@ -53,6 +53,12 @@ class WriteError(CodedlightError, OSError):
     code = "disk"
 
 
+class HeldError(WriteError):
+    """Another program, such as a viewer, holds a file. The message says where the new content was kept."""
+
+    code = "file-held"
+
+
 class CalibrationError(CodedlightError):
     """A calibration cannot be made, or does not belong to this bench."""
 

@@ -1,14 +1,25 @@
-"""Writes files so that a crash or a full disk leaves either the old one or the whole new one."""
+"""Writes files so that a crash or a full disk leaves either the old one or the whole new one.
+
+Windows neither replaces, renames nor deletes a file that a viewer or a virus scanner has open.
+"""
 
 import errno
+import itertools
 import os
-from collections.abc import Iterator
+import shutil
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeVar
 
-from codedlight.errors import InputError, WriteError
+from codedlight.errors import HeldError, InputError, WriteError
 
+T = TypeVar("T")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_PAUSES_S = (0.01, 0.04, 0.15, 0.3, 0.5, 1.0)  # a virus scanner lets go within these, and a viewer does not
+_postponed: ContextVar[list[HeldError] | None] = ContextVar("postponed", default=None)
 
 
 def refuse_overwrite(path: Path, overwrite: bool) -> None:
@@ -25,11 +36,35 @@ def reason_of(error: OSError) -> str:
     return cause.strerror or str(cause)
 
 
+def patiently(action: Callable[[], T]) -> T:
+    """Do `action`, trying again for two seconds while the system refuses it because the file is held."""
+    for pause_s in _PAUSES_S:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause_s)
+    return action()
+
+
+@contextmanager
+def writing_all() -> Iterator[None]:
+    """Let a set of files be written to its end although some are held. Then raise one error that names those."""
+    held: list[HeldError] = []
+    token = _postponed.set(held)
+    try:
+        yield
+    finally:
+        _postponed.reset(token)
+    if held:
+        _report(HeldError(". ".join(error.seen for error in held), held[0].remedy))
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Turn any error of the system into a `WriteError` that names `path`."""
     try:
         yield
+    except HeldError:
+        raise
     except OSError as error:
         cause = _cause_of(error)
         full = cause.errno in _NO_ROOM
@@ -43,10 +78,14 @@ def replacing(path: Path, sync: bool = True) -> Iterator[Path]:
 
     Every file goes through here. A write that fails raises `WriteError`, and leaves no new file. Without `sync`
     it does not wait for the disk, so the file survives a crash, but perhaps not a power cut.
+    If another program holds `path`, the new file is kept beside it, and `HeldError` gives its name.
     """
     temporary = path.with_name(f".{path.stem}.writing{path.suffix}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(PermissionError):
+            temporary.unlink(missing_ok=True)
+        temporary = _unused(temporary)
     try:
         try:
             yield temporary
@@ -58,11 +97,9 @@ def replacing(path: Path, sync: bool = True) -> Iterator[Path]:
                     raise
             raise
         with writing(path):
-            _require_room(temporary)  # some do not report it at all
-            if sync:
-                with temporary.open("rb+") as file:
-                    os.fsync(file.fileno())
-            temporary.replace(path)
+            with suppress(PermissionError):
+                patiently(lambda: _settle(temporary, sync))
+            _put_in_place(temporary, path)
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -72,6 +109,51 @@ def write_atomically(path: Path, content: bytes, sync: bool = True) -> None:
     """Write `content` whole or not at all."""
     with replacing(path, sync) as temporary:
         temporary.write_bytes(content)
+
+
+def _settle(path: Path, sync: bool) -> None:
+    _require_room(path)  # some libraries do not report a full disk at all
+    if sync:
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
+def _put_in_place(temporary: Path, path: Path) -> None:
+    with suppress(PermissionError):
+        patiently(lambda: temporary.replace(path))
+        return
+    if not path.exists():  # so it is the new file that is held
+        _move_or_copy(temporary, path)
+        return
+    kept = _unused(path.with_stem(f"{path.stem}-new"))
+    _move_or_copy(temporary, kept)
+    seen = f"{path} is open in another program or is read-only, so the new one was saved as {kept.name}"
+    _report(HeldError(seen, "use that file, or free the old one and try again"))
+
+
+def _move_or_copy(source: Path, target: Path) -> None:
+    """A file that is held cannot be renamed, but it can be read."""
+    with suppress(PermissionError):
+        source.replace(target)
+        return
+    try:
+        shutil.copyfile(source, target)
+    except BaseException:
+        target.unlink(missing_ok=True)
+        raise
+
+
+def _report(error: HeldError) -> None:
+    postponed = _postponed.get()
+    if postponed is None:
+        raise error
+    postponed.append(error)
+
+
+def _unused(path: Path) -> Path:
+    """Return `path`, with a number if that name is taken."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())
 
 
 def _cause_of(error: OSError) -> OSError:

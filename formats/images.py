@@ -9,7 +9,7 @@ from PIL import Image
 
 from codedlight.config.schema import View
 from codedlight.errors import InputError
-from codedlight.files import refuse_overwrite, replacing
+from codedlight.files import refuse_overwrite, replacing, writing_all
 from codedlight.formats.matlab import write_mat
 from codedlight.pictures import grey_if_equal, read_picture
 from codedlight.reconstruction.result import Result
@@ -136,6 +136,7 @@ def _pictures(result: Result[Any]) -> list[Image.Image]:
     return [Image.fromarray(each) for each in (levels if result.series else [levels])]
 
 
+@writing_all()
 def _save_png(path: Path, result: Result[Any], overwrite: bool) -> list[Path]:
     pictures = _pictures(result)
     paths = [path.with_stem(f"{path.stem}-{k:04d}") for k in range(len(pictures))] if result.series else [path]

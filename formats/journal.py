@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from codedlight.errors import InputError
-from codedlight.files import refuse_overwrite, write_atomically, writing
+from codedlight.errors import HeldError, InputError
+from codedlight.files import patiently, refuse_overwrite, write_atomically, writing
 from codedlight.readings import Arrays
 
 _ASIDE = ".aside-"
+_SPENT = "spent"  # marks a journal that was cleared while another program held one of its files
 _SYNC_GAP_S = 0.2  # steps that follow sooner do not wait for the disk, which can take longer than a fast block
 
 
@@ -32,10 +33,11 @@ class Journal:
         self.output = output
         self._superseded = output.with_name(f".{output.name}.superseded")
         self.folder = output.with_name(f"{output.name}.partial")
+        self._spent = self.folder / _SPENT
         self._committed_s = -math.inf
 
     def __contains__(self, name: str) -> bool:
-        return self._file(name).exists()
+        return self._file(name).exists() and not self._spent.exists()
 
     @property
     def finished(self) -> bool:
@@ -68,10 +70,13 @@ class Journal:
             files = os.listdir(self.folder)  # noqa: PTH208
         except (FileNotFoundError, NotADirectoryError):
             return []
+        if _SPENT in files:
+            return []
         return sorted(name.removesuffix(".npz") for name in fnmatch.filter(files, f"{pattern}.npz"))
 
     def commit(self, name: str, arrays: Mapping[str, Any]) -> None:
         """Store a step so that it survives a crash. Unless steps come too fast, it survives a power cut too."""
+        self._require_cleared()
         content = io.BytesIO()  # a zip file that meets a full disk fails once more when it is collected
         with writing(self.output):
             np.savez(content, **arrays)
@@ -81,7 +86,10 @@ class Journal:
     def set_aside(self, name: str) -> None:
         """Keep a step under another name, so that it no longer counts as finished."""
         earlier = sum(each.startswith(f"{_ASIDE}{name}-") for each in self.names_aside())
-        self._file(name).rename(self._file(f"{_ASIDE}{name}-{earlier}"))
+        try:
+            patiently(lambda: self._file(name).rename(self._file(f"{_ASIDE}{name}-{earlier}")))
+        except PermissionError as error:
+            raise HeldError(f"{self._file(name)} is open in another program", "close it") from error
 
     def drop_damaged(self) -> None:
         """Forget the steps that a power cut left unreadable, so that they are taken again."""
@@ -89,12 +97,12 @@ class Journal:
             try:
                 self.read(name)
             except InputError:
-                self._file(name).unlink()
+                patiently(self._file(name).unlink)
 
     def read(self, name: str, *keys: str) -> Arrays:
         """Return the arrays of a step, or only those in `keys`."""
         try:
-            with self._file(name).open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            with patiently(lambda: self._file(name).open("rb")) as file, np.load(file, allow_pickle=False) as stored:
                 return {key: stored[key] for key in keys or stored}
         except (zipfile.BadZipFile, ValueError, EOFError) as error:
             raise InputError(f"{self._file(name)} is damaged; `resume=True` takes it again.") from error
@@ -106,12 +114,42 @@ class Journal:
         return self.read(name)
 
     def clear(self) -> None:
-        """Remove the journal. It is renamed first, so that a crash cannot leave a part of it."""
+        """Remove the journal. It is renamed first, so that a crash cannot leave a part of it.
+
+        A file that another program holds stays behind, counts for nothing, and goes with the next clearing.
+        """
         self._committed_s = -math.inf
         discarded = self.folder.with_name(f".{self.folder.name}.spent")
         shutil.rmtree(discarded, ignore_errors=True)
-        if self.folder.exists():
-            shutil.rmtree(self.folder.rename(discarded))
+        if not self.folder.is_dir():
+            return
+        try:
+            self.folder.rename(discarded)
+        except OSError:
+            self._spent.touch()
+            with suppress(OSError):
+                patiently(self._remove_in_place)
+        else:
+            with suppress(OSError):
+                patiently(lambda: shutil.rmtree(discarded))
+            shutil.rmtree(discarded, ignore_errors=True)
+
+    def _remove_in_place(self) -> None:
+        """The mark goes last, and only once every other file has gone."""
+        files = set(self.folder.iterdir()) - {self._spent}
+        for file in files:
+            with suppress(PermissionError):
+                file.unlink()
+        for file in (*files, self._spent):
+            file.unlink(missing_ok=True)
+        self.folder.rmdir()
+
+    def _require_cleared(self) -> None:
+        """New steps must not mix with what a clearing had to leave."""
+        if self._spent.exists():
+            self.clear()
+        if self._spent.exists():
+            raise HeldError(f"A file in {self.folder} is open in another program", "close it, or choose another name")
 
     @contextmanager
     def writing(self, resume: bool, overwrite: bool) -> Iterator[None]:
@@ -127,11 +165,13 @@ class Journal:
             if not resume:
                 self.refuse_overwrite(overwrite)
                 self.supersede()
+            if not (resume and self.finished):
+                self._require_cleared()
             self.drop_damaged()
             yield
             self._superseded.unlink(missing_ok=True)
         finally:
-            if not self.names():
+            if not self.names() and not self._spent.exists():
                 self.clear()
             with suppress(PermissionError):  # Windows removes it on release
                 Path(lock.lock_file).unlink(missing_ok=True)

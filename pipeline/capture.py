@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from codedlight.cameras import Camera
-from codedlight.errors import CalibrationError, CaptureError, InputError, MovedError, finding_of
+from codedlight.errors import CalibrationError, CaptureError, HeldError, InputError, MovedError, finding_of
 from codedlight.files import reason_of
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Journal, Run
@@ -67,7 +67,7 @@ class _Capture:
                 self._set_aside(self._camera.first_displaced(self._header, self._taken))
             recovering(self._camera, self._journal, self._take_the_rest)
         except BaseException as error:
-            with suppress(CaptureError):  # a full disk must not hide the reason
+            with suppress(CaptureError, HeldError):  # a full disk must not hide the reason
                 if isinstance(error, MovedError):
                     self._set_aside(error.first_displaced)
                 self._save_header(finding_of(error) if isinstance(error, Exception) else _INTERRUPTED)
@@ -109,13 +109,16 @@ class _Capture:
 
     def _save_header(self, stop_reason: Finding | None = None) -> None:
         self._header = replace(self._header, findings=tuple(self._camera.findings), stop_reason=stop_reason)
-        with self._writing():
+        with suppress(HeldError), self._writing():  # the findings reach the finished file anyway
             write_file(header_path(self._journal), self._header, [])
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield
+        except HeldError as error:
+            error.add_note("Whatever was measured is kept for `resume=True`.")
+            raise
         except OSError as error:
             safe = f". Its {len(self._taken)} blocks are safe" if self._taken else ""
             raise CaptureError(

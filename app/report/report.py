@@ -22,7 +22,7 @@ from codedlight.calibration.registration import Registration
 from codedlight.cameras.registry import camera_kind
 from codedlight.corrections import ALL, CorrectionChoice, chosen
 from codedlight.errors import InputError
-from codedlight.files import refuse_overwrite, write_atomically
+from codedlight.files import refuse_overwrite, write_atomically, writing_all
 from codedlight.findings import Finding
 from codedlight.formats import Run, RunSource, as_run
 from codedlight.formats.figures import Panel, picture_grid, png_address, save_figure
@@ -76,6 +76,7 @@ def report(
     )
 
 
+@writing_all()
 def write_report(
     run: RunSource,
     path: str | Path,
