@@ -1,6 +1,5 @@
 """What every modulator and every detector promises, whatever its make."""
 
-import atexit
 import math
 import sys
 import time
@@ -14,6 +13,7 @@ from typing import Literal, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from codedlight.drivers import exits
 from codedlight.errors import CodedlightError, DeviceError, InputError
 from codedlight.readings import ChannelAxis
 
@@ -135,7 +135,7 @@ class Device(ABC):
     def _opening(self) -> Iterator[None]:
         """Wrap a constructor's conversation with the device, so that a failure there closes it."""
         self._open = True
-        atexit.register(self.close)
+        exits.register(self.close)
         try:
             yield
         except BaseException:
@@ -164,7 +164,7 @@ class Device(ABC):
             except Exception as failure:
                 failures.append(failure)
         self._open = False
-        atexit.unregister(self.close)
+        exits.unregister(self.close)
         if failures:
             error = self._not_left_safe(failures[0])
             if pending is None:
