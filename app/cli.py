@@ -40,6 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
     for stop in signal.Signals:  # unwind on each, so that devices are left safe; nohup's choice stands
         if stop.name in ("SIGTERM", "SIGHUP", "SIGBREAK") and signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, lambda number, frame: sys.exit(128 + number))
+    terminal.escape_what_cannot_be_shown()
     # Searching torch's modules for garbage, as they load and at the end, would take a third of a short command.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)

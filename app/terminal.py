@@ -1,6 +1,8 @@
 """What the commands show: progress, facts and findings. Users' text is never read as markup."""
 
+import io
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,6 +21,13 @@ errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_w
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output that exists already.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON, for a script.")]
 _bars: list[Progress] = []
+
+
+def escape_what_cannot_be_shown() -> None:
+    """Redirected output has the system's own encoding, which on Windows lacks most letters, such as Greek ones."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def say(text: str) -> None:

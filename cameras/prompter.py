@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from codedlight.cameras.keyboard import is_terminal
 from codedlight.errors import CaptureError
 
 Target = Literal["white", "cap", "sample"]
@@ -27,7 +28,7 @@ def ask_at_terminal(request: str) -> None:
 
 
 def terminal_or_nobody() -> Ask | None:
-    return ask_at_terminal if sys.stdin is not None and sys.stdin.isatty() else None
+    return ask_at_terminal if is_terminal(sys.stdin) else None
 
 
 @dataclass
