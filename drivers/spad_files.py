@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from numpy.lib.format import open_memmap
 
 from codedlight.drivers.binary_sensor import Packed, block_frames
 from codedlight.errors import InputError
+from codedlight.pictures.npy import map_npy
 
 Format = Literal["photon-cube", "swissspad2-half", "swissspad2-full", "spad512"]
 _SHAPES = {"swissspad2-half": (256, 512), "swissspad2-full": (512, 512), "spad512": (512, 512)}
@@ -129,7 +129,7 @@ def _raw_file(path: Path, format: str) -> _File:
 def _cube_file(path: Path) -> _File:
     """The file is mapped only to learn its layout, because mapped pages would count as memory."""
     try:
-        cube = open_memmap(path, "r")
+        cube = map_npy(path)
     except (ValueError, EOFError) as error:
         raise InputError(
             f"{path} is cut short or is no .npy file ({error}). Copy it again, or check the format."

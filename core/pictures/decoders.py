@@ -11,6 +11,7 @@ import numpy as np
 
 from codedlight.errors import InputError
 from codedlight.extras import import_extra
+from codedlight.pictures.npy import map_npy
 from codedlight.pictures.picture import MAX_PIXELS, Picture, grey_if_equal, require_size
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}  # LibRaw's numbers to Exif's
 
 
 def read_npy(path: Path) -> Picture:
-    mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+    mapped = map_npy(path)
     require_size(path, 1, 1, mapped.nbytes)
     return Picture(path, np.array(mapped, mapped.dtype.newbyteorder("=")))
 

@@ -126,6 +126,7 @@ def test_import_and_capture_do_not_load_torch():
         ("missing.bin", ("--format", "spad512"), "no recording"),
         ("nothing", ("--format", "spad512"), "no .bin files"),
         ("short.npy", (), "cut short"),
+        ("short.npy", (), "of its"),
         ("short.bin", (), "no .npy file"),
         ("empty.bin", (), "no .npy file"),
         ("floats.npy", (), "A photon cube is uint8"),
