@@ -10,7 +10,7 @@ from codedlight.cameras.kind import CameraKind
 from codedlight.cameras.lisens.kind import LisensKind
 from codedlight.cameras.spc.kind import SinglePixelKind
 from codedlight.config.base import validated
-from codedlight.config.schema import BenchConfig, BenchFile
+from codedlight.config.schema import PRESETS, BenchConfig, BenchFile
 from codedlight.errors import ConfigError
 from codedlight.registry import Registry
 
@@ -33,12 +33,24 @@ def camera_kind(name: str) -> CameraKind[Any]:
     return kind
 
 
+def presets() -> dict[str, Path]:
+    """Return the commented bench files of simulated rigs: each camera's own, and the others of the presets' folder."""
+    rigs = {path.stem.removeprefix("sim-"): path for path in sorted(PRESETS.glob("sim-*.yaml"))}
+    return {kind.name: kind.preset for kind in CAMERAS.known.values() if kind.preset} | rigs
+
+
 def preset_path(name: str) -> Path:
-    """Return the commented bench file of a simulated camera."""
-    preset = camera_kind(name).preset
-    if preset is None:
+    """Return the bench file of the simulated rig or camera `name`."""
+    if name in presets():
+        return presets()[name]
+    kind = CAMERAS.get(name)
+    if kind is None:
+        raise ConfigError(
+            f"There is no camera or rig {name!r}; choose from {', '.join(presets())}, or install its code."
+        )
+    if kind.preset is None:
         raise ConfigError(f"The camera {name!r} has no preset; write its bench file yourself.")
-    return preset
+    return kind.preset
 
 
 def load_bench(source: str | Path, changes: Mapping[str, Any] | None = None) -> BenchFile[BenchConfig]:
@@ -49,10 +61,10 @@ def load_bench(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
     folder = path.resolve().parent
     if not path.is_file():
         name = str(source).removeprefix("sim-")
-        if name == str(source) or CAMERAS.get(name) is None:
-            presets = ", ".join(f"sim-{kind.name}" for kind in CAMERAS.known.values() if kind.preset)
+        if name == str(source) or (name not in presets() and CAMERAS.get(name) is None):
+            known = ", ".join(f"sim-{each}" for each in presets())
             raise ConfigError(
-                f"{source} is neither a file nor a preset ({presets}); `codedlight init` writes a bench file."
+                f"{source} is neither a file nor a preset ({known}); `codedlight init` writes a bench file."
             )
         path = preset_path(name)
         folder = Path.cwd()

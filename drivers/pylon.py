@@ -90,6 +90,10 @@ class PylonCamera(AreaCamera):
                 return self._grab()
         return self._grab()
 
+    def set_exposure(self, exposure_s: float) -> None:
+        self._require_open()
+        self.exposure_s = set_exposure(self._transport, exposure_s)
+
     def _grab(self) -> NDArray[np.uint16]:
         if self._frame_pending:  # after a time-out or an interrupt, a late frame could be mistaken for the next
             self._transport.stop()

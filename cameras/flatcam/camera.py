@@ -7,19 +7,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from codedlight.cameras import Camera, Driver, Forecast, Plan
+from codedlight.cameras import Camera, Forecast, Plan
 from codedlight.cameras.camera import with_flaws
+from codedlight.cameras.catalogue import AREA_CAMERAS, SCREENS
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.flatcam.checks import check_sensor
 from codedlight.cameras.flatcam.model import SeparableModel
 from codedlight.cameras.flatcam.rig import ScreenRig, unclipped_frame
 from codedlight.cameras.flatcam.settings import FlatCamConfig, LenslessMetadata
 from codedlight.config.schema import Region
-from codedlight.drivers import pylon, pylon_device, screen
+from codedlight.drivers import pylon, screen
 from codedlight.drivers.camera import AreaCamera
-from codedlight.drivers.simulated.flatcam import SCREEN_SHAPE, MonitorEmulator, VirtualFlatCam
+from codedlight.drivers.simulated.flatcam import SCREEN_SHAPE, VirtualFlatCam
 from codedlight.drivers.simulated.flatcam_flaws import LARGEST_SIDE, SMALLEST_SIDE, FlatCamFlaws
-from codedlight.drivers.simulated.pylon import PylonEmulator
 from codedlight.errors import CalibrationError, ConfigError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Journal
@@ -27,20 +27,10 @@ from codedlight.progress import Progress
 from codedlight.readings import ReadingTable
 
 _FRAMES_PER_BLOCK = 4
-SCREENS = {
-    "screen": Driver(
-        screen.open_transport, screen.Screen, screen.ScreenSettings, lambda bench, _: MonitorEmulator(bench)
-    )
-}
-SENSORS = {
-    "pylon": Driver(
-        pylon_device.open_transport, pylon.PylonCamera, pylon.PylonSettings, lambda bench, _: PylonEmulator(bench)
-    )
-}
 
 
 class FlatCamera(Camera[FlatCamConfig, VirtualFlatCam]):
-    drivers: ClassVar = {"modulator": SCREENS, "detector": SENSORS}
+    drivers: ClassVar = {"modulator": SCREENS, "detector": AREA_CAMERAS}
     on_demand = frozenset({"modulator"})
     calibration_fits_mat = True
     rehearses = True

@@ -1,44 +1,27 @@
 """A modulator, a cylindrical lens and a line sensor."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.cameras import Driver, Plan
+from codedlight.cameras import Plan
 from codedlight.cameras.camera import with_flaws
+from codedlight.cameras.catalogue import LINE_SENSORS, MODULATORS
 from codedlight.cameras.lisens.settings import LisensConfig
 from codedlight.cameras.patterned.blocks import Masks
 from codedlight.cameras.patterned.camera import PatternedCamera
-from codedlight.cameras.patterned.modulators import MODULATORS
 from codedlight.config.schema import DeviceEntry
-from codedlight.drivers import pylon_device, pylon_line, tcd1304
 from codedlight.drivers.simulated import VirtualBench
 from codedlight.drivers.simulated.flaws import LineFlaws
 from codedlight.drivers.simulated.line_bench import LineBench
-from codedlight.drivers.simulated.pylon_line import PylonLineEmulator
-from codedlight.drivers.simulated.tcd1304 import Tcd1304Emulator
 from codedlight.formats import Calibration, Journal
 from codedlight.patterns import PatternSet
 from codedlight.progress import Progress
 from codedlight.readings import ChannelAxis
 
 _USUAL_EXPOSURE_S = 0.01  # for which the virtual bench's levels hold
-LINE_SENSORS: dict[str, Driver[Any]] = {
-    "tcd1304": Driver(
-        tcd1304.open_transport,
-        tcd1304.Tcd1304,
-        tcd1304.Tcd1304Settings,
-        lambda bench, settings: Tcd1304Emulator(bench, settings.board),
-    ),
-    "pylon-line": Driver(
-        pylon_device.open_transport,
-        pylon_line.PylonLine,
-        pylon_line.PylonLineSettings,
-        lambda bench, _: PylonLineEmulator(bench),
-    ),
-}
 
 
 class LisensCamera(PatternedCamera[LisensConfig]):

@@ -2,50 +2,25 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from codedlight.calibration.detector import Memory
-from codedlight.cameras import Driver
+from codedlight.cameras.catalogue import DETECTORS, MODULATORS
 from codedlight.cameras.patterned import light_checks, settling
 from codedlight.cameras.patterned.camera import PatternedCamera
-from codedlight.cameras.patterned.modulators import MODULATORS
 from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.cameras.prompter import Ask
 from codedlight.cameras.spc.settings import SinglePixelConfig
 from codedlight.config.schema import BenchFile
-from codedlight.drivers import keysight, nidaq, photodiode
-from codedlight.drivers.simulated import Flaws, PhotodiodeEmulator, VirtualBench
-from codedlight.drivers.simulated.keysight import KeysightEmulator
-from codedlight.drivers.simulated.nidaq import NiDaqEmulator
+from codedlight.drivers.simulated import Flaws, VirtualBench
 from codedlight.errors import CaptureError, ConfigError
 from codedlight.formats import Calibration, Header, Journal
 from codedlight.patterns import PatternSet
 from codedlight.progress import Progress
 
-PHOTODIODES: dict[str, Driver[Any]] = {
-    "serial-photodiode": Driver(
-        photodiode.open_transport,
-        photodiode.SerialPhotodiode,
-        photodiode.PhotodiodeSettings,
-        lambda bench, settings: PhotodiodeEmulator(bench, settings.channels, settings.baud),
-    ),
-    "keysight-dmm": Driver(
-        keysight.open_transport,
-        keysight.KeysightMeter,
-        keysight.KeysightSettings,
-        lambda bench, settings: KeysightEmulator(bench, settings.simulated_faults, settings.limit_v, settings.mains_hz),
-    ),
-    "ni-daqmx": Driver(
-        nidaq.open_transport,
-        nidaq.NiDaq,
-        nidaq.NiDaqSettings,
-        lambda bench, settings: NiDaqEmulator(bench, settings.simulated_faults, settings.limit_v, settings.device),
-    ),
-}
-
 
 class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
-    drivers: ClassVar = {"modulator": MODULATORS, "detector": PHOTODIODES}
+    drivers: ClassVar = {"modulator": MODULATORS, "detector": DETECTORS}
 
     def __init__(self, file: BenchFile[SinglePixelConfig], ask: Ask | None, stack: ExitStack) -> None:
         super().__init__(file, ask, stack)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight.drivers.alp import AlpSettings
 from codedlight.drivers.simulated.alp_memory import Stored, pictures_of, row_bytes, stored
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.fault_injector import switched_on
@@ -261,3 +262,7 @@ class AlpEmulator:
             return now_s + 1e-4 + picture_s * np.arange(count)
         pulses = np.ceil(picture_s / self._period_s - 1e-9)
         return (now_s // self._period_s + 1 + pulses * np.arange(count)) * self._period_s
+
+
+def emulate(bench: VirtualBench, settings: AlpSettings) -> AlpEmulator:
+    return AlpEmulator(bench, settings.simulated_faults, settings.trigger_period_s)

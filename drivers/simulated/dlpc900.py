@@ -375,3 +375,7 @@ class Dlpc900Emulator:
             rows = height // self._board.blocks
             picture = picture.only_rows(first * rows, (first + count) * rows)
         return picture
+
+
+def emulate(bench: VirtualBench, settings: object) -> Dlpc900Emulator:
+    return Dlpc900Emulator(bench)

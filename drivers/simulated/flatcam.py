@@ -60,6 +60,7 @@ class VirtualFlatCam:
         rng, self._room_rng, self._noise_rng, self.screen_rng = np.random.default_rng(seed).spawn(4)
         self.actual = flaws.drawn(rng)
         """The true flaws, for tests and benchmarks."""
+        self.incomplete_frames = flaws.incomplete_frames
         self.optics = MaskOptics((height, width), self.sensor_shape, self.actual, rng)
 
         self.hot = np.argwhere(rng.random(self.sensor_shape) < flaws.hot_pixels)
@@ -160,3 +161,7 @@ def _overlaps(cells: NDArray[np.integer], pixels: NDArray[np.integer]) -> NDArra
     """The share of each cell that each pixel covers, given the edges of both."""
     covered = np.diff(np.clip(pixels, cells[:-1, None], cells[1:, None]))
     return np.divide(covered, np.diff(cells)[:, None], dtype=np.float32)
+
+
+def emulate(bench: VirtualFlatCam, settings: object) -> MonitorEmulator:
+    return MonitorEmulator(bench)

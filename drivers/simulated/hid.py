@@ -68,6 +68,6 @@ class HidEmulator:
             raise ValueError("not open")
 
 
-def transport(bench: VirtualBench, settings: Dlpc900HidSettings) -> HidTransport:
+def emulate(bench: VirtualBench, settings: Dlpc900HidSettings) -> HidTransport:
     """The real transport on the emulated library."""
     return HidTransport(HidEmulator(bench, settings.simulated_faults), settings)

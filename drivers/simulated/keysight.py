@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from codedlight.drivers.keysight import KeysightSettings
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.fault_injector import switched_on
 from codedlight.drivers.simulated.sampler import Sampler
@@ -173,3 +174,7 @@ class KeysightEmulator:
             payload = payload[:-4]
         ending = b"" if "no-line-feed" in self.faults else b"\n"
         return head + payload + ending
+
+
+def emulate(bench: VirtualBench, settings: KeysightSettings) -> KeysightEmulator:
+    return KeysightEmulator(bench, settings.simulated_faults, settings.limit_v, settings.mains_hz)

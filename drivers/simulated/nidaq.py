@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from codedlight.drivers.nidaq import NiDaqSettings
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.fault_injector import switched_on
 from codedlight.drivers.simulated.sampler import Sampler
@@ -234,3 +235,7 @@ class NiDaqEmulator:
 
     def Task(self) -> Task:
         return Task(self)
+
+
+def emulate(bench: VirtualBench, settings: NiDaqSettings) -> NiDaqEmulator:
+    return NiDaqEmulator(bench, settings.simulated_faults, settings.limit_v, settings.device)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight.drivers.photodiode import PhotodiodeSettings
 from codedlight.drivers.simulated.bench import VirtualBench
 
 _SAMPLE_US = 128
@@ -175,3 +176,7 @@ class PhotodiodeEmulator:
 def _line(numbers: list[int], prefix: bytes = b"") -> bytes:
     text = prefix + b",".join(b"%x" % number for number in numbers)
     return b"%s*%x\n" % (text, binascii.crc_hqx(text, 0xFFFF))
+
+
+def emulate(bench: VirtualBench, settings: PhotodiodeSettings) -> PhotodiodeEmulator:
+    return PhotodiodeEmulator(bench, settings.channels, settings.baud)

@@ -77,3 +77,7 @@ class ProjectorEmulator:
     def close(self) -> None:
         self.closed = True
         self._bench.display(None)
+
+
+def emulate(bench: VirtualBench, settings: object) -> ProjectorEmulator:
+    return ProjectorEmulator(bench)

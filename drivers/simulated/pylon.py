@@ -1,12 +1,12 @@
-"""A Basler area camera on the virtual FlatCam bench, with no vendor library."""
+"""A Basler area camera on a virtual bench, with no vendor library."""
 
 from collections import deque
 
 import numpy as np
 
 from codedlight.drivers.pylon_device import Grab
-from codedlight.drivers.simulated.flatcam import VirtualFlatCam
 from codedlight.drivers.simulated.pylon_features import PROCESSING, FeatureStore
+from codedlight.drivers.simulated.sensor import VirtualSensor
 from codedlight.errors import CaptureError, DeviceError
 
 _READOUT_S = 0.015
@@ -23,7 +23,7 @@ _CHOICES = {
 class PylonEmulator(FeatureStore):
     """The transport of a BGGR camera. It starts free-running, automatic and in sRGB, and will not grab like that."""
 
-    def __init__(self, bench: VirtualFlatCam) -> None:
+    def __init__(self, bench: VirtualSensor) -> None:
         self._bench = bench
         height, width = bench.sensor_shape
         self.identity = {"model": "virtual Bayer camera", "serial": "0"}
@@ -57,10 +57,14 @@ class PylonEmulator(FeatureStore):
             return None
         self._bench.clock.sleep(_READOUT_S)
         grabbed = self._buffers.popleft()
-        if grabbed.number in self._bench.actual.incomplete_frames:
+        if grabbed.number in self._bench.incomplete_frames:
             raise CaptureError("A frame arrived incomplete", "use a shorter cable, or lower the camera's bandwidth")
         return grabbed
 
     def stop(self) -> None:
         self.grabbing = False
         self._buffers.clear()
+
+
+def emulate(bench: VirtualSensor, settings: object) -> PylonEmulator:
+    return PylonEmulator(bench)

@@ -91,3 +91,7 @@ class PylonLineEmulator(FeatureStore):
     def stop(self) -> None:
         self.grabbing = False
         self._software_s = []
+
+
+def emulate(bench: LineBench, settings: object) -> PylonLineEmulator:
+    return PylonLineEmulator(bench)

@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from codedlight.drivers.simulated.line_bench import LineBench
+from codedlight.drivers.tcd1304 import Tcd1304Settings
 
 _ELEMENTS = 3694
 _FIRST_PIXEL = 32
@@ -87,3 +88,7 @@ class Tcd1304Emulator:
         for start in range(0, len(reply), _CHUNK):
             self._output.append((sent_s + start * 10 / self.baud, reply[start : start + _CHUNK]))
         self._output[-1] = (sent_s + len(reply) * 10 / self.baud, self._output[-1][1])
+
+
+def emulate(bench: LineBench, settings: Tcd1304Settings) -> Tcd1304Emulator:
+    return Tcd1304Emulator(bench, settings.board)

@@ -6,7 +6,7 @@ from types import SimpleNamespace as Fake
 import pytest
 import usb.core
 
-from codedlight.cameras.patterned.modulators import MODULATORS
+from codedlight.cameras.catalogue import MODULATORS
 from codedlight.drivers import alp_library
 from codedlight.drivers.contracts import SYSTEM_CLOCK
 from codedlight.drivers.simulated.alp import AlpEmulator

@@ -7,7 +7,7 @@ from PIL import Image
 
 import codedlight as cl
 from codedlight.calibration.registration import psnr
-from codedlight.cameras.flatcam.camera import SENSORS
+from codedlight.cameras.catalogue import AREA_CAMERAS
 from codedlight.drivers.pylon import PylonCamera, PylonSettings
 from codedlight.drivers.pylon_device import EMULATOR_SERIAL, PylonDevice
 from codedlight.drivers.simulated.pylon import PylonEmulator
@@ -141,9 +141,9 @@ def test_the_vendors_emulator_delivers_each_frame_bit_for_bit_and_retakes_broken
 
 
 def test_a_flatcam_is_calibrated_through_the_vendors_emulator(vendor, small_bench, tmp_path, monkeypatch):
-    fed = copy.copy(SENSORS["pylon"])
+    fed = copy.copy(AREA_CAMERAS["pylon"])
     fed.emulate = lambda virtual, settings: FedByTheBench(virtual, tmp_path / "frames")
-    monkeypatch.setitem(SENSORS, "pylon", fed)
+    monkeypatch.setitem(AREA_CAMERAS, "pylon", fed)
     detector = {"size": [96, 112], "exposure_s": 0.0001}
     with small_bench(detector=detector, calibration={"pictures": 0, "frames": 1}) as bench:
         run = bench.capture(tmp_path / "run.h5", bench.calibrate())
