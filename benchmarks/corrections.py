@@ -74,7 +74,7 @@ def trial(seed: int, folder: Path, fault: str | None = None) -> Trial:
     return Trial(about, _error(image, scene), _error(plain, scene), faultless, findings, bool(problem.corrections))
 
 
-def main(sound_count: int = 2000, faulty_count: int = 1000, first: int = 100_000) -> None:
+def main(sound_count: int = 2000, faulty_count: int = 1000, first: int = 200_000) -> None:
     names = [*FAULTS]
     with tempfile.TemporaryDirectory() as folder:
         sound = [trial(seed, Path(folder)) for seed in range(first, first + sound_count)]

@@ -75,8 +75,8 @@ def _without_lamp(recording: Recording, course: Course) -> NDArray[np.bool_]:
     low = course.light.max(1) < _DARK
     if not 0 < low.sum() <= len(low) - FEWEST:
         return np.zeros_like(low)
-    if not recording.has_sums:
-        return low & bool(course.level.steps)
+    if not recording.has_sums:  # darkness that comes and goes may be the masks missing a point
+        return low & bool(course.level.steps) & (scipy.ndimage.label(low)[1] == 1)
     sums, differences = (recording.levels[low] @ signs for signs in ([1, 1], [1, -1]))
     noise = min(scatter(sums), 2 * recording.noise) if len(sums) > 2 else recording.noise
     silent = np.abs(differences) < 5 * noise + 2 * recording.floor

@@ -72,7 +72,8 @@ def _stuck_at(recording: Recording, value: float, stuck: NDArray[np.bool_]) -> I
 def _completed(recording: Recording, stuck: NDArray[np.bool_], sound: NDArray[np.bool_]) -> Iterator[Correction]:
     """Where only one half of a pair is stuck, the sums give it, unless they vary more than the differences."""
     stuck = stuck.reshape(-1, 2)
-    places = np.flatnonzero(sound)
+    above = np.abs(recording.sums - 2 * recording.levels[stuck][0])
+    places = np.flatnonzero(sound & (above >= np.quantile(above[sound], 0.9) / 2))  # dark counts are no guide
     for shot in np.flatnonzero(stuck.sum(1) == 1)[:_MOST_COMPLETED]:
         near = places[np.argsort(np.abs(places - shot))[:WINDOW]]
         middle = np.median(recording.sums[near]) / 2

@@ -160,6 +160,12 @@ def test_a_dark_count_in_a_dropout_is_no_reading(imported, rng):
     assert len(cl.pose(imported(pairs)).readings) == SIDE * SIDE - 12
 
 
+def test_dark_counts_after_the_lamp_dies_complete_no_pair(imported, rng):
+    pairs = 1.0 * rng.poisson(4000 * pairs_of(PHOTOGRAPH))
+    pairs[850:] = rng.poisson(0.15, pairs[850:].shape)
+    assert error(imported(pairs), PHOTOGRAPH) < 0.2
+
+
 def test_a_twentieth_of_the_readings_may_be_markers(imported, rng):
     readings = pairs_of(PHOTOGRAPH).ravel() + rng.normal(0, 0.02, 2 * SIDE * SIDE)
     readings[200 + rng.choice(1800, 100, replace=False)] = -9999
