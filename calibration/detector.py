@@ -34,8 +34,11 @@ class NoiseModel(NamedTuple):
         return np.sqrt(random / repeats + self.rounding_variance)
 
 
-def noise_model(readings: Values, samples: int) -> NoiseModel:
-    """Fit repeated readings (levels, repeats, channels), the first level dark, each the mean of `samples` samples."""
+def noise_model(readings: Values, samples: int, step: float = 1.0) -> NoiseModel:
+    """Fit repeated readings (levels, repeats, channels), the first level dark, each the mean of `samples` samples.
+
+    `step` is the finest step of a sample.
+    """
     means = readings.mean(1)
     variances = np.mean(np.diff(readings, axis=1) ** 2, axis=1) / 2  # neighbours' differences leave out the drift
     signal = means - means[0]
@@ -43,8 +46,8 @@ def noise_model(readings: Values, samples: int) -> NoiseModel:
     slope = (centred * variances).sum(0) / np.maximum((centred**2).sum(0), 1e-300)
     slope = np.clip(slope, 0, variances.mean(0) / np.maximum(signal.mean(0), 1e-300))
     # Noise of s steps in each sample damps the rounding error's fundamental by exp(-2 pi^2 s^2).
-    dither = np.maximum(samples * variances.mean(0) - 1 / 12, 0)
-    rounding = np.exp(-4 * np.pi**2 * dither) / 12
+    dither = np.maximum(samples * variances.mean(0) / step**2 - 1 / 12, 0)
+    rounding = np.exp(-4 * np.pi**2 * dither) * step**2 / 12
     return NoiseModel(means[0], variances.mean(0) - slope * signal.mean(0), slope, rounding)
 
 

@@ -209,6 +209,10 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
         `taken` has the blocks that are stored so far, those of an earlier attempt too, by their numbers.
         """
 
+    def measured_metadata(self, header: Header) -> Metadata:
+        """Return the metadata of `header`, with whatever its capture has measured so far."""
+        return header.metadata
+
     def first_displaced(self, header: Header, taken: Mapping[int, ReadingTable]) -> int | None:
         """Return the first of the blocks `taken` for `header` that shows the sample out of place, if it can tell."""
         return None

@@ -11,7 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import BaseModel
 
 from codedlight.config.base import validated
-from codedlight.config.schema import ROLES, DeviceEntry, Region, Role
+from codedlight.config.schema import ROLES, DeviceEntry, Region, Role, Timing
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Device, Modulator, Placement, centred
@@ -197,7 +197,7 @@ class Devices(ExitStack):
 
     @property
     def can_be_emulated(self) -> bool:
-        return all(driver.emulate for driver in self.drivers.values())
+        return all(driver.emulate and driver.device.rehearsable for driver in self.drivers.values())
 
     def reconnect(self) -> None:
         with suppress(DeviceError):
@@ -228,6 +228,12 @@ def placement_of(region: Region, array_shape: tuple[int, int]) -> Placement:
     placement = Placement(top, left, middle.pitch)
     placement.region(region.size, array_shape)
     return placement
+
+
+def with_usual_samples(timing: Timing, detector: Detector) -> Timing:
+    """A self-paced instrument may be slow, and often averages by itself. So by default it is asked once."""
+    once = detector.self_paced and "samples" not in timing.model_fields_set
+    return timing.model_copy(update={"samples": 1}) if once else timing
 
 
 def _driver(role: Role, name: str, own: Mapping[str, Driver[Any]]) -> Driver[Any]:

@@ -9,11 +9,20 @@ from codedlight.errors import CaptureError
 
 LONGEST_S = 2.0
 _WAITS_S = [0.0, *np.geomspace(0.01, LONGEST_S, 17).tolist()]
+_MOMENT_S = 0.05
 _LOOKS = 6
 _FLASHES = 8
 _FRESH = 0.01  # of the step between black and white
 _MARGIN = 1.25
 _MARGIN_S = 0.02  # a dropped frame adds 17 ms at 60 Hz
+
+
+def follows_at_once(show: Callable[[bool], None], look: Callable[[], float], clock: Clock) -> bool:
+    """Say whether readings need no wait at all. That takes a moment, and `measure_latency` takes many seconds."""
+    try:
+        return _Flashes(show, look, clock, _MOMENT_S).fresh_after(0.0, _FLASHES)
+    except CaptureError:  # nothing had arrived after that moment
+        return False
 
 
 def measure_latency(show: Callable[[bool], None], look: Callable[[], float], clock: Clock) -> float:
@@ -53,14 +62,17 @@ def check_latency(show: Callable[[bool], None], look: Callable[[], float], clock
 class _Flashes:
     """Knows the settled readings of black and white, and tests quicker ones against them."""
 
-    def __init__(self, show: Callable[[bool], None], look: Callable[[], float], clock: Clock) -> None:
+    def __init__(
+        self, show: Callable[[bool], None], look: Callable[[], float], clock: Clock, settled_s: float = LONGEST_S
+    ) -> None:
+        self._settled_s = settled_s
         self._show = show
         self._look = look
         self._clock = clock
         settled = []
         for white in (False, True):
             show(white)
-            clock.sleep(LONGEST_S)
+            clock.sleep(settled_s)
             settled.append([look() for _ in range(_LOOKS + 1)][1:])
         self._white = True
         self._levels = np.median(settled, axis=1)
@@ -83,7 +95,7 @@ class _Flashes:
             self._clock.sleep(wait_s)
             early = self._look()
             if abs(early - self._levels[int(self._white)]) > self._tolerance:
-                self._clock.sleep(LONGEST_S)
+                self._clock.sleep(self._settled_s)
                 self._levels[int(self._white)] = late = self._look()  # the lamp may only have drifted
                 if abs(early - late) > self._tolerance:
                     return False

@@ -116,6 +116,11 @@ class LiveView(ABC, Generic[CameraT]):
         """Read the meter off one block of a capture, touching no device."""
 
 
+def range_above(peak: float) -> float:
+    """Return the range for the meter of a detector with no known full scale: a power of ten, well above `peak`."""
+    return 10.0 ** math.ceil(math.log10(1.5 * abs(peak) or 1))
+
+
 def alignment_pattern(name: AlignmentPattern, shape: tuple[int, int]) -> NDArray[np.bool_]:
     """Return the mirror states. The letter is an F, which no flip or turn leaves the same."""
     rows, columns = np.ogrid[: shape[0], : shape[1]]

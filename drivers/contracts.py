@@ -130,6 +130,9 @@ class Device(ABC):
     identity: dict[str, str]
     """Model, firmware and the like: the same every time that this device is opened."""
 
+    rehearsable = True
+    """Whether its emulator takes about as long as it does, and so can time a dry run."""
+
     _open = False
 
     def __repr__(self) -> str:
@@ -331,7 +334,7 @@ class Detector(Device):
 
     reading_shape: tuple[int, ...]
     full_scale: float
-    """The highest ADC count."""
+    """The highest reading, or zero where it is not known."""
     sample_s: float
     """The time from one sample to the next."""
     exposure_s = 0.0
@@ -339,6 +342,15 @@ class Detector(Device):
     stamps_readings = True
     """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True
+    self_paced = False
+    """True where `sample_s` is only what was seen on opening. The dwell then leaves the samples out."""
+    flicker_hz = 0.0
+    """The rate at which the light flickers. A `self_paced` detector spans whole periods of it by itself."""
+
+    @property
+    def measured_step(self) -> float | None:
+        """The finest step of a sample, as far as the samples have shown it. None where the step is one count."""
+        return None
 
     @cached_property
     def channels(self) -> ChannelAxis:

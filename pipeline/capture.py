@@ -90,7 +90,9 @@ class _Capture:
         tables = self._camera.capture(self._header, wanted, self._taken)
         try:
             for place, table in enumerate(tables):
-                if len(self._camera.findings) > len(self._header.findings):
+                metadata = self._camera.measured_metadata(self._header)
+                if len(self._camera.findings) > len(self._header.findings) or metadata != self._header.metadata:
+                    self._header = replace(self._header, metadata=metadata)
                     self._save_header()
                 with self._writing():
                     self._taken.commit(wanted[place], table)

@@ -135,7 +135,8 @@ def _expect_valid(readings: Readings, count: int, detector: Detector) -> None:
     for name, kind in (("values", "f"), ("clipped", "b"), ("floored", "b")):
         array = getattr(readings, name)
         _expect((array.shape, array.dtype.kind) == (shape, kind), f"`{name}` is {array.dtype} {array.shape}.")
-    _expect(np.all(abs(readings.values) <= detector.full_scale), "A reading is not finite, or is past `full_scale`.")
+    top = detector.full_scale or np.finfo(float).max
+    _expect(np.all(abs(readings.values) <= top), "A reading is not finite, or is past `full_scale`.")
     _expect(readings.times_s.shape == (count,) and np.all(np.diff(readings.times_s) > 0), "`times_s` must rise.")
 
 
@@ -195,11 +196,12 @@ def _takes_any_convention(setup: _Setup) -> None:
 def _detector_limits(setup: _Setup) -> None:
     detector = setup.detector
     _expect(
-        detector.full_scale >= _FEWEST_COUNTS,
+        detector.full_scale >= _FEWEST_COUNTS or detector.measured_step,
         f"`full_scale` is {detector.full_scale:g}. Calibration takes one count for the finest step of a reading, so "
-        "give ADC counts or microvolts, and not volts.",
+        "give ADC counts or microvolts, or a `measured_step`.",
     )
-    _expect(detector.dwell_for(0.01, 2) >= 0.01 + 2 * detector.sample_s > 0.01, "`dwell_for` leaves too little time.")
+    busy_s = 0.01 if detector.self_paced else 0.01 + 2 * detector.sample_s
+    _expect(detector.sample_s > 0 and detector.dwell_for(0.01, 2) >= busy_s, "`dwell_for` leaves too little time.")
     with _must_raise("A reading of no samples", InputError):
         detector.take(0)
     if detector.takes_triggers:

@@ -76,14 +76,15 @@ def coefficients(
     memory: Memory | None = None,
     full_scale: float = 0.0,
     allowed: Corrections = ALL,
+    step: float | None = None,
 ) -> Coefficients:
-    """Correct the readings, and join pairs and repeats. `full_scale` is the detector's, if it is known."""
+    """Correct the readings, and join pairs and repeats. `full_scale` and `step` are the detector's, if known."""
     shape = table.readings.shape[1:]
     referenced = bool((table.pattern < 0).any())
     for name in {"pattern", "sign", "channel", "block" if referenced else "readings"} - table.columns.keys():
         raise InputError(f"The run has lost its column `{name}`; copy it again from its source.")
     if referenced:
-        readings = CorrectedReadings.uncorrected(table.readings, resolution(full_scale or 255))
+        readings = CorrectedReadings.uncorrected(table.readings, resolution(full_scale, step))
         rounding = _rounding(readings.values[:, 0], readings.step)
         table, readings = from_a_plain_detector(table, readings, memory, full_scale, allowed)
         level = _mean_level(readings.values, table.pattern >= 0, table.channel, passes)
@@ -131,7 +132,8 @@ def _rounding(readings: Values, step: float) -> float:
 
     The sums of pairs cannot show it, because their halves round in opposite directions.
     """
-    return step / np.sqrt(12) if np.mean(readings % step == 0) > _UNDITHERED else 0.0
+    steps = readings / step
+    return step / np.sqrt(12) if np.mean(np.abs(steps - np.rint(steps)) < 1e-9) > _UNDITHERED else 0.0
 
 
 def _smallest_step(readings: NDArray[np.number]) -> float:

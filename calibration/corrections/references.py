@@ -50,9 +50,9 @@ class References:
         return values[0] + np.multiply.outer(fraction, values[1] - values[0])
 
 
-def resolution(full_scale: float) -> float:
-    """A detector's step: one count, unless its full scale is so small that it must be in volts."""
-    return 1.0 if full_scale >= 255 else full_scale / 2**16
+def resolution(full_scale: float, measured: float | None = None) -> float:
+    """A detector's step: the `measured` one, or else one count, unless its full scale shows that it gives volts."""
+    return measured or (full_scale / 2**16 if 0 < full_scale < 255 else 1.0)
 
 
 def blocks_by_colour(table: ReadingTable) -> dict[int, list[slice]]:

@@ -63,7 +63,7 @@ def calibrate(rig: Rig, settings: CalibrationSettings, journal: Journal, progres
 def _colour(rig: Rig, settings: CalibrationSettings, measure: Callable[[str, line_fit.Frames], Values]) -> _Colour:
     lit = np.arange(2 * _REPEATS) % 2 == 1
     levels = measure("levels", rig.uniform(lit))
-    model = detector.noise_model(np.stack([levels[~lit], levels[lit]]), rig.timing.samples)
+    model = detector.noise_model(np.stack([levels[~lit], levels[lit]]), rig.timing.samples, rig.step)
     white = levels[lit].mean(0) - model.offset
 
     def noise_at(share: float) -> float:

@@ -40,7 +40,9 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     assert patterns is not None
     assert header.setup is not None
     table = run.table()
-    found = coefficients(table, patterns, metadata.passes, metadata.meaning, None, metadata.full_scale, corrections)
+    found = coefficients(
+        table, patterns, metadata.passes, metadata.meaning, None, metadata.full_scale, corrections, metadata.step
+    )
     findings = (*found.findings, *move_findings(header, table))
     kept = found.kept(patterns.pixels, ratio)
     lines = found.values[kept].swapaxes(0, 1)  # colours, patterns, pixels

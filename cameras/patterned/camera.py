@@ -27,7 +27,7 @@ from codedlight.drivers.contracts import Detector, Modulator
 from codedlight.drivers.simulated import ARRAY_SHAPE, Flaws, VirtualBench
 from codedlight.errors import InputError
 from codedlight.findings import Finding
-from codedlight.formats import Calibration, Header
+from codedlight.formats import Calibration, Header, Metadata
 from codedlight.patterns import BlockLimits, PatternSet, Selection, Strategy
 from codedlight.readings import Meaning, ReadingTable
 
@@ -177,6 +177,13 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             return taken[min(taken)]
         last_colour = taken[max(taken)].channel[0]
         return next(table for table in taken.values() if table.channel[0] == last_colour)
+
+    def measured_metadata(self, header: Header) -> Metadata:
+        step = self.rig.detector.measured_step
+        stored = PatternedMetadata.of(header)
+        if step is None or (stored.step and stored.step <= step):
+            return header.metadata
+        return stored.model_copy(update={"step": step})
 
     def first_displaced(self, header: Header, taken: Mapping[int, ReadingTable]) -> int | None:
         move = stored_move(header, taken.values())

@@ -70,7 +70,7 @@ def _contrast(rig: Rig) -> Finding:
     if not response.seen or light < _LEAST_SIGNAL * response.noise:
         return judged("contrast", measured, True, "Check the lamp, the lens cap and the alignment, or raise the gain.")
     remedy = "Shut out stray light, and keep the light of the off mirrors away from the detector."
-    stray = dark > 0.1 * rig.detector.full_scale and light < _LEAST_CONTRAST * dark and not response.droop
+    stray = 0 < 0.1 * rig.detector.full_scale < dark and light < _LEAST_CONTRAST * dark and not response.droop
     return judged("contrast", measured, stray, remedy)
 
 
@@ -134,8 +134,9 @@ def _range(rig: Rig, channel: int) -> Iterator[Finding]:
         sixteenths = np.array([0, 1, 15, 16])[:, None, None]
         levels = _levels(rig, channel, (across + 3 * down) % 16 < sixteenths)
         clips = levels[3] - levels[2] < 0.1 * (levels[1] - levels[0])
-    top = float(rig.upright(np.array(rig.response.dark + rig.response.light))) / rig.detector.full_scale
-    measured = f"all on {'stops' if clips else 'is'} at {top:.0%} of full scale"
+    top = float(rig.upright(np.array(rig.response.dark + rig.response.light)))
+    level = f"{top / rig.detector.full_scale:.0%} of full scale" if rig.detector.full_scale else f"{top:.4g}"
+    measured = f"all on {'stops' if clips else 'is'} at {level}"
     yield judged("clipping", measured, clips, "The amplifier clips before the ADC does; dim the light.")
     if not clips:
         yield bend

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from codedlight.calibration.likelihood import spread
 from codedlight.cameras.patterned.blocks import LONGEST_LAG
 from codedlight.errors import CaptureError
+from codedlight.patterns.walsh import shuffled
 from codedlight.readings import Values
 
 FLASHES = np.array([bit == "1" for bit in "00000111111111100000010110111000"])
@@ -71,6 +73,16 @@ class DetectorResponse:
                 "switch it to DC coupling",
                 code="coupling",
             )
+
+
+def staircase(shape: tuple[int, int]) -> NDArray[np.bool_]:
+    """Return frames that light half of the pixels, and then 1, 2, 4 and so on more.
+
+    Some of their readings are a single step of the detector apart, even where no noise moves between its steps.
+    """
+    pixels = shape[0] * shape[1]
+    counts = pixels // 2 + np.append(0, 2 ** np.arange((pixels // 2).bit_length()))
+    return np.reshape(shuffled(pixels, 0), shape) < counts[:, None, None]
 
 
 def response_of(plays: Values, step: float, channel: int = 0) -> DetectorResponse:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from codedlight.cameras import AlignmentPattern, LevelHistory, LiveUpdate, LiveView, Meter
-from codedlight.cameras.live import alignment_pattern
+from codedlight.cameras.live import alignment_pattern, range_above
 from codedlight.cameras.patterned.blocks import with_complements
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.patterned.pacing import COLOURS
@@ -131,7 +131,8 @@ class PatternedView(LiveView[PatternedT]):
             line = np.array([part.mean() for part in np.array_split(readings.mean(0), _LINE_POINTS) if part.size])
         history = np.array(times_s), np.array(levels)
         between = ("all on", "all off")
-        return Meter(readings.mean(), readings.max(), detector.full_scale, on, off, between, *history, line=line)
+        top = detector.full_scale or range_above(max(readings.max(), on))
+        return Meter(readings.mean(), readings.max(), top, on, off, between, *history, line=line)
 
     def _hold(self, pattern: AlignmentPattern) -> NDArray[np.bool_]:
         rig = self.rig

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.cameras.latency import LONGEST_S, check_latency, measure_latency
+from codedlight.cameras.latency import LONGEST_S, check_latency, follows_at_once, measure_latency
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, Readings
 from codedlight.errors import ClippingError, TriggerError
@@ -23,6 +23,11 @@ def joined_readings(parts: Sequence[Readings]) -> Readings:
     return Readings(**joined([vars(part) for part in parts]))
 
 
+def reading_s(detector: Detector, timing: Timing) -> float:
+    """The time that one reading takes. The dwell of a self-paced detector leaves its samples out."""
+    return max(timing.dwell_s or 0, timing.settle_s + timing.samples * detector.sample_s * detector.self_paced)
+
+
 def require_unclipped(readings: Readings, detector: Detector, inverted: bool = False) -> Readings:
     """With an `inverted` amplifier, too much light reads zero."""
     past = readings.floored if inverted else readings.clipped
@@ -31,7 +36,8 @@ def require_unclipped(readings: Readings, detector: Detector, inverted: bool = F
         clipped = int(past.reshape(count, -1).any(1).sum())
         found = f"{clipped} of {count} readings clip" if count > 1 else "A reading clips"
         lower = "`exposure_s`" if detector.exposure_s else "the gain"
-        limit = "zero" if inverted else f"the detector's full scale of {detector.full_scale:g}"
+        top = f"full scale of {detector.full_scale:g}" if detector.full_scale else "upper limit"
+        limit = "zero" if inverted else f"the detector's {top}"
         raise ClippingError(f"{found} at {limit}", f"dim the light or lower {lower}")
     return readings
 
@@ -114,7 +120,7 @@ class Stepped(Pacing):
         return frames
 
     def play(self) -> Readings:
-        if self.modulator.refresh_hz and not self._latency_tested:
+        if (self.modulator.refresh_hz or not self.modulator.latency_known) and not self._latency_tested:
             self._test_latency()
         times_s, steps = zip(*map(self._step, self._block), strict=True)
         self.modulator.stop()
@@ -124,7 +130,7 @@ class Stepped(Pacing):
         timing = self._timing
         latency_s = self.modulator.latency_s
         assert timing.dwell_s is not None
-        hold_s = latency_s + 3 * timing.dwell_s + _SLACK_S
+        hold_s = latency_s + 3 * reading_s(self.detector, timing) + _SLACK_S
         self.modulator.show(frame, self.placed(frame), hold_s, self._led)
         shown_s = self.clock.now()
         self.clock.sleep(latency_s + timing.settle_s)
@@ -158,6 +164,8 @@ class Stepped(Pacing):
         led = self._led and max(COLOURS, key=brightness)
         if self.modulator.latency_known:
             check_latency(partial(show, led), level, self.clock, self.modulator.latency_s)
+        elif not self.modulator.refresh_hz and follows_at_once(partial(show, led), level, self.clock):
+            self.modulator.latency_s = 0.0
         else:
             self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock)
         self.modulator.latency_known = True

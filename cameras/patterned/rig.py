@@ -11,10 +11,17 @@ from numpy.typing import NDArray
 from codedlight.calibration.corrections.correction import lag_finding
 from codedlight.calibration.corrections.references import resolution
 from codedlight.calibration.detector import Memory
-from codedlight.cameras.devices import placement_of
+from codedlight.cameras.devices import placement_of, with_usual_samples
 from codedlight.cameras.patterned.blocks import REFERENCES
-from codedlight.cameras.patterned.detector_response import FLASHES, DetectorResponse, response_of
-from codedlight.cameras.patterned.pacing import COLOURS, Stepped, Triggered, joined_readings, require_unclipped
+from codedlight.cameras.patterned.detector_response import FLASHES, DetectorResponse, response_of, staircase
+from codedlight.cameras.patterned.pacing import (
+    COLOURS,
+    Stepped,
+    Triggered,
+    joined_readings,
+    reading_s,
+    require_unclipped,
+)
 from codedlight.cameras.patterned.settings import PatternedConfig
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Readings
@@ -86,17 +93,19 @@ class Rig:
         """Use these devices, which are the same ones opened again."""
         self.modulator = modulator
         self.detector = detector
+        detector.flicker_hz = modulator.refresh_hz
+        self._step_probed = detector.measured_step is None
         pacing = Stepped if self.stepped else Triggered
         self._pace = pacing(modulator, detector, self.placement, self.shape, self.clock)
 
     @property
     def step(self) -> float:
-        return resolution(self.detector.full_scale)
+        return resolution(self.detector.full_scale, self.detector.measured_step)
 
     @property
     def pace_s(self) -> float:
         """The time from one pattern to the next."""
-        return (self.timing.dwell_s or 0) + self.modulator.latency_s
+        return reading_s(self.detector, self.timing) + self.modulator.latency_s
 
     @property
     def middle_channel(self) -> int:
@@ -112,7 +121,8 @@ class Rig:
 
         Under a flickering light, a detector that samples instants takes enough of them to span whole periods.
         """
-        if self.modulator.refresh_hz and not self.detector.exposure_s:
+        timing = with_usual_samples(timing, self.detector)
+        if self.modulator.refresh_hz and not (self.detector.exposure_s or self.detector.self_paced):
             per_period = 1 / (self.modulator.refresh_hz * self.detector.sample_s)
             periods = max(1, math.ceil((timing.samples - 0.5) / per_period))
             timing = timing.model_copy(update={"samples": round(periods * per_period)})
@@ -159,10 +169,13 @@ class Rig:
         found = []
         self._rest_s = 0.0
         for channel in channels:
+            if not self._step_probed:
+                self.take(staircase(self.shape), channel)
             self.load(self.prepare(self.uniform(FLASHES)), channel)
             plays = [self.play_until_sound() for _ in range(1 if self.stepped else _FLASH_PLAYS)]
             self._floored = self._floored or bool(plays[0].floored.any())
             found.append(response_of(np.array([mean_levels(play.values) for play in plays]), self.step, channel))
+        self._step_probed = True
         self.response = max(found, key=lambda response: (response.seen, abs(response.light)))
         self._rest_s = 3 * self.response.disturbed * (self.timing.dwell_s or 0.0)
         return self.response

@@ -86,8 +86,12 @@ class PatternedConfig(BenchConfig):
 
 
 class PatternedMetadata(Metadata):
-    """`passes` colours were taken in turn. `full_scale` is the detector's, or zero where it is not known."""
+    """`passes` colours were taken in turn. `full_scale` is the detector's, or zero where it is not known.
+
+    `step` is the finest step of a sample, where it was measured and is not one count.
+    """
 
     meaning: Meaning
     passes: PositiveInt
     full_scale: float = 0.0
+    step: PositiveFloat | None = None

@@ -23,7 +23,9 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     calibrated = run.header.calibration.arrays if run.header.calibration else {}
     memory = Memory(*(calibrated[name] for name in Memory._fields)) if calibrated else None
     table = run.table()
-    found = coefficients(table, whole, metadata.passes, metadata.meaning, memory, metadata.full_scale, corrections)
+    found = coefficients(
+        table, whole, metadata.passes, metadata.meaning, memory, metadata.full_scale, corrections, metadata.step
+    )
     findings = (*found.findings, *move_findings(run.header, table))
     kept = found.kept(whole.pixels, ratio)
     patterns = whole.take(kept)
