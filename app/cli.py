@@ -2,8 +2,12 @@
 
 import atexit
 import gc
+import inspect
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,13 +17,37 @@ from codedlight.app import terminal
 from codedlight.app.commands import bench, hardware, importing, inpaint, live, runs, train
 from codedlight.errors import FORESEEN, message_of
 
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE.py", help="Run this file first, for its functions and what it registers."),
+]
+
+
+def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the option --plugin."""
+
+    @wraps(command)
+    def extended(plugin: list[Path] | None = None, **options: object) -> None:
+        for path in plugin or ():
+            from codedlight.pipeline.plugins import load_plugin
+
+            load_plugin(path)
+        command(**options)
+
+    signature = inspect.signature(command)
+    option = inspect.Parameter("plugin", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Plugins)
+    vars(extended)["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), option])
+    extended.__annotations__ = command.__annotations__ | {"plugin": Plugins}
+    return extended
+
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     *(bench.demo, bench.init, bench.run, bench.calibrate, bench.capture, bench.record, bench.check, live.live),
     *(hardware.devices, hardware.verify, hardware.shutdown),
     *(importing.import_file, runs.reconstruct, runs.report, runs.export, runs.info, inpaint.inpaint, train.train),
 ):
-    app.command(command.__name__.removesuffix("_file"))(command)
+    app.command(command.__name__.removesuffix("_file"))(_with_plugins(command))
 
 
 def _show_version(asked: bool) -> None:

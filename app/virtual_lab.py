@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from codedlight.cameras import Driver
 from codedlight.cameras.registry import load_bench
-from codedlight.config.schema import ROLES
+from codedlight.config.schema import ROLES, BenchSource
 from codedlight.drivers import alp, dlpc900_hid, dlpc900_usb, nidaq, pylon_device, screen_window, serial_port, visa
 from codedlight.drivers.contracts import Clock
 from codedlight.errors import InputError
 from codedlight.pipeline.bench import Bench
+from codedlight.pipeline.functions import naming
 
 _WAYS_TO_HARDWARE = (
     (alp, "load_library"),
@@ -53,7 +54,8 @@ class VirtualLab:
         open_bench = Bench.open
         connect = Driver.connect
 
-        def bench(source: str | Path, changes: Mapping[str, Any] | None = None, *more: Any, **named: Any) -> Bench:
+        def bench(source: BenchSource, changes: Mapping[str, Any] | None = None, *more: Any, **named: Any) -> Bench:
+            changes = naming(changes, named)
             if self._trace is not None:
                 named.setdefault("replay", self._trace)
             self._bench = self._stack.enter_context(open_bench(source, self._changes(source, changes), *more, **named))
@@ -116,7 +118,7 @@ class VirtualLab:
         np.save(path, values)
         return str(path)
 
-    def _changes(self, source: str | Path, changes: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    def _changes(self, source: BenchSource, changes: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
         if self._simulation is None:
             return changes
         config = load_bench(source, changes).config

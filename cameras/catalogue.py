@@ -54,6 +54,7 @@ MODULATORS = Catalogue(
         "dlpc900-hid": Listing("dlpc900:Dlpc900", "dlpc900_hid:Dlpc900HidSettings", "hid"),
         "alp4": Listing("alp:Alp", "alp:AlpSettings", "alp"),
         "screen": Listing("screen:Screen", "screen:ScreenSettings", "projector"),
+        "function": Listing("functions:FunctionModulator", "functions:ShowSettings", "functions"),
     }
 )
 """They show patterns to a detector."""
@@ -66,12 +67,26 @@ DETECTORS = Catalogue(
         "serial-photodiode": Listing("photodiode:SerialPhotodiode", "photodiode:PhotodiodeSettings", "photodiode"),
         "keysight-dmm": Listing("keysight:KeysightMeter", "keysight:KeysightSettings", "keysight"),
         "ni-daqmx": Listing("nidaq:NiDaq", "nidaq:NiDaqSettings", "nidaq"),
+        "function": Listing("functions:FunctionDetector", "functions:ReadSettings", "functions"),
+        "serial-text": Listing("serial_text:SerialText", "serial_text:SerialTextSettings", "text_board"),
+        "visa-meter": Listing("visa_meter:VisaMeter", "visa_meter:VisaMeterSettings", "visa_meter"),
+        "pm100": Listing("visa_meter:VisaMeter", "visa_meter:Pm100Settings", "visa_meter"),
+        "keithley": Listing("visa_meter:VisaMeter", "visa_meter:KeithleySettings", "visa_meter"),
     }
 )
 """They gather all the light behind a pattern."""
 
+MOTORS = Catalogue(
+    {
+        "function": Listing("functions:FunctionMotor", "functions:MoveSettings", "functions"),
+        "serial-motor": Listing("serial_motor:SerialMotor", "serial_motor:SerialMotorSettings", "text_board"),
+    }
+)
+"""They point a detector, or move the sample."""
+
 LINE_SENSORS = Catalogue(
     {
+        "function": Listing("functions:FunctionDetector", "functions:ReadSettings", "functions"),
         "tcd1304": Listing("tcd1304:Tcd1304", "tcd1304:Tcd1304Settings", "tcd1304"),
         "pylon-line": Listing("pylon_line:PylonLine", "pylon_line:PylonLineSettings", "pylon_line"),
     }

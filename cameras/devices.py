@@ -15,16 +15,22 @@ from codedlight.config.schema import ROLES, DeviceEntry, Region, Role, Timing
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Device, Modulator, Placement, centred
+from codedlight.drivers.motor import Motor
 from codedlight.drivers.tracing import Tap
 from codedlight.drivers.usb_ids import UNSUPPORTED
 from codedlight.errors import CaptureError, ConfigError, DeviceError, InputError, MissingDevicesError, finding_of
+from codedlight.formats.calibrations import differences
 from codedlight.registry import Registry, suggestion
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
 DeviceT = TypeVar("DeviceT", bound=Device)
-_CONTRACTS: tuple[type[Device], ...] = (Modulator, Detector, AreaCamera, BinarySensor, Device)
+_CONTRACTS: tuple[type[Device], ...] = (Modulator, Detector, AreaCamera, BinarySensor, Motor, Device)
 # How a device is reached, and how long it is waited for, say nothing about what it measures.
 _WIRING = {"port", "address", "timeout_s", "boot_s", "latency_s", "display"}
+_ANY_DEVICE = (
+    "Any instrument can serve as a Python function, as a board that prints numbers (`serial-text`) or as a VISA meter "
+    "(`visa-meter`): see docs/instruments.md. docs/own-device.md shows how to write a driver."
+)
 
 
 class Simulator(Protocol):
@@ -204,8 +210,10 @@ class Devices(ExitStack):
             self.close()
         reopened = {role: self.opened(role) for role in self.open}
         for role, device in reopened.items():
-            if device.identity != self.open[role].identity:
-                raise CaptureError(f"Another {role} answers in place of the one that was lost", "plug that one back in")
+            if changed := differences(self.open[role].identity, device.identity):
+                raise CaptureError(
+                    f"Another {role} answers in place of the one that was lost ({changed})", "plug that one back in"
+                )
         self.open = reopened
 
     def binding(self) -> dict[str, Any]:
@@ -248,7 +256,7 @@ def _driver(role: Role, name: str, own: Mapping[str, Driver[Any]]) -> Driver[Any
             if name.lower() in device.aliases:
                 raise ConfigError(str(device))
         known = [*own, *ADDED_DRIVERS[role].names()]
-        raise ConfigError(f"This camera has no {role} driver `{name}`; {suggestion(name, known)}")
+        raise ConfigError(f"This camera has no {role} driver `{name}`; {suggestion(name, known)} {_ANY_DEVICE}")
     for contract in {each.contract for each in own.values()}:
         if contract is not None and driver.contract is not contract:
             raise ConfigError(f"The driver `{name}` is no {contract.__name__}, which this camera's {role} must be.")

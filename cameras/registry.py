@@ -8,9 +8,10 @@ from codedlight.cameras.binary.kind import BinaryKind
 from codedlight.cameras.flatcam.kind import FlatCamKind
 from codedlight.cameras.kind import CameraKind
 from codedlight.cameras.lisens.kind import LisensKind
+from codedlight.cameras.scan.kind import ScanKind
 from codedlight.cameras.spc.kind import SinglePixelKind
 from codedlight.config.base import validated
-from codedlight.config.schema import PRESETS, BenchConfig, BenchFile
+from codedlight.config.schema import PRESETS, BenchConfig, BenchFile, BenchSource
 from codedlight.errors import ConfigError
 from codedlight.registry import Registry
 
@@ -19,7 +20,7 @@ CAMERAS = Registry[CameraKind[Any]](
     "codedlight.cameras",
     lambda item: isinstance(item, CameraKind),
     "an instance of `codedlight.CameraKind`",
-    {kind.name: kind for kind in (SinglePixelKind(), LisensKind(), FlatCamKind(), BinaryKind())},
+    {kind.name: kind for kind in (SinglePixelKind(), LisensKind(), FlatCamKind(), BinaryKind(), ScanKind())},
     "name",
 )
 
@@ -53,10 +54,13 @@ def preset_path(name: str) -> Path:
     return kind.preset
 
 
-def load_bench(source: str | Path, changes: Mapping[str, Any] | None = None) -> BenchFile[BenchConfig]:
-    """Read a bench file or a preset, and check it against its camera's schema. `changes` is merged into it."""
-    from codedlight.config.load import read_bench  # importing and reconstructing do without YAML
+def load_bench(source: BenchSource, changes: Mapping[str, Any] | None = None) -> BenchFile[BenchConfig]:
+    """Read a bench file, a preset or a script's sections, merge `changes` into it, and check it against its schema."""
+    from codedlight.config.load import read_bench, written_bench  # importing and reconstructing do without YAML
 
+    if isinstance(source, Mapping):
+        camera = ScanKind.name if "motor" in {**source, **(changes or {})} else SinglePixelKind.name
+        return _checked("The bench", *written_bench({"camera": camera}, source, changes or {}), Path.cwd())
     path = Path(source)
     folder = path.resolve().parent
     if not path.is_file():
@@ -68,11 +72,14 @@ def load_bench(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
             )
         path = preset_path(name)
         folder = Path.cwd()
-    text, content = read_bench(path, str(source), changes)
+    return _checked(str(source), *read_bench(path, str(source), changes), folder)
+
+
+def _checked(source: str, text: str, content: Any, folder: Path) -> BenchFile[BenchConfig]:
     named = content.get("camera") if isinstance(content, dict) else None
     kind = CAMERAS.get(str(named).lower())
     if kind is None:
         found = f", not {named!r}" if named else ""
         known = ", ".join(CAMERAS.names())
         raise ConfigError(f"{source} must name its camera in a line such as `camera: spc` ({known}){found}.")
-    return BenchFile(validated(kind.config_model, content | {"camera": kind.name}, str(source)), text, folder)
+    return BenchFile(validated(kind.config_model, content | {"camera": kind.name}, source), text, folder)

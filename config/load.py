@@ -1,6 +1,7 @@
 """Reads a bench file, with a script's changes to it."""
 
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,14 @@ def read_bench(path: Path, source: str, changes: Mapping[str, Any] | None) -> tu
         raise ConfigError(f"{source} is over 1 MB, so it is no bench file; `codedlight init` writes one.")
     text, content = parsed(path.read_bytes(), source)
     if isinstance(content, dict) and changes:
-        content = _merged(content, changes)
-        text = yaml.safe_dump(content, sort_keys=False)
+        return written_bench(content, changes)
     return text, content
+
+
+def written_bench(sections: Mapping[str, Any], *changes: Mapping[str, Any]) -> tuple[str, Any]:
+    """Return the text and the content of a bench file with these `sections`, and each of the `changes` merged in."""
+    content = reduce(_merged, changes, dict(sections))
+    return yaml.safe_dump(content, sort_keys=False), content
 
 
 def _merged(content: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The sections of the bench file that the cameras share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar, get_args
@@ -20,7 +21,9 @@ def _two_numbers(value: Any) -> Any:
 
 _DAY_S = 86_400
 PRESETS = Path(__file__).parent / "presets"
-Role = Literal["modulator", "detector"]
+BenchSource = str | Path | Mapping[str, Any]
+"""A bench file, a preset, or the sections of a bench file."""
+Role = Literal["modulator", "detector", "motor"]
 ROLES: tuple[Role, ...] = get_args(Role)
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(_two_numbers)]

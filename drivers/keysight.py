@@ -97,7 +97,7 @@ class KeysightMeter(Voltmeter):
         if len(fields) != 4 or fields[1] not in _OVERHEADS_S:
             raise DeviceError(
                 f"The instrument is a {' '.join(fields[:2])[:60]}, which is not supported",
-                f"set `address` to a Keysight {', '.join(_OVERHEADS_S)}",
+                f"set `address` to a Keysight {', '.join(_OVERHEADS_S)}, or choose `driver: visa-meter`",
             )
         return fields[1:]
 

@@ -11,7 +11,6 @@ UsbId = tuple[int, int]
 DLPC900: UsbId = (0x0451, 0xC900)
 KEYSIGHT_VENDORS = (0x2A8D, 0x0957)
 HID_ON_MACOS = "on macOS choose `driver: dlpc900-hid`, as libusb cannot claim the board there without privileges"
-_OWN_DRIVER = "docs/own-device.md shows how to add a driver"
 _DLPC350_LIMITS = "it takes no patterns over USB, and reads a DLPC900's commands differently"
 _DLPC350_REMEDY = "use a DLPC900 or a ViALUX ALP-4"
 
@@ -34,9 +33,13 @@ _DLPC350 = Unsupported(
 )
 UNSUPPORTED: dict[UsbId, Unsupported] = {
     (0x0451, 0x6401): _DLPC350,
-    (0x1313, 0x8078): Unsupported("Thorlabs PM100D", _OWN_DRIVER, ("pm100", "pm100d")),
-    (0x0683, 0x2108): Unsupported("DATAQ DI-2108", _OWN_DRIVER, ("dataq", "di-2108")),
 }
+METERS: dict[UsbId, tuple[str, str]] = {
+    (0x1313, 0x8078): ("Thorlabs PM100D", "pm100"),
+    (0x1313, 0x8072): ("Thorlabs PM100USB", "pm100"),
+    (0x05E6, 0x2100): ("Keithley 2100", "keithley"),
+}
+"""The name and the driver of each meter that answers queries."""
 
 
 def udev_remedy(vendor: int, product: int) -> str:

@@ -2,17 +2,20 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from codedlight.cameras import Camera, CameraKind, Forecast
 from codedlight.cameras.devices import Simulator, Wiring
 from codedlight.cameras.prompter import Ask, terminal_or_nobody
 from codedlight.cameras.registry import camera_kind, load_bench
-from codedlight.config.schema import BenchConfig
+from codedlight.config.schema import BenchConfig, BenchSource
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Detector, Modulator
@@ -22,6 +25,7 @@ from codedlight.formats import Calibration, CalibrationSource, Journal, Run, as_
 from codedlight.formats.calibrations import differences
 from codedlight.pipeline import dry_run
 from codedlight.pipeline.capture import capture
+from codedlight.pipeline.functions import holding, naming
 from codedlight.pipeline.recovery import recovering
 from codedlight.pipeline.wiring import open_tap
 from codedlight.progress import Progress, quietly
@@ -46,10 +50,13 @@ class Bench:
     @classmethod
     def open(
         cls,
-        source: str | Path,
+        source: BenchSource,
         changes: Mapping[str, object] | None = None,
         ask: Ask | Literal["terminal"] | None = "terminal",
         *,
+        detector: Callable[[], ArrayLike] | None = None,
+        modulator: Callable[[NDArray[np.bool_]], object] | None = None,
+        motor: Callable[[float, float], object] | None = None,
         trace: str | Path | None = None,
         replay: str | Path | None = None,
         every_device: bool = False,
@@ -58,13 +65,19 @@ class Bench:
 
         Parameters
         ----------
-        source : path or str
-            A bench file, or a preset such as ``sim-spc``.
+        source : path, str or mapping
+            A bench file, a preset such as ``sim-spc``, or a file's sections, such as ``{"region": {"size": 32}}``.
         changes : mapping, optional
             Settings that replace the file's, such as ``{"patterns": {"ratio": 0.1}}``.
         ask : callable or None, optional
             Is given each request to the person at the bench, and returns once it is done. By default requests go to
             the terminal. None means that nobody is there.
+        detector : callable, optional
+            ``read()`` returns the light now, as a number or a 1-D array, in any unit. It replaces the file's detector.
+        modulator : callable, optional
+            ``show(frame)`` displays booleans with the shape of the region, until its next call.
+        motor : callable, optional
+            ``move(x, y)`` goes to a position of a raster scan.
         trace : path, optional
             A new file, in which every exchange with the devices is recorded.
         replay : path, optional
@@ -72,7 +85,8 @@ class Bench:
         every_device : bool
             Try every device, also after one has failed, and name all that fail in one `MissingDevicesError`.
         """
-        file = load_bench(source, changes)
+        functions = {"detector": detector, "modulator": modulator, "motor": motor}
+        file = holding(load_bench(source, naming(changes, functions)), functions)
         kind = camera_kind(file.config.camera)
         with ExitStack() as stack:
             tap, ask = open_tap(stack, file.text, terminal_or_nobody() if ask == "terminal" else ask, trace, replay)
@@ -176,7 +190,7 @@ class Bench:
 
     @classmethod
     def forecast(
-        cls, source: str | Path, changes: Mapping[str, object] | None = None, calibration: CalibrationSource = None
+        cls, source: BenchSource, changes: Mapping[str, object] | None = None, calibration: CalibrationSource = None
     ) -> Forecast:
         """Like `dry_run`, but at a desk. It opens a device or a vendor's library only if no emulator can stand in.
 

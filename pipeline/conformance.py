@@ -15,6 +15,7 @@ from codedlight.config.schema import Role
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, Readings
+from codedlight.drivers.motor import Motor
 from codedlight.errors import CodedlightError, DeviceError, InputError, TriggerError
 from codedlight.pipeline.bench import Bench
 
@@ -249,6 +250,13 @@ def _sensor_frames(setup: _Setup) -> None:
         sensor.grab(0)
 
 
+def _motor_moves(setup: _Setup) -> None:
+    motor = setup.devices["motor"]
+    motor.move_to(*setup.config.scan.position(0, 0))
+    with _must_raise("A position that is not a number", InputError):
+        motor.move_to(math.nan, 0)
+
+
 class Suite(NamedTuple):
     """The checks of one kind of device, in order, and something harmless to ask of such a device."""
 
@@ -283,6 +291,7 @@ SUITES: dict[type | None, Suite] = {
         {"gives raw frames of its stated form": _camera_frames, "gives no stale frame": _follows_the_light},
         lambda camera: camera.grab(),
     ),
+    Motor: Suite({"goes to a position, and refuses nonsense": _motor_moves}, lambda motor: motor.get_ready()),
     BinarySensor: Suite({"gives packed frames and their sums": _sensor_frames}, lambda sensor: sensor.grab(1)),
 }
 

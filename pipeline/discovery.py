@@ -12,6 +12,7 @@ from serial.tools import list_ports
 
 from codedlight.cameras.devices import ADDED_DRIVERS
 from codedlight.drivers import alp_library, dlpc900_hid, nidaq, screen_window, serial_port, usb_ids, visa
+from codedlight.drivers.functions import FUNCTIONS
 from codedlight.errors import CodedlightError, DeviceError
 from codedlight.extras import import_extra
 
@@ -71,6 +72,9 @@ def _usb() -> _Found:
             driver = "dlpc900-hid" if sys.platform == "darwin" else "dlpc900"  # there libusb cannot claim the board
             yield "DLPC900", f"driver: {driver}, board: {boards}", problem
             boards += 1
+        elif ids in usb_ids.METERS:
+            name, driver = usb_ids.METERS[ids]
+            yield name, f"driver: {driver}, address: {_visa_name(device)}", problem
         elif ids[0] in usb_ids.KEYSIGHT_VENDORS:
             yield "Keysight instrument", f"driver: keysight-dmm, address: {_visa_name(device)}", problem
 
@@ -151,6 +155,8 @@ def _screens() -> _Found:
 
 
 def _added() -> _Found:
+    for name in FUNCTIONS:
+        yield "function", f"driver: function, name: {name}"
     for role, drivers in ADDED_DRIVERS.items():
         for name in drivers.names():
             try:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from codedlight.config.base import Settings
-from codedlight.config.schema import BenchConfig, DeviceEntry, Region, Timing
+from codedlight.config.schema import BenchConfig, DeviceEntry, Region, Role, Timing
 from codedlight.errors import ConfigError
 from codedlight.formats import Metadata
 from codedlight.patterns import ORDERS, PatternSet, StoredPatterns, hadamard_patterns, pattern_count
@@ -83,6 +83,15 @@ class PatternedConfig(BenchConfig):
     patterns: PatternSettings = PatternSettings()
     timing: Timing = Timing()
     colour: Literal["grey", "leds", "filters", "channels"] = "grey"
+
+    @property
+    def device_entries(self) -> dict[Role, DeviceEntry]:
+        """A function has no mirrors to count, so its frames have the size of the region."""
+        entries = super().device_entries
+        if self.modulator.driver == "function":
+            size = np.multiply(self.region.size, self.region.pitch or 1).tolist()
+            entries["modulator"] = self.modulator.model_copy(update={"size": size})
+        return entries
 
 
 class PatternedMetadata(Metadata):

@@ -24,7 +24,11 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
 
     def __init__(self, file: BenchFile[SinglePixelConfig], ask: Ask | None, stack: ExitStack) -> None:
         super().__init__(file, ask, stack)
-        if bool(self.rig.detector.reading_shape) != (self.config.colour == "channels"):
+        detector = self.rig.detector
+        if detector.self_paced and detector.reading_shape and self.config.colour == "grey":  # only opening it told
+            self.config = self.config.model_copy(update={"colour": "channels"})
+            self.rig.colour = "channels"
+        if bool(detector.reading_shape) != (self.config.colour == "channels"):
             raise ConfigError(
                 "`colour: channels` and a detector with several channels, such as one with `channels: 3`, go together; "
                 "set both or neither."

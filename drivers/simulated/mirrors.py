@@ -1,5 +1,6 @@
 """What a virtual modulator shows, and when."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -57,3 +58,11 @@ class Playback:
     triggered: NDArray[np.bool_]
     pulse_s: float = 20e-6
     """How long the trigger line stays high."""
+
+    @classmethod
+    def in_turn(cls, starts_s: Sequence[float], pictures: Sequence[Picture], now_s: float) -> Self:
+        """Plane 0 of each picture from its time until the next one's, in white light and without triggers."""
+        count = len(pictures)
+        starts = np.maximum(starts_s, now_s)
+        white = np.ones((count, 3), np.bool_)
+        return cls(list(pictures), 24 * np.arange(count), white, starts, np.append(starts[1:], np.inf), ~white[:, 0])

@@ -56,7 +56,11 @@ def test_an_operator_has_its_formula(name):
 def test_an_import_has_the_same_options_everywhere():
     function = inspect.signature(cl.import_file).parameters
     command = {parameter.name for parameter in typer.main.get_command(app).commands["import"].params}
-    assert function.keys() - {"path", "output"} == ImportOptions.model_fields.keys() == command - {"file", "output"}
+    assert (
+        function.keys() - {"path", "output"}
+        == ImportOptions.model_fields.keys()
+        == command - {"file", "output", "plugin"}
+    )
     assert all(function[name].default == field.default for name, field in ImportOptions.model_fields.items())
 
 

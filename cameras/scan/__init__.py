@@ -1,0 +1,1 @@
+"""A raster scanner: motors point one detector at one pixel after another."""
