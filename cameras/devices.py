@@ -15,6 +15,7 @@ from codedlight.config.schema import ROLES, DeviceEntry, Region, Role, Timing
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Device, Modulator, Placement, centred
+from codedlight.drivers.instrument import PHASES
 from codedlight.drivers.motor import Motor
 from codedlight.drivers.tracing import Tap
 from codedlight.drivers.usb_ids import UNSUPPORTED
@@ -239,9 +240,10 @@ def placement_of(region: Region, array_shape: tuple[int, int]) -> Placement:
 
 
 def with_usual_samples(timing: Timing, detector: Detector) -> Timing:
-    """A self-paced instrument may be slow, and often averages by itself. So by default it is asked once."""
-    once = detector.self_paced and "samples" not in timing.model_fields_set
-    return timing.model_copy(update={"samples": 1}) if once else timing
+    """A self-paced instrument may be slow, and often averages by itself. So by default it is asked least often."""
+    if not detector.self_paced or "samples" in timing.model_fields_set:
+        return timing
+    return timing.model_copy(update={"samples": PHASES if detector.flicker_hz else 1})
 
 
 def _driver(role: Role, name: str, own: Mapping[str, Driver[Any]]) -> Driver[Any]:

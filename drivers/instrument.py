@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 
 from codedlight.drivers.contracts import Clock, Detector, Readings, check_range
@@ -14,6 +13,11 @@ from codedlight.readings import ChannelAxis, Values
 
 OVER_RANGE = 9.9e37
 """What SCPI meters send for a reading beyond their range."""
+PHASES = 4
+"""How many samples it takes to cancel a flicker and its first harmonics."""
+_MOST_PHASES = 64
+_HARMONICS = 8
+_NOISE_TO_RIPPLE = 0.05
 _MOST_SAMPLES = 1_000_000
 _SHORTEST_S = 1e-6
 _KEPT_SAMPLES = 1024
@@ -89,7 +93,10 @@ class Instrument(Detector):
 
     def _timed_sample(self) -> tuple[float, Values]:
         """Return the next sample with its time, from any origin."""
-        return self._clock.now(), self._sample()
+        began_s = self._clock.now()
+        values = self._sample()
+        self._quickest_s = min(self._quickest_s, self._clock.now() - began_s)
+        return began_s, values
 
     def _get_acquainted(self, identity: dict[str, str]) -> None:
         """Take one sample, to learn how many values it has and how long it takes."""
@@ -134,25 +141,27 @@ class Instrument(Detector):
         floored = np.reshape(np.any(values == 0, axis=0), shape)
         return Readings(mean.reshape(shape), np.reshape(np.any(clipped, axis=0), shape), floored, np.zeros(1))
 
-    def _weighted_samples(self, count: int) -> tuple[Values, NDArray[np.float64]]:
-        """Under a flickering light go on to the end of a period, if the samples are quick enough to follow it."""
-        taken = [self._checked_sample() for _ in range(count)]
-        period_s = 1 / self.flicker_hz if self.flicker_hz else 0.0
-        if count == 1 and self._quickest_s < period_s / 2:
+    def _weighted_samples(self, count: int) -> tuple[Values, Values]:
+        """Under a flickering light, spread the samples over its phases, and weigh them so that the ripple cancels."""
+        if not self.flicker_hz:
+            return np.array([self._checked_sample()[1] for _ in range(count)]), np.full(count, 1 / count)
+        period_s = 1 / self.flicker_hz
+        taken = [self._checked_sample()]
+        quick = self._quickest_s < period_s / PHASES
+        while len(taken) < count or (quick and taken[-1][0] - taken[0][0] < period_s - self._quickest_s):
+            due_s = taken[-1][0] + period_s / (_MOST_PHASES if quick else min(count, PHASES))
+            self._wait_for(due_s, 0.0 if quick else period_s)
             taken.append(self._checked_sample())
-        span_s = taken[-1][0] - taken[0][0]
-        if not 0 < span_s < (len(taken) - 1) * period_s / 2:
-            return np.array([values for _, values in taken]), np.full(len(taken), 1 / len(taken))
-        end_s = taken[0][0] + math.ceil(span_s / period_s) * period_s
-        while taken[-1][0] < end_s and len(taken) < _MOST_SAMPLES:
-            taken.append(self._checked_sample())
-        times_s = np.array([time_s for time_s, _ in taken])
-        return np.array([values for _, values in taken]), trapezoid_weights(times_s, min(end_s, times_s[-1]))
+        phases = np.array([time_s - taken[0][0] for time_s, _ in taken]) / period_s
+        return np.array([values for _, values in taken]), ripple_free_weights(phases)
+
+    def _wait_for(self, due_s: float, period_s: float) -> None:
+        """Wait until `due_s`. If that has passed and there is a period, wait until its phase comes round again."""
+        left_s = due_s - self._clock.now()
+        self._clock.sleep(left_s % period_s if period_s else left_s)
 
     def _checked_sample(self) -> tuple[float, Values]:
-        began_s = self._clock.now()
         time_s, values = self._timed_sample()
-        self._quickest_s = min(self._quickest_s, self._clock.now() - began_s)
         if values.size != self._size:
             raise DeviceError(
                 f"{self.noun} gave {values.size} values, and {self._size} before", "have it give as many every time"
@@ -160,9 +169,13 @@ class Instrument(Detector):
         return time_s, values
 
 
-def trapezoid_weights(times_s: NDArray[np.float64], end_s: float) -> NDArray[np.float64]:
-    """Return the weights that average the straight lines between samples, from the first time to `end_s`."""
-    gaps_s = np.diff(times_s)
-    used_s = np.diff(np.minimum(times_s, end_s))
-    later = used_s**2 / (2 * np.where(gaps_s > 0, gaps_s, 1))
-    return (np.append(used_s - later, 0) + np.append(0, later)) / used_s.sum()
+def ripple_free_weights(phases: Values) -> Values:
+    """Return the weights that best cancel a periodic ripple in samples at these `phases`, counted in periods.
+
+    This is the least-squares mean for a ripple whose harmonics fall as 1 / n^2. Even phases get equal weights.
+    """
+    harmonics = np.arange(1, _HARMONICS + 1)
+    angles = 2 * np.pi * np.outer(phases, harmonics)
+    waves = np.hstack([np.cos(angles), np.sin(angles)]) / np.tile(harmonics, 2) ** 2
+    weights = 1 - waves @ np.linalg.solve(waves.T @ waves + _NOISE_TO_RIPPLE**2 * np.eye(2 * _HARMONICS), waves.sum(0))
+    return weights / weights.sum()

@@ -52,7 +52,6 @@ class SerialText(Instrument, Motor):
         self._forms: set[tuple[str, ...]] = set()
         self._lines_taken = itertools.count()
         self._answer_s = QUIET_S  # from the first line of an answer to its end
-        self._line_s = 0.0  # from one streamed reading to the next
         with self._opening():
             self._port.start()
             if has_position(settings.query):  # it cannot be asked until it is given a position
@@ -77,7 +76,7 @@ class SerialText(Instrument, Motor):
             )
         self._forms = {line.form for line in examples}
         if self._query is None:
-            self._line_s = self._time_of_a_streamed_reading()
+            self._quickest_s = self._time_of_a_streamed_reading()
         elif max(counts.values()) > _REPEATS:
             raise ConfigError(
                 "The board prints more readings than it is asked for, so an answer may be an old one",
@@ -133,8 +132,12 @@ class SerialText(Instrument, Motor):
 
     def _timed_sample(self) -> tuple[float, Values]:
         if self.settings.query is None:
-            return next(self._lines_taken) * self._line_s, self._sample()
+            return next(self._lines_taken) * self._quickest_s, self._sample()
         return super()._timed_sample()
+
+    def _wait_for(self, due_s: float, period_s: float) -> None:
+        if self.settings.query is not None:  # a stream keeps its own time
+            super()._wait_for(due_s, period_s)
 
     def _sample(self) -> Values:
         if self.settings.query is not None:

@@ -251,7 +251,7 @@ def _sensor_frames(setup: _Setup) -> None:
 
 
 def _motor_moves(setup: _Setup) -> None:
-    motor = setup.devices["motor"]
+    motor = setup.devices.get("motor", setup.detector)
     motor.move_to(*setup.config.scan.position(0, 0))
     with _must_raise("A position that is not a number", InputError):
         motor.move_to(math.nan, 0)
@@ -304,6 +304,8 @@ def verify(bench: Bench) -> Iterator[Verdict]:
         camera.prompter.place("white")
     setup = _Setup(camera.devices.open, camera.config, camera.clock)
     contracts = {role: camera.devices.drivers[role].contract for role in camera.devices.open}
+    if getattr(setup.detector, "moves_when_read", False):  # it cannot be read without a position
+        contracts["detector"] = Motor
     suites = {role: SUITES[contract] for role, contract in contracts.items() if contract in SUITES}
     for role, suite in suites.items():
         for promise, check in suite.checks.items():

@@ -11,7 +11,7 @@ import numpy as np
 from codedlight.cameras import Camera, Forecast, Plan
 from codedlight.cameras.catalogue import DETECTORS, MOTORS
 from codedlight.cameras.prompter import Ask
-from codedlight.cameras.scan.checks import check_scanner, require_picture
+from codedlight.cameras.scan.checks import check_scanner, contrast
 from codedlight.cameras.scan.scanner import REPEATS, Scanner, noise_of
 from codedlight.cameras.scan.settings import ScanConfig, ScanMetadata
 from codedlight.config.schema import BenchFile
@@ -93,7 +93,8 @@ class ScanCamera(Camera[ScanConfig, ScanBench]):
     ) -> Iterator[ReadingTable]:
         scanner = self.scanner
         probe = scanner.quick_test()
-        require_picture(probe, self.record)
+        if not (finding := contrast(probe)).sound:  # a blank stretch of the scene looks the same as a dead bench
+            self.record(finding)
         epoch_s = time.time() - self.clock.now()
         earlier = _reference_rows(taken[max(taken)]) if taken else None
         pixel = int(earlier.pattern[0]) if earlier else probe.reference
@@ -102,6 +103,7 @@ class ScanCamera(Camera[ScanConfig, ScanBench]):
         last = head
         for block in wanted:
             pixels = scanner.path(range(block * _ROWS, min((block + 1) * _ROWS, scanner.shape[0])))
+            scanner.approach(pixels[0])
             readings, times_s = scanner.visit(pixels)
             last = self._reference(pixel, epoch_s, last)
             rows = ReadingTable(readings, pixels, np.ones(len(pixels), np.int8), times_s=epoch_s + times_s)

@@ -1,6 +1,6 @@
 """The checks of a scanner, with whatever is in view."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,31 +11,25 @@ from codedlight.findings import Finding
 from codedlight.readings import mean_levels
 
 _DRIFT_TEST_S = 20.0
-_LEAST_CONTRAST = 8  # times the noise, from the darkest pixel to the brightest
 _HARMLESS_SHIFT = 1.0  # pixels, up to which a correction loses little
+_CLEARLY_BETTER = 0.5
 _TESTED_ROWS = 3
 
 
-def _contrast(probe: Probe) -> Finding:
+def contrast(probe: Probe) -> Finding:
     return judged(
         "contrast",
         f"the diagonal reads from {probe.levels.min():.4g} to {probe.levels.max():.4g}, with a noise of "
         f"{probe.noise:.2g}",
-        np.ptp(probe.levels) <= _LEAST_CONTRAST * probe.noise,
+        probe.blank,
         "Unless the scene is blank there, check the light, the lens cap and that the motors turn.",
         "doubtful",
     )
 
 
-def require_picture(probe: Probe, record: Callable[[Finding], object]) -> None:
-    """A scan cannot tell a blank stretch of the scene from a dead bench, so it only notes one."""
-    if not (finding := _contrast(probe)).sound:
-        record(finding)
-
-
 def check_scanner(scanner: Scanner, serpentine: bool) -> Iterator[Finding]:
     probe = scanner.quick_test()
-    yield _contrast(probe)
+    yield contrast(probe)
     yield judged("settling", f"each pixel needs a wait of {scanner.wait_s:g} s")
     started_s = scanner.clock.now()
     first = _light(scanner, probe.reference)
@@ -57,7 +51,7 @@ def _backlash(scanner: Scanner) -> Finding:
     rows = np.array([mean_levels(scanner.visit(path)[0]) for path in (forth, forth[::-1], forth)])
     rows[1] = rows[1, ::-1]
     found = row_shift(rows, np.arange(_TESTED_ROWS) % 2 == 1)
-    pixels = abs(found.pixels) if found else 0.0
+    pixels = abs(found.pixels) if found.misfit < _CLEARLY_BETTER else 0.0
     return judged(
         "backlash",
         f"a row that is scanned backwards lies {pixels:.2g} pixels aside",

@@ -49,7 +49,7 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     image = values[scanned][np.argsort(table.pattern[scanned])].reshape(rows, shape[1], -1)
     backwards = np.arange(rows) % 2 == 1
     shift = row_shift(image.mean(2), backwards) if metadata.serpentine and "lag" in corrections else None
-    if shift:
+    if shift and shift.evidence > MARGIN:
         image = aligned(image, backwards, shift.pixels)
         seen = f"The rows that were scanned backwards lay {abs(shift.pixels):.2g} pixels aside, which was undone."
         findings.append(Finding("backlash", "corrected", seen, "`scan.serpentine: false` gives a sharper image."))

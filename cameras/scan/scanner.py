@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration.corrections.references import resolution
+from codedlight.calibration.likelihood import spread
 from codedlight.cameras.devices import Devices, with_usual_samples
 from codedlight.cameras.scan.settings import ScanConfig
 from codedlight.drivers.contracts import Detector
 from codedlight.drivers.motor import Motor
 from codedlight.errors import CaptureError, ClippingError, ConfigError
 from codedlight.findings import Finding
-from codedlight.readings import Values, mean_levels
+from codedlight.readings import Values
 
 Pixels = NDArray[np.intp]
 """Places in the image, counted row by row."""
@@ -21,6 +22,9 @@ _FIRST_WAIT_S = 0.01
 _LONGEST_WAIT_S = 3.0
 _TESTED_PIXELS = 32
 _UNSETTLED = 0.01  # of the contrast
+_LEAST_CONTRAST = 8  # times the noise, from the darkest pixel to the brightest
+_LONGEST_JUMP_S = 10.0
+_LOOKS = 10
 _RUN_UP = 4  # pixels, which take up the play in the gears
 REPEATS = 4
 
@@ -39,6 +43,10 @@ class Probe(NamedTuple):
     pixels: Pixels
     levels: Values
     noise: float
+
+    @property
+    def blank(self) -> bool:
+        return bool(np.ptp(self.levels) <= _LEAST_CONTRAST * self.noise)
 
     @property
     def reference(self) -> int:
@@ -143,12 +151,10 @@ class Scanner:
         given_s = self.wait_s
         pixels = self._diagonal()
         while True:
-            early, late = np.array([self._early_and_late(pixel) for pixel in pixels]).T
-            self.clock.sleep(len(pixels) * self.wait_s)  # for a motor that has fallen behind
-            noise = noise_of(mean_levels(self.repeated(4 * REPEATS)))
-            brighter = np.sqrt(max(np.abs(late).max() / max(abs(late[-1]), self.step), 1))  # as shot noise grows
-            allowed = _UNSETTLED * np.std(late) + 3 * noise * brighter + self.step
-            if np.sqrt(np.mean((late - early) ** 2)) <= allowed:
+            early, late, again = np.array([self._early_and_late(pixel) for pixel in pixels]).T
+            probe = Probe(pixels, late, float(spread(again - late) / np.sqrt(2)) + self.step / 4)
+            allowed = _UNSETTLED * np.std(late) + 3 * probe.noise
+            if np.sqrt(np.mean((late - early) ** 2)) <= allowed and not (probe.blank and self._still_coming(probe)):
                 break
             self.wait_s = max(2 * self.wait_s, _FIRST_WAIT_S)
             if self.wait_s > max(_LONGEST_WAIT_S, given_s):
@@ -161,7 +167,16 @@ class Scanner:
         if self.wait_s > given_s:
             seen = f"The readings had not settled after a move, so each pixel waited for {self.wait_s:g} s."
             self._record(Finding("settling", "corrected", seen))
-        return Probe(pixels, late, noise)
+        return probe
+
+    def _still_coming(self, probe: Probe) -> bool:
+        """Motors that had yet to reach the diagonal also show it as blank. So watch for a while."""
+        for _ in range(_LOOKS):
+            self.clock.sleep(_LONGEST_JUMP_S / _LOOKS)
+            level = float(self.read().mean())
+            if abs(level - probe.levels[-1]) > _LEAST_CONTRAST * probe.noise + _UNSETTLED * abs(level):
+                return True
+        return False
 
     def _diagonal(self) -> Pixels:
         """Neighbouring pixels that run through the middle of the image."""
@@ -169,11 +184,12 @@ class Scanner:
         rows, columns = (np.clip((side - count) // 2 + np.arange(count), 0, side - 1) for side in self.shape)
         return rows * self.shape[1] + columns
 
-    def _early_and_late(self, pixel: int) -> tuple[float, float]:
+    def _early_and_late(self, pixel: int) -> tuple[float, float, float]:
+        """The third reading follows the second at once, and shows the noise."""
         self.go(pixel)
         early = self.read()
         self.clock.sleep(max(self.wait_s, 2 * _FIRST_WAIT_S))
-        return float(early.mean()), float(self.read().mean())
+        return float(early.mean()), float(self.read().mean()), float(self.read().mean())
 
 
 def noise_of(repeats: Values) -> float:

@@ -26,7 +26,7 @@ patterns:
 
 timing:
   settle_s: 0.001         # wait after each pattern, for the meter's filter
-  samples: 1              # queries averaged in each reading
+  # samples: 8            # queries averaged in each reading; by default 1, or 4 under a projector
 
 calibration:
   repeats: 1              # of each pattern on the white target

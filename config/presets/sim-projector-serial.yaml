@@ -25,7 +25,7 @@ patterns:
   ratio: 0.5              # patterns per pixel; leave it out to show them all
 
 timing:
-  samples: 1              # at least so many; a quick board is asked for a whole frame of the projector
+  samples: 4              # for each pattern, spread over a frame of the projector; a quick board gives more
 
 calibration:
   repeats: 1              # of each pattern on the white target

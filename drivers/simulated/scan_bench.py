@@ -19,6 +19,7 @@ _FINE_PITCH = 8
 class ScanFlaws(Flaws):
     """The further flaws of a scanner. Levels hold for one pixel of a white target."""
 
+    light_level: float = Field(0.65, ge=0, description="The signal from a white target.")
     backlash: float = Field(0.5, ge=0, le=16, description="The play in the gears of each axis, in pixels.")
     pixel_s: float = Field(0.015, ge=0, description="How long the motors take to travel one pixel.")
 
