@@ -2,8 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -13,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BeforeValidator, Field
 
 from codedlight.drivers.alp_library import BAD_PARAMETER, AlpLink, Code, load_library
-from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Modulator, Placement, microseconds
+from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Placement, microseconds
 from codedlight.drivers.fault_switches import FaultSwitches
-from codedlight.drivers.idle_timer import IdleTimer
+from codedlight.drivers.idle_timer import IdlingModulator
 from codedlight.errors import DeviceError, InputError
 
 _PACKED_ROWS = {1024: (128, 0), 1400: (176, 8), 1920: (256, 0)}  # by width: bytes in a row, unused bits before it
@@ -58,7 +57,7 @@ def open_transport(settings: AlpSettings) -> Any:
     return load_library(settings.version, settings.library)
 
 
-class Alp(Modulator):
+class Alp(IdlingModulator):
     """An ALP-4 that shows binary pictures with no dark phase. Its synch output pulses as each one appears.
 
     When nothing has been shown for a while, and on closing, its mirrors are released to their flat state.
@@ -69,16 +68,15 @@ class Alp(Modulator):
     """How many pictures are expanded to mirrors at a time, which bounds the memory of an upload."""
 
     def __init__(self, transport: Any, settings: AlpSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
+        super().__init__(clock)
         self.settings = settings
-        self._clock = clock
         self._sequence: ctypes.c_uint32 | None = None
         self._duration_range_s: tuple[float, float] | None = None  # the least and the most that the loaded block takes
         self._started_s: float | None = None
         self._following = False
         self._floating = True  # as the last program may have left the mirrors
-        self._idle_timer = IdleTimer(clock, self._float_mirrors)
         link = self._link = AlpLink(transport, settings.serial)
-        with self._opening(), self._idle_timer.held():
+        with self._opening(), self._exclusive():
             inquire = partial(link.inquire, "AlpDevInquire")
             dmd_type = inquire(Code.DMD_TYPE)
             if dmd_type in _UNUSABLE_DMDS:
@@ -96,34 +94,25 @@ class Alp(Modulator):
             link.call("AlpDevControl", Code.TRIGGER_EDGE, Code[f"EDGE_{settings.trigger_edge.upper()}"])
             self.min_dwell_s = link.inquire("AlpSeqInquire", self._allocate(1), Code.MIN_PICTURE_TIME) / 1e6
 
-    def _float_mirrors(self) -> None:
+    def _enter_idle(self) -> None:
         self._halt()
         self._floating = True
         self._link.call("AlpDevControl", Code.DMD_MODE, _POWER_FLOAT, tolerate=BAD_PARAMETER)  # old libraries cannot
 
+    def _leave_idle(self) -> None:
+        if self._floating:
+            self._link.call("AlpDevControl", Code.DMD_MODE, _RESUME, tolerate=BAD_PARAMETER)
+            self._floating = False
+
+    def _playing_until_s(self) -> float | None:
+        """That is when `wait` would give up on it."""
+        if self._started_s is None or self._duration_range_s is None:
+            return None
+        return self._started_s + self._duration_range_s[1] + self.settings.timeout_s
+
     def get_ready(self) -> None:
-        self._require_open()
-        with self._idle_timer.held():
-            if self._floating:
-                self._link.call("AlpDevControl", Code.DMD_MODE, _RESUME, tolerate=BAD_PARAMETER)
-                self._floating = False
-            self._put_off_floating()
-
-    def _put_off_floating(self) -> None:
-        """The mirrors are in use until now, or until `wait` would give up on the block that is playing."""
-        until_s = self._clock.now()
-        if self._started_s is not None and self._duration_range_s is not None:
-            until_s = max(until_s, self._started_s + self._duration_range_s[1] + self.settings.timeout_s)
-        self._idle_timer.in_use_until(until_s)
-
-    @contextmanager
-    def _in_use(self) -> Iterator[None]:
-        with self._idle_timer.held():
-            self.get_ready()
-            try:
-                yield
-            finally:
-                self._put_off_floating()
+        with self._in_use():
+            pass
 
     def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> PackedBlock:
         """Pack bits where the layout of a packed row is known. Other arrays take a byte for each mirror."""
@@ -223,7 +212,7 @@ class Alp(Modulator):
         self.stop()
 
     def _is_playing(self) -> bool:
-        with self._idle_timer.held():
+        with self._exclusive():
             return self._link.inquire("AlpProjInquire", Code.PROJ_STATE) != Code.PROJ_IDLE
 
     def _stalled(self) -> DeviceError:
@@ -236,8 +225,7 @@ class Alp(Modulator):
         )
 
     def stop(self) -> None:
-        self._require_open()
-        with self._idle_timer.held():
+        with self._exclusive():
             if self._started_s is not None:
                 self._idle_timer.in_use_until(self._clock.now())
             self._halt()
@@ -248,14 +236,10 @@ class Alp(Modulator):
 
     def park(self) -> None:
         """Release the mirrors to their flat state, and close the device."""
-        with self, self._idle_timer.held():
+        with self, self._exclusive():
             self.stop()
             self._link.call("AlpDevControl", Code.DMD_MODE, _POWER_FLOAT)
 
-    def _stop_idle_timer(self) -> None:
-        with self._idle_timer.held():
-            self._idle_timer.cancel()
-
     def _closing_steps(self) -> list[Callable[[], object]]:
         """A board that is not freed cannot be found by the next program."""
-        return [self._stop_idle_timer, self._float_mirrors, self._free_sequence, partial(self._link.call, "AlpDevFree")]
+        return [self._enter_idle, self._free_sequence, partial(self._link.call, "AlpDevFree")]

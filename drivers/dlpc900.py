@@ -1,8 +1,7 @@
 """TI's DLPC900 (LightCrafter 6500, 9000 and 670S) in pattern on-the-fly mode."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
@@ -14,11 +13,11 @@ from pydantic import Field, field_validator
 from codedlight.config.base import Settings
 from codedlight.drivers import dlpc900_protocol as protocol
 from codedlight.drivers import dlpc900_setup as setup
-from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Led, Modulator, Placement, microseconds
+from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Led, Placement, microseconds
 from codedlight.drivers.dlpc900_image import PLANES, encode_image
-from codedlight.drivers.dlpc900_protocol import Command, Link, ReportTransport
+from codedlight.drivers.dlpc900_protocol import Command, Link, Refused, ReportTransport
 from codedlight.drivers.dlpc900_usb import UsbTransport
-from codedlight.drivers.idle_timer import IdleTimer
+from codedlight.drivers.idle_timer import IdlingModulator
 from codedlight.errors import InputError
 
 _MIN_US, _MAX_US = 105, 2**24 - 1
@@ -65,7 +64,7 @@ def open_transport(settings: Dlpc900Settings) -> ReportTransport:
     return UsbTransport(settings.board, settings.timeout_s)
 
 
-class Dlpc900(Modulator):
+class Dlpc900(IdlingModulator):
     """A DLPC900 that leads the bench: TRIG_OUT_2 pulses as each pattern appears.
 
     When nothing has been shown for a while, its mirrors go into idle mode until they are next needed.
@@ -78,11 +77,10 @@ class Dlpc900(Modulator):
     parking_s = setup.PARKING_S
 
     def __init__(self, transport: ReportTransport, settings: Dlpc900Settings, *, clock: Clock = SYSTEM_CLOCK) -> None:
+        super().__init__(clock)
         self.settings = settings
         self._transport = transport
         self._link = Link(transport)
-        self._clock = clock
-        self._idle_timer = IdleTimer(clock, self._enter_idle)
         self._table: _Table | None = None  # of the loaded block
         self._table_outdated = False
         self._ends_at_s: float | None = None  # while a block may be playing
@@ -90,11 +88,9 @@ class Dlpc900(Modulator):
         self._lit = True  # whether the sequencer may switch the LEDs on
         self._uploading = False
         self._inverted = False
-        self._standby = False
-        with self._opening(), self._idle_timer.held():
-            if not setup.leave_standby(self._link, clock, settings.timeout_s):
-                self._standby = True
-                raise setup.stays_parked()
+        self._standby = False  # whether the board may be parking or parked
+        with self._opening(), self._exclusive():
+            self._leave_standby()
             self._dmd, firmware = setup.identify(self._link)
             self.shape = self._dmd.shape
             self.identity = {"model": "DLPC900", "dmd": self._dmd.name, "firmware": ".".join(map(str, firmware))}
@@ -103,6 +99,17 @@ class Dlpc900(Modulator):
             setup.reset_display(self._link, self._dmd)
             setup.check_status(self._link, self._dmd)
             self._idle_timer.in_use_until(clock.now())
+
+    def _leave_standby(self) -> None:
+        """A board that is still parking refuses, and is left alone until it must have parked."""
+        return_to_normal = partial(setup.returns_to_normal, self._link, self._clock, self.settings.timeout_s)
+        if return_to_normal():
+            return
+        self._standby = True
+        self._clock.sleep(self.parking_s)
+        if not return_to_normal():
+            raise setup.stays_parked()
+        self._standby = False
 
     def _enter_idle(self) -> None:
         if self._idle_since_s is None:
@@ -124,16 +131,8 @@ class Dlpc900(Modulator):
             self._link.write(Command.LED_ENABLE, protocol.LEDS_BY_SEQUENCER)
             self._lit = True
 
-    @contextmanager
-    def _in_use(self) -> Iterator[None]:
-        """Leave idle mode, and put off the next one."""
-        self._require_open()
-        with self._idle_timer.held():
-            try:
-                self._leave_idle()
-                yield
-            finally:
-                self._idle_timer.in_use_until(max(self._clock.now(), self._ends_at_s or -math.inf))
+    def _playing_until_s(self) -> float | None:
+        return self._ends_at_s
 
     def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> EncodedBlock:
         height, width = self.shape
@@ -246,13 +245,12 @@ class Dlpc900(Modulator):
         ends_at_s = self._ends_at_s
         if ends_at_s is not None:
             self._clock.sleep(ends_at_s - self._clock.now())
-        with self._idle_timer.held():
+        with self._exclusive():
             setup.check_status(self._link, self._dmd)
             self.stop()
 
     def stop(self) -> None:
-        self._require_open()
-        with self._idle_timer.held():
+        with self._exclusive():
             if self._idle_since_s is not None:
                 return
             if self._ends_at_s is not None:
@@ -264,24 +262,23 @@ class Dlpc900(Modulator):
             self._uploading = False
 
     def park(self) -> None:
-        with self, self._idle_timer.held():
+        with self, self._exclusive():
             self.stop()
             self._leave_idle()
             self._link.write(Command.LED_ENABLE, protocol.OFF)
-            self._link.write(Command.POWER, protocol.STANDBY)
-            self._standby = True
+            self._standby = True  # the board may obey though its reply is lost
+            try:
+                self._link.write(Command.POWER, protocol.STANDBY)
+            except Refused:
+                self._standby = False
+                raise
             self._idle_timer.cancel()
         self._clock.sleep(self.parking_s)
-
-    def _stop_idle_timer(self) -> None:
-        with self._idle_timer.held():
-            self._idle_timer.cancel()
 
     def _closing_steps(self) -> list[Callable[[], object]]:
         if self._standby:  # the board now takes no command but the one that wakes it
             return [self._transport.close]
         return [
-            self._stop_idle_timer,
             self._link.resynchronise,
             partial(self._link.write, Command.LED_ENABLE, protocol.OFF),
             partial(self._link.write, Command.IDLE, protocol.ON),

@@ -51,19 +51,11 @@ DMDS = {
 _OTHER_DMDS = {4: "a DLP500YX", 5: "a DLP5500"}
 
 
-def leave_standby(link: Link, clock: Clock, timeout_s: float) -> bool:
-    """Return whether the board is in normal power mode.
+def returns_to_normal(link: Link, clock: Clock, timeout_s: float) -> bool:
+    """Return whether the board is now in normal power mode.
 
-    A board in standby cannot be asked about that, so the return to normal is always sent. One that is still parking
-    refuses it, and is left alone until it must have parked.
+    A board in standby cannot be asked about that, so the return to normal is always sent.
     """
-    if _returns_to_normal(link, clock, timeout_s):
-        return True
-    clock.sleep(PARKING_S)
-    return _returns_to_normal(link, clock, timeout_s)
-
-
-def _returns_to_normal(link: Link, clock: Clock, timeout_s: float) -> bool:
     if not link.request_normal_power():
         return False
     deadline_s = clock.now() + timeout_s

@@ -2,10 +2,11 @@
 
 import math
 import threading
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from codedlight.drivers.contracts import Clock
+from codedlight.drivers.contracts import Clock, Modulator
 from codedlight.errors import DeviceError
 
 IDLE_AFTER_S = 10.0
@@ -64,3 +65,44 @@ class IdleTimer:
                     self.in_use_until(self._clock.now())
                 else:
                     self.cancel()
+
+
+class IdlingModulator(Modulator):
+    """A modulator whose mirrors idle when they are unused. It talks to its device only in `_exclusive` or `_in_use`."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._idle_timer = IdleTimer(clock, self._enter_idle)
+
+    @abstractmethod
+    def _enter_idle(self) -> None: ...
+
+    @abstractmethod
+    def _leave_idle(self) -> None:
+        """Does nothing unless the mirrors are idle."""
+
+    @abstractmethod
+    def _playing_until_s(self) -> float | None:
+        """When the block that was started will have ended, or None if there is none."""
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        """Keep the timer, and a `close` from another thread, away from the device."""
+        with self._idle_timer.held():
+            self._require_open()
+            yield
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        """Leave idle mode, and put off the next one."""
+        with self._exclusive():
+            try:
+                self._leave_idle()
+                yield
+            finally:
+                self._idle_timer.in_use_until(max(self._clock.now(), self._playing_until_s() or -math.inf))
+
+    def close(self) -> None:
+        with self._idle_timer.held():
+            self._idle_timer.cancel()
+            super().close()

@@ -2,6 +2,7 @@
 
 import struct
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -132,8 +133,14 @@ def played_on(board):
     return board.heard
 
 
-def test_trig_out_2_is_a_pulse_of_20_us():
-    assert "1A1E 00 00 00 14 00" in played_on(Tapped())
+@pytest.mark.parametrize(("dwell_s", "falling_us"), [(105e-6, 52), (1e-3, 500), (1.0, 20_000)])
+def test_trig_out_2_lasts_half_the_dwell_within_its_limits(dwell_s, falling_us):
+    board = Tapped()
+    with board.open() as dmd:
+        dmd.play(FRAME, dwell_s)
+    pulses = [bytes.fromhex(command[5:]) for command in board.heard if command.startswith("1A1E")]
+    assert [struct.unpack("<Bhh", pulse) for pulse in pulses] == [(0, 0, 20), (0, 0, falling_us)]
+    assert board.broken_rules == []
 
 
 def test_inverting_sends_the_table_again_and_no_image():
@@ -174,6 +181,54 @@ def test_a_board_that_is_still_parking_is_left_alone_until_it_has_parked():
         dmd.play(FRAME, 1e-3, CORNER)
     assert board.heard[:16] == ["0200 00"] * 16
     assert [rule.name for rule in board.broken_rules] == ["PARKING_TIME"] * 8
+
+
+def test_ctrl_c_while_a_board_is_waited_for_sends_it_nothing_more():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    board = Tapped()
+    board.send("0200 01", 10)
+    board.bench.clock.call_at(60, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        board.open()
+    assert board.heard[1:] == ["0200 00"] * 8
+    assert board.closed
+
+
+def test_nothing_follows_a_standby_whose_reply_was_lost():
+    board = Tapped()
+    dmd, read = board.open(), board.read
+
+    def lose_the_reply():
+        if board.standby:
+            raise DeviceError("The reply was lost", "check the cable")
+        return read()
+
+    board.read = lose_the_reply
+    with pytest.raises(DeviceError, match="reply was lost"):
+        dmd.park()
+    assert board.heard[-1] == "0200 01"
+
+
+def test_a_board_that_refuses_standby_is_left_idle():
+    board = Tapped()
+    dmd = board.open()
+    del board._writes[0x0200]
+    with pytest.raises(DeviceError, match="refused POWER"):
+        dmd.park()
+    assert board.safe
+
+
+def test_another_thread_cannot_show_a_pattern_on_a_board_that_is_being_closed():
+    """When Windows ends the console, the devices are closed from a thread of its own while the program goes on."""
+    board = Tapped()
+    dmd, shown = board.open(), []
+    with ThreadPoolExecutor(1) as program:
+        board.close = lambda: (shown.append(program.submit(dmd.show, FRAME[0])), wait(shown, timeout=0.1))
+        dmd.close()
+    assert "is closed" in str(shown[0].exception())
+    assert board.heard[-1] == "0201 01"
 
 
 @pytest.mark.parametrize(
