@@ -5,10 +5,11 @@ import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import Literal, Protocol, Self
 
 import numpy as np
@@ -129,6 +130,8 @@ class Device(ABC):
 
     identity: dict[str, str]
     """Model, firmware and the like: the same every time that this device is opened."""
+    speed_settings: Mapping[str, float] = MappingProxyType({})
+    """The settings on which its speed depends, as it filled them in. A dry run gives them to its emulator."""
 
     _open = False
 

@@ -73,6 +73,7 @@ class KeysightMeter(Voltmeter):
             self.identity = {"model": model, "serial": serial, "firmware": firmware, "unit": "microvolt"}
             overhead_s = _OVERHEADS_S[model] if settings.overhead_s is None else settings.overhead_s
             self.sample_s = settings.nplc / settings.mains_hz + overhead_s
+            self.speed_settings = {"overhead_s": overhead_s}
             for command in (
                 "*RST",
                 f"CONF:VOLT:DC {settings.range_v:g}",  # first, as it resets the trigger

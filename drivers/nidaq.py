@@ -144,6 +144,7 @@ class NiDaq(Voltmeter):
                 device = transport.system.Device(settings.device)
                 self.identity = {"model": device.product_type, "serial": f"{device.serial_num:X}", "unit": "microvolt"}
                 self._rate_hz = self._rate_on(device)
+            self.speed_settings = {"rate_hz": self._rate_hz}
             # The library checks the settings when a task starts.
             if self._streams:
                 self._begin_stream(0.0)

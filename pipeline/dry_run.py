@@ -16,18 +16,18 @@ from codedlight.pipeline.capture import new_header
 
 AnyCamera = Camera[Any, Any]
 _HEADER_BYTES = 100_000  # of a run file, with chunks that are partly filled
-_OF_ONE_UNIT = {"serial", "simulated_faults"}  # none of them changes a duration
+_OF_ONE_UNIT = {"serial", "board", "simulated_faults"}  # a slower model shows in its `speed_settings`
 _EMULATED = "No device was opened, so their sizes and speeds are those of the emulators."
 
 
 def at_the_bench(camera: AnyCamera, calibration: Calibration | None) -> Forecast:
-    """Take the sizes from an open bench. Its devices are not used, and its clock does not move."""
+    """Take the sizes and speeds from an open bench. Its devices are not used, and its clock does not move."""
     if calibration:
         calibration.require_bench(camera.binding())
     forecast = _sized(camera, camera.plan(calibration), calibration)
     if not (camera.rehearses and camera.devices.can_be_emulated):
         return forecast
-    return _timed(forecast, calibration, _twin(type(camera), camera.file))
+    return _timed(forecast, calibration, _twin(type(camera), _as_opened(camera)))
 
 
 def at_a_desk(kind: type[AnyCamera], file: BenchFile[BenchConfig], calibration: Calibration | None) -> Forecast | None:
@@ -39,6 +39,14 @@ def at_a_desk(kind: type[AnyCamera], file: BenchFile[BenchConfig], calibration: 
         forecast = _sized(twin, replace(twin.plan(None), scene=None), calibration)
         forecast = replace(forecast, caveats=(_EMULATED,))
         return _timed(forecast, calibration, nullcontext(twin)) if twin.rehearses else forecast
+
+
+def _as_opened(camera: AnyCamera) -> BenchFile[BenchConfig]:
+    """Return the camera's bench file, with the speeds that were left to the devices filled in."""
+    entries = camera.config.device_entries
+    opened = camera.devices.open
+    changes = {role: entries[role].model_copy(update=device.speed_settings) for role, device in opened.items()}
+    return replace(camera.file, config=camera.config.model_copy(update=changes))
 
 
 def _sized(camera: AnyCamera, plan: Plan, calibration: Calibration | None) -> Forecast:

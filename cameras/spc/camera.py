@@ -15,7 +15,7 @@ from codedlight.cameras.spc.settings import SinglePixelConfig
 from codedlight.config.schema import BenchFile
 from codedlight.drivers import keysight, nidaq, photodiode
 from codedlight.drivers.simulated import Flaws, PhotodiodeEmulator, VirtualBench
-from codedlight.drivers.simulated.keysight import KeysightEmulator
+from codedlight.drivers.simulated.keysight import KeysightEmulator, model_for
 from codedlight.drivers.simulated.nidaq import NiDaqEmulator
 from codedlight.errors import CaptureError, ConfigError
 from codedlight.formats import Calibration, Header, Journal
@@ -33,7 +33,9 @@ PHOTODIODES: dict[str, Driver[Any]] = {
         keysight.open_transport,
         keysight.KeysightMeter,
         keysight.KeysightSettings,
-        lambda bench, settings: KeysightEmulator(bench, settings.simulated_faults, settings.limit_v, settings.mains_hz),
+        lambda bench, settings: KeysightEmulator(
+            bench, settings.simulated_faults, settings.limit_v, settings.mains_hz, model_for(settings.overhead_s)
+        ),
     ),
     "ni-daqmx": Driver(
         nidaq.open_transport,

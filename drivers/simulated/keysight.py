@@ -25,6 +25,7 @@ FAULTS = (
     "unplugged",
 )
 _MODELS = {"34460A": (1000, 2.9e-3), "34461A": (10_000, 6e-4), "34465A": (50_000, 2e-4)}  # memory, time per sample
+_USUAL_MODEL = "34461A"
 _LINK_S = 2e-4
 _TIMEOUT_S = 2.0
 _LIMITS = {"TRIG:DEL": (0, 3600), "SAMP:COUN": (1, 1e6), "TRIG:COUN": (1, 1e6)}
@@ -32,6 +33,11 @@ _STEPS = {"CONF:VOLT:DC": (0.1, 1, 10, 100, 1000), "VOLT:DC:NPLC": (0.02, 0.2, 1
 _CHOICES = {"TRIG:SOUR": ("IMM", "EXT"), "TRIG:SLOP": ("POS", "NEG"), "VOLT:DC:ZERO:AUTO": ("ON", "OFF")}
 _DEFAULTS = {"CONF:VOLT:DC": 1000.0, "VOLT:DC:NPLC": 10.0, "TRIG:DEL": 0.0, "SAMP:COUN": 1.0, "TRIG:COUN": 1.0}
 _DEFAULT_CHOICES = {"TRIG:SOUR": "IMM", "TRIG:SLOP": "NEG", "VOLT:DC:ZERO:AUTO": "ON"}
+
+
+def model_for(overhead_s: float | None) -> str:
+    """Return the usual model, or the quickest if a sample is to take less than the usual one needs."""
+    return "34465A" if overhead_s is not None and overhead_s < _MODELS[_USUAL_MODEL][1] else _USUAL_MODEL
 
 
 class KeysightEmulator:
@@ -46,7 +52,7 @@ class KeysightEmulator:
         faults: Iterable[str] = (),
         rail_v: float = 10.0,
         mains_hz: float = 50.0,
-        model: str = "34461A",
+        model: str = _USUAL_MODEL,
     ) -> None:
         self.faults = switched_on(faults, FAULTS)
         self.closed = False

@@ -8,11 +8,15 @@ import pytest
 
 import codedlight as cl
 from codedlight.cameras.registry import load_bench
+from codedlight.cameras.spc.camera import PHOTODIODES
+from codedlight.drivers.simulated.keysight import KeysightEmulator
 
 SMALL = {"region": {"size": [4, 16], "pitch": 2}, "patterns": {"ratio": 1}}
 SEVEN_BLOCKS = {"region": {"size": 36, "pitch": 2}, "patterns": {"ratio": 1}}
 FLATCAM = {"region": {"size": 16}, "frames": 5}
 FAST_SCREEN = {"modulator": {"driver": "screen", "simulated": False, "latency_s": 0.02, "refresh_hz": 144}}
+STREAM = {"mode": "stream", "terminals": "rse", "trigger_input": "ai1"}
+SECOND_BOARD = {"modulator": {"driver": "dlpc900-hid", "simulated": False, "board": 1}}
 LIBRARIES = ("hid", "nidaqmx", "pygame", "pypylon", "pypylon.pylon", "pyvisa")
 
 
@@ -27,6 +31,7 @@ BENCHES = [
     ("sim-spc", SEVEN_BLOCKS | on("dlpc900", "serial-photodiode")),
     ("sim-spc", SMALL | on("dlpc900-hid", "keysight-dmm")),
     ("sim-spc", SMALL | on("alp4", "ni-daqmx") | {"colour": "filters", "patterns": {"ratio": 1, "pairs": False}}),
+    ("sim-spc", SMALL | on("alp4", "ni-daqmx", simulated_faults=["usb-6008"], **STREAM)),
     ("sim-spc", SMALL | on("screen", "serial-photodiode")),
     ("sim-lisens", SMALL | on("dlpc900", "tcd1304")),
     ("sim-lisens", SMALL | on("alp4", "pylon-line")),
@@ -56,11 +61,25 @@ def test_the_duration_is_within_15_percent_of_the_virtual_clock(tmp_path, preset
     assert not predicted.caveats
 
 
+@pytest.mark.parametrize("model", ["34460A", "34465A"])
+def test_an_open_bench_is_timed_at_the_speed_of_its_own_meter(tmp_path, monkeypatch, model):
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            PHOTODIODES["keysight-dmm"], "emulate", lambda virtual, settings: KeysightEmulator(virtual, model=model)
+        )
+        bench = cl.Bench.open("sim-spc", SMALL | on("alp4", "keysight-dmm"))
+    with bench:
+        started_s = bench.virtual.clock.now()
+        bench.capture(tmp_path / "run.h5")
+        assert bench.dry_run().duration_s == pytest.approx(bench.virtual.clock.now() - started_s, rel=0.05)
+
+
 @pytest.mark.parametrize(
     ("preset", "changes"),
     [
         ("sim-spc", SMALL | on("screen", "ni-daqmx", False, device="Dev7", trigger_input="PFI3") | FAST_SCREEN),
         ("sim-spc", on("alp4", "keysight-dmm", False) | {"region": {"size": 8, "pitch": 2, "left": 2400}}),
+        ("sim-spc", SMALL | on("dlpc900-hid", "keysight-dmm", False, overhead_s=3e-4) | SECOND_BOARD),
         ("sim-lisens", SMALL | on("dlpc900-hid", "pylon-line", False, exposure_s=0.2, trigger_input="Line3")),
         ("sim-flatcam", FLATCAM | on("screen", "pylon", False, pixel_format="BayerRG12", size=[64, 96], exposure_s=2)),
     ],

@@ -50,6 +50,7 @@ def assert_same_run(first, second):
         ("sim-spc", SMALL),
         ("sim-spc", on("dlpc900-hid", "keysight-dmm")),
         ("sim-spc", on("alp4", "ni-daqmx")),
+        ("sim-spc", on("alp4", "ni-daqmx", mode="stream", trigger_input="ai1", simulated_faults=["usb-6008"])),
         ("sim-spc", on("screen", "serial-photodiode")),
         ("sim-spc", SMALL | {"simulation": {"flaws": {"usb_unplugs": [7], "lost_triggers": [2]}}}),
         ("sim-lisens", on("dlpc900", "tcd1304")),
