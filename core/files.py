@@ -52,6 +52,10 @@ def writing_all() -> Iterator[None]:
     token = _postponed.set(held)
     try:
         yield
+    except BaseException as failure:
+        for error in held:
+            failure.add_note(str(error))
+        raise
     finally:
         _postponed.reset(token)
     if held:

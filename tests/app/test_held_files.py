@@ -71,6 +71,20 @@ def test_each_new_result_is_kept_beside_a_held_file(tmp_path, hold):
     }
 
 
+def test_a_kept_result_is_named_also_when_a_later_file_fails(tmp_path, hold):
+    path = tmp_path / "file.txt"
+    path.write_bytes(b"old")
+    hold(path)
+
+    @files.writing_all()
+    def write_both():
+        files.write_atomically(path, b"new")
+        files.write_atomically(path / "inside-a-file", b"new")
+
+    with pytest.raises(cl.errors.WriteError, match=r"(?s)inside-a-file.*saved as file-new\.txt"):
+        write_both()
+
+
 def test_one_held_picture_does_not_stop_the_others(cli, hold):
     Path("out").mkdir()
     Path("out/image.png").write_bytes(b"old")
