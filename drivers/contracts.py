@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from codedlight.drivers import exits
-from codedlight.errors import CodedlightError, DeviceError, InputError
+from codedlight.errors import CodedlightError, DeviceError, InputError, ReplayError
 from codedlight.readings import ChannelAxis
 
 Led = Literal["red", "green", "blue", "white"]
@@ -182,7 +182,8 @@ class Device(ABC):
             error = self._not_left_safe(failures[0])
             if pending is None:
                 raise error from failures[0]
-            pending.add_note(str(error))
+            if not isinstance(failures[0], ReplayError):  # a replay has no device to leave unsafe
+                pending.add_note(str(error))
 
     def _not_left_safe(self, cause: Exception) -> DeviceError:
         warning = f"The {type(self).__name__} may not have been left safe"

@@ -15,7 +15,7 @@ from codedlight.drivers.tracing.lines import Line, TraceReader
 from codedlight.drivers.tracing.replies import DAMAGE, restored, unpacked_bytes
 from codedlight.drivers.tracing.requests import listed, memory_of
 from codedlight.drivers.tracing.tap import Proxy, Tap
-from codedlight.errors import CodedlightError, InputError, ReplayError
+from codedlight.errors import CaptureError, CodedlightError, DeviceError, InputError, ReplayError
 
 _SHOWN_CHARACTERS = 300
 _SAME_COMMAND = "replay it with the bench file and the command that made it; if you did, the driver has changed"
@@ -184,7 +184,7 @@ class Player(Tap):
 
     def __exit__(self, *exception: Any) -> None:
         try:
-            if self._failure:
+            if self._failure and not _follows_from(self._failure, exception[1]):
                 raise self._failure_again() from exception[1]
             if exception[1] is None and (line := self._skip_clock()):
                 raise ReplayError(
@@ -194,6 +194,11 @@ class Player(Tap):
                 )
         finally:
             self._reader.close()
+
+
+def _follows_from(failure: CodedlightError, error: BaseException | None) -> bool:
+    """Whether the devices were merely closed early, for an `error` in which they had no part, such as a wrong path."""
+    return error is not None and failure.__context__ is error and not isinstance(error, DeviceError | CaptureError)
 
 
 def _text(target: str, verb: str, value: object) -> str:

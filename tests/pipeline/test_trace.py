@@ -124,6 +124,23 @@ def test_a_changed_command_is_caught_with_its_place_and_both_versions():
     assert not hasattr(caught.value, "__notes__")
 
 
+def test_a_replay_that_is_refused_for_another_reason_gives_that_reason(cli):
+    Path("b.yaml").write_text(load_bench("sim-spc", SMALL).text)
+    cli("capture", "b.yaml", "--trace", "t")
+    message = cli.fails("capture", "b.yaml", "--replay", "t")
+    assert "run.h5 exists" in message
+    assert "trace" not in message
+
+
+def test_a_changed_closing_is_caught_after_a_recorded_failure(monkeypatch):
+    changes = on("alp4", "ni-daqmx", simulated_faults=["held"])
+    with pytest.raises(cl.errors.DeviceError, match="in use"):
+        captured("sim-spc", changes, trace="t")
+    monkeypatch.setattr("codedlight.drivers.alp._POWER_FLOAT", 7)
+    with pytest.raises(ReplayError, match="AlpDevControl"):
+        captured("sim-spc", changes, replay="t")
+
+
 def test_a_changed_upload_is_caught_behind_a_c_pointer():
     def show(corner, **tap):
         with cl.Bench.open("sim-spc", on("alp4", "ni-daqmx"), **tap) as bench:
