@@ -49,11 +49,12 @@ def show_error(message: str) -> None:
     errors.print(f"Error: {for_commands(message)}", style="red")
 
 
-def show_facts(facts: Iterable[tuple[str, str]]) -> None:
+def show_facts(facts: Iterable[tuple[str, str] | tuple[str, str, str]]) -> None:
+    """Show names and values. Any meaning that follows them is for the report."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold")
     table.add_column(overflow="fold")
-    for name, value in facts:
+    for name, value, *_ in facts:
         table.add_row(name, value)
     console.print(table)
 

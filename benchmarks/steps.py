@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 import codedlight as cl
+from codedlight.app.facts import describe
 from codedlight.calibration import stripes
 from codedlight.cameras.flatcam.pictures import fitting_pictures
 from codedlight.cameras.registry import camera_kind, load_bench
-from codedlight.formats.summary import describe
 
 _RECORDED_FRAMES = 256
 

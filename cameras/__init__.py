@@ -6,6 +6,7 @@ from codedlight.cameras.devices import Driver
 from codedlight.cameras.kind import CameraKind, ImportedRun
 from codedlight.cameras.live import AlignmentPattern, LevelHistory, LiveUpdate, LiveView, Meter
 from codedlight.cameras.steps import Steps
+from codedlight.cameras.vocabulary import Fact, Term, Vocabulary
 from codedlight.config.schema import BenchConfig
 from codedlight.formats import Metadata
 
@@ -15,6 +16,7 @@ __all__ = [
     "Camera",
     "CameraKind",
     "Driver",
+    "Fact",
     "Forecast",
     "ImportedRun",
     "LevelHistory",
@@ -24,5 +26,7 @@ __all__ = [
     "Meter",
     "Plan",
     "Steps",
+    "Term",
+    "Vocabulary",
     "judged",
 ]

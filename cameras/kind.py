@@ -1,5 +1,6 @@
 """All that shared code knows of a kind of camera."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from codedlight.cameras.camera import CameraT
 from codedlight.cameras.live import LiveView
+from codedlight.cameras.vocabulary import Fact, Vocabulary
 from codedlight.config.import_options import ImportOptions
 from codedlight.config.schema import BenchConfig
 from codedlight.corrections import Corrections
@@ -49,6 +51,8 @@ class CameraKind(ABC, Generic[CameraT]):
         The bench file ``sim-<name>``, which `init` and `demo` use.
     solvers : SolverFamily
         The solvers that suit its operator.
+    vocabulary : Vocabulary
+        Explains its settings, the figures of its calibration and its charts in a report.
     """
 
     name: str
@@ -56,6 +60,7 @@ class CameraKind(ABC, Generic[CameraT]):
     config_model: type[BenchConfig]
     preset: Path | None = None
     solvers: SolverFamily = LINEAR
+    vocabulary = Vocabulary()
 
     @abstractmethod
     def camera_class(self) -> type[CameraT]:
@@ -71,6 +76,15 @@ class CameraKind(ABC, Generic[CameraT]):
     def live_view(self, camera: CameraT, calibration: Calibration | None) -> LiveView[CameraT]:
         """Return what aligns and previews with an open `camera` for the live page, under any `calibration`."""
         raise ConfigError(f"The camera {self.name!r} has no live view; give its kind a method `live_view`.")
+
+    @staticmethod
+    def describe_readings(run: Run) -> Fact:
+        """Say how many readings `run` holds, and of what size."""
+        count, *each = run.shape_of("readings")
+        size = f", each of {' x '.join(map(str, each))} values" if math.prod(each) > 1 else ""
+        return Fact(
+            "Readings", f"{count:,}{size}", "All that the detector gave, with any readings that test the light."
+        )
 
     def draw_readings(self, run: Run, left: "Axes", right: "Axes") -> None:
         """Draw the raw readings of `run` in the report's two panels, `left` and `right`."""

@@ -30,4 +30,4 @@ def draw_histogram(axes: "Axes", values: NDArray[Any], title: str, full_scale: f
         top += 1  # so that every bin holds as many whole numbers
     counts, edges = np.histogram(values, 128, (min(0.0, float(values.min())), top))
     axes.stairs(counts, edges, fill=True, color=PALETTE[0])
-    label(axes, title, "level", "count")
+    label(axes, title, "level", "how many")

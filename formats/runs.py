@@ -47,7 +47,11 @@ class Run:
         """Open the run file at `path`, or the blocks that an unfinished capture left beside it."""
         path = Path(str(Path(path)).removesuffix(".partial"))
         journal = Journal(path)
-        unfinished = header_path(journal).exists() and bool(journal.names())
+        unfinished = header_path(journal).exists() and (bool(journal.names()) or not path.exists())
+        if not unfinished and not path.exists():
+            raise InputError(
+                f"There is no run file at {path}. A capture that fails before its first block leaves none."
+            )
         with hdf5.opened(header_path(journal) if unfinished else path, "run") as file:
             reading_shape = () if unfinished else file["data/readings"].shape[1:]
             tree = upgraded_header(hdf5.read_tree(file, skip=("data", "displaced")), reading_shape)
@@ -84,6 +88,8 @@ class Run:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The columns. Each has one entry for each reading, in the order in which they were taken."""
+        if not self.blocks_taken:
+            raise InputError(f"{self.path} holds no readings", "take them with `resume=True`")
         if self._journal:
             return tuple(self._journal.read(self._blocks[0]))
         with hdf5.opened(self.path, "run") as file:

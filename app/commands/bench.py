@@ -107,11 +107,11 @@ def calibrate(
     replay: Replay = None,
 ) -> None:
     """Calibrate the camera. Put the calibration target in place first."""
-    from codedlight.formats.summary import describe_quality
+    from codedlight.app.facts import describe_quality
 
     with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Calibrating") as progress:
         calibration = opened.calibrate(output, resume, overwrite, progress)
-    terminal.show_facts(describe_quality(calibration))
+    terminal.show_facts(describe_quality(calibration).values())
     terminal.show_findings(calibration.findings)
     terminal.say(f"Wrote {output}.")
 

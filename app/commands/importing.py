@@ -89,7 +89,7 @@ def import_file(
     Say what it is with --patterns or --matrix (readings in text, CSV, NPY or MAT), --calibration, --psf or --format.
     The folder of a SPAS or ONE-PIX acquisition needs no option.
     """
-    from codedlight.formats.summary import describe_run
+    from codedlight.app.facts import describe_run
     from codedlight.pipeline import importing
 
     options = {name: value for name, value in context.params.items() if name not in ("file", "output")}

@@ -93,6 +93,7 @@ def report(
     solver: Annotated[list[str] | None, typer.Option(help="A column of the grid. Repeat it for more.")] = None,
     ratio: Annotated[list[float] | None, typer.Option(help="A row of the grid. Repeat it for more.")] = None,
     figures: Annotated[Path | None, typer.Option(help="A folder that gets each figure as PDF and PNG.")] = None,
+    calibration: CalibrationFile = None,
     corrections: Corrections = "all",
     overwrite: Overwrite = False,
 ) -> None:
@@ -102,7 +103,7 @@ def report(
     with terminal.progress_bar("Comparing") as progress:
         solvers = cast("list[SolverName] | None", solver)
         findings = report.write_report(
-            run, output, reference, solvers, ratio or None, figures, overwrite, progress, corrections
+            run, output, reference, solvers, ratio or None, figures, overwrite, progress, corrections, calibration
         )
     terminal.show_findings(findings)
     terminal.say(f"Wrote {output}{f', and its figures in {figures}' if figures else ''}.")
@@ -123,13 +124,14 @@ def info(
     file: Annotated[Path, typer.Argument(metavar="RUN", help="A run or a calibration.")], as_json: Json = False
 ) -> None:
     """Describe a run or a calibration."""
+    from codedlight.app.facts import describe
     from codedlight.formats import Run, summary
 
     stored = summary.open_run_or_calibration(file)
     if as_json:
         terminal.show_json(summary.plain_summary(stored))
         return
-    terminal.show_facts(summary.describe(stored))
+    terminal.show_facts(describe(stored))
     terminal.show_findings(stored.findings)
     if isinstance(stored, Run) and stored.header.calibration:
         terminal.show_findings(stored.header.calibration.findings)

@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from codedlight.app.facts import patterns_taken
 from codedlight.corrections import Corrections
 from codedlight.errors import InputError
 from codedlight.formats import Run
@@ -27,10 +28,13 @@ _LEAST_KEPT_BACK = 16  # readings
 
 @dataclass(frozen=True)
 class Prediction:
-    """Each solver's error on readings that were kept back, and the noise, over the error of a featureless image."""
+    """Each solver's error on readings that were kept back, and the noise, over the error of an even grey image.
 
-    given: str
+    `kept_back` says which readings those are, and `short` does so for a chart.
+    """
+
     kept_back: str
+    short: str
     errors: dict[str, float]
     noise: float | None
 
@@ -40,21 +44,30 @@ class Prediction:
         return self.noise if self.noise and self.noise <= 1.05 * min(self.errors.values()) else None
 
 
+class Row(NamedTuple):
+    """Each solver's result from the readings that `label` names. `readings` says more of them."""
+
+    label: str
+    readings: str
+    results: list[Result]
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """`grid` has a label and each solver's result for each ratio. Both lists start with the most readings."""
+    """`grid` has a row for each ratio. Both lists start with the most readings."""
 
-    grid: list[tuple[str, list[Result]]]
+    grid: list[Row]
     predictions: list[Prediction]
 
 
 @dataclass(frozen=True)
 class _Case:
     problem: InverseProblem
-    label: str
-    shown: bool = True
+    label: str = ""  # of its row in the grid, if it has one
+    readings: str = ""
     trial: trials.Trial | None = None
     kept_back: str = ""
+    short: str = ""
 
 
 def compare(
@@ -76,7 +89,7 @@ def compare(
         test = HeldOutTest(cast(Array, whole.readings), whole.operator, whole.noise)
     elif math.prod(whole.operator.reading_shape) * trials.SHARE >= _LEAST_KEPT_BACK:
         trial = trials.random_jots(whole.operator, cast(Counts, whole.readings))
-        cases.append(_Case(trial.given, "Nine tenths of the jots", False, trial, "a random tenth"))
+        cases.append(_Case(trial.given, trial=trial, kept_back="A random tenth of the jots", short="random tenth"))
     tests = [test] if test is not None and test.possible else []
 
     total = (len(cases) + len(tests)) * len(solvers)
@@ -87,18 +100,19 @@ def compare(
         for solver in solvers:
             results.append(case.problem.solve(solver))
             progress(next(steps), total)
-        if case.shown:
-            found.grid.append((case.label, [presented(each, case.problem, run.header.view) for each in results]))
+        if case.label:
+            images = [presented(each, case.problem, run.header.view) for each in results]
+            found.grid.append(Row(case.label, case.readings, images))
         if case.trial is not None and case.trial.featureless > 0:
             unit = case.trial.featureless
             errors: dict[str, float] = {each.solver: case.trial.error(each.image) / unit for each in results}
-            found.predictions.append(Prediction(case.label, case.kept_back, errors, (case.trial.noise or 0) / unit))
+            found.predictions.append(Prediction(case.kept_back, case.short, errors, (case.trial.noise or 0) / unit))
     for test in tests:  # the one that every reconstruction of a run gets
         errors = {}
         for solver in solvers:
             errors[LINEAR.resolve(solver)] = test.error_of(solver)
             progress(next(steps), total)
-        found.predictions.append(Prediction("Seven eighths", "a random eighth", errors, test.noise))
+        found.predictions.append(Prediction("A random eighth of the readings", "random eighth", errors, test.noise))
     return found
 
 
@@ -112,13 +126,21 @@ def _pattern_cases(
     readings = np.asarray(whole.readings)
     taken = readings.shape[whole.pattern_axis]
     shown = ratios or [max(1, round(share * taken)) / pixels for share in shares]
-    cases = {taken: _Case(whole, f"Ratio {taken / pixels:.3g}")}
+    recorded = patterns_taken(run)
+    cases = {taken: _Case(whole, f"Ratio {recorded / pixels:.3g}", _which_patterns("all", recorded, taken))}
     for ratio in (*shown, round((1 - trials.SHARE) * taken) / pixels):
         given = pose(run, ratio, corrections)
         count = np.asarray(given.readings).shape[whole.pattern_axis]
         enough = (taken - count) * (readings.size // taken) >= _LEAST_KEPT_BACK
         if count not in cases and (enough or ratio in shown):
             trial = trials.later_patterns(whole, given) if enough else None
-            kept_back = f"the last {taken - count:,} of {taken:,} patterns"
-            cases[count] = _Case(given, f"Ratio {ratio:.3g}", ratio in shown, trial, kept_back)
+            label = f"Ratio {ratio:.3g}" if ratio in shown else ""
+            which = _which_patterns("the first", round(ratio * pixels), count)
+            kept_back = f"The last {taken - count:,} of {taken:,} patterns"
+            cases[count] = _Case(given, label, which, trial, kept_back, f"last {taken - count:,}")
     return [cases[count] for count in sorted(cases, reverse=True)]
+
+
+def _which_patterns(which: str, recorded: int, usable: int) -> str:
+    left_out = f", less {recorded - usable:,} that could not be used" if usable < recorded else ""
+    return f"{which} {recorded:,} patterns{left_out}"

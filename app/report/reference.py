@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration.registration import LEAST_SIDE, Registration, register
+from codedlight.cameras import Fact
 from codedlight.errors import InputError
 from codedlight.formats import Header
 from codedlight.formats.images import read_with_opacity, viewed
-from codedlight.formats.summary import Facts
 
 LEAST_CORRELATION = 0.5
 
@@ -44,7 +44,7 @@ def registered(image: NDArray[Any], reference: NDArray[Any] | None, header: Head
     return None if reference is None else register(image, reference)
 
 
-def describe_registration(found: Registration, image: NDArray[Any]) -> Facts:
+def describe_registration(found: Registration, image: NDArray[Any]) -> list[Fact]:
     if found.peak is not None:
         return []
     moves = ["mirrored left to right"] if found.flipped else []
@@ -55,9 +55,9 @@ def describe_registration(found: Registration, image: NDArray[Any]) -> Facts:
     vertical = "up" if down < 0 else "down"
     horizontal = "left" if right < 0 else "right"
     return [
-        ("Reference was", ", then ".join(moves) or "neither mirrored nor turned"),
-        ("Shift", f"{abs(down):.2f} px {vertical}, {abs(right):.2f} px {horizontal}"),
-        ("Gain", gain),
-        ("Offset", offset),
-        ("Correlation", f"{found.correlation:.3f}"),
+        Fact("Reference was", ", then ".join(moves) or "neither mirrored nor turned"),
+        Fact("Shift", f"{abs(down):.2f} pixels {vertical}, {abs(right):.2f} pixels {horizontal}"),
+        Fact("Gain", gain, "The image's value for white in the reference, less that for black, in each colour."),
+        Fact("Offset", offset, "The image's value for black in the reference, in each colour."),
+        Fact("Correlation", f"{found.correlation:.3f}", "1 if the two are alike, and 0 if they are unrelated."),
     ]

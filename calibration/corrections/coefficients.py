@@ -60,7 +60,7 @@ class Coefficients:
         """Return the patterns that every colour has, or the first ``ratio * pixels`` of them, less those rejected."""
         whole = np.flatnonzero(self.taken)
         if not len(whole):
-            raise InputError("The run stopped before every colour had a block; finish its capture with `resume=True`.")
+            raise InputError("The run stopped before every colour had a block", "finish its capture with `resume=True`")
         first = whole[: pattern_count(ratio, pixels, len(whole))]
         sound = first[(self.repeats[first] >= 1).all(1)]
         if not len(sound):

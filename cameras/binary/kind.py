@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.cameras import CameraKind, ImportedRun, LiveView
+from codedlight.cameras import CameraKind, Fact, ImportedRun, LiveView
 from codedlight.cameras.binary.layout import SensorLayout
 from codedlight.cameras.binary.settings import BinaryConfig
+from codedlight.cameras.binary.vocabulary import VOCABULARY
 from codedlight.config.import_options import ImportOptions
 from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
@@ -28,6 +29,7 @@ class BinaryKind(CameraKind["BinaryCamera"]):
     title = "Binary sensor"
     config_model = BinaryConfig
     preset = PRESETS / "sim-binary.yaml"
+    vocabulary = VOCABULARY
     solvers = JOTS
 
     def camera_class(self) -> type["BinaryCamera"]:
@@ -51,6 +53,12 @@ class BinaryKind(CameraKind["BinaryCamera"]):
         from codedlight.cameras.binary.importing import read_frames
 
         return read_frames(path, options.format, options)
+
+    @staticmethod
+    def describe_readings(run: Run) -> Fact:
+        rows, columns = SensorLayout.of(run.header).jots  # the stored rows are packed, eight jots to a byte
+        value = f"{run.shape_of('readings')[0]:,} frames of {rows} x {columns} jots"
+        return Fact("Readings", value, "A jot is a pixel of one bit: it fires if enough photons reach it in a frame.")
 
     def draw_readings(self, run: Run, left: "Axes", right: "Axes") -> None:
         rows, columns = SensorLayout.of(run.header).jots

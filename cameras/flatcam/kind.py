@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from codedlight.cameras import CameraKind, ImportedRun, LiveView
+from codedlight.cameras import CameraKind, Fact, ImportedRun, LiveView
 from codedlight.cameras.flatcam.settings import FlatCamConfig, LenslessMetadata
+from codedlight.cameras.flatcam.vocabulary import VOCABULARY
 from codedlight.config.import_options import ImportOptions
 from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
@@ -25,6 +26,7 @@ class FlatCamKind(CameraKind["FlatCamera"]):
     title = "Lensless camera"
     config_model = FlatCamConfig
     preset = PRESETS / "sim-flatcam.yaml"
+    vocabulary = VOCABULARY
 
     def camera_class(self) -> type["FlatCamera"]:
         from codedlight.cameras.flatcam.camera import FlatCamera
@@ -47,6 +49,12 @@ class FlatCamKind(CameraKind["FlatCamera"]):
         from codedlight.cameras.flatcam.importing import read_capture
 
         return read_capture(path, options)
+
+    @staticmethod
+    def describe_readings(run: Run) -> Fact:
+        frames, rows, columns, *_ = run.shape_of("readings")
+        value = f"{frames:,} {'frame' if frames == 1 else 'frames'} of {rows} x {columns} pixels"
+        return Fact("Readings", value, "The raw frames of the sensor. The image is made from their mean.")
 
     def draw_readings(self, run: Run, left: "Axes", right: "Axes") -> None:
         frame = next(run.stream("readings"))[0]

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from codedlight.cameras import LiveView
 from codedlight.cameras.lisens.settings import LisensConfig
+from codedlight.cameras.lisens.vocabulary import VOCABULARY
 from codedlight.cameras.patterned.kind import PatternedKind
 from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
@@ -19,6 +20,7 @@ class LisensKind(PatternedKind["LisensCamera"]):
     title = "LiSens"
     config_model = LisensConfig
     preset = PRESETS / "sim-lisens.yaml"
+    vocabulary = VOCABULARY
 
     def camera_class(self) -> type["LisensCamera"]:
         from codedlight.cameras.lisens.camera import LisensCamera

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from codedlight.cameras import ImportedRun, LiveView
 from codedlight.cameras.patterned.kind import PatternedKind
 from codedlight.cameras.spc.settings import SinglePixelConfig
+from codedlight.cameras.spc.vocabulary import VOCABULARY
 from codedlight.config.import_options import ImportOptions
 from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
@@ -21,6 +22,7 @@ class SinglePixelKind(PatternedKind["SinglePixelCamera"]):
     title = "Single-pixel camera"
     config_model = SinglePixelConfig
     preset = PRESETS / "sim-spc.yaml"
+    vocabulary = VOCABULARY
 
     def camera_class(self) -> type["SinglePixelCamera"]:
         from codedlight.cameras.spc.camera import SinglePixelCamera

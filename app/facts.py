@@ -1,0 +1,143 @@
+"""Describes a run or a calibration for people: each value with its unit and its meaning."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from codedlight.cameras.kind import CameraKind
+from codedlight.cameras.registry import CAMERAS
+from codedlight.cameras.vocabulary import Fact, Term, Vocabulary
+from codedlight.formats import Calibration, Header, Run
+
+_CHANNELS = Term(
+    "Channels",
+    {
+        "grey": "The detector gives one value at a time.",
+        "rgb": "The detector gives red, green and blue at once.",
+        "spectral": "The detector gives one value for each band of wavelengths.",
+        "spatial": "The detector gives one value for each of its pixels.",
+    },
+)
+_ROLES = {"modulator": "The device that shows the patterns.", "detector": "The device that measures the light."}
+_IDENTITY = {
+    "model": "{}",
+    "serial": "serial number {}",
+    "dmd": "mirror chip {}",
+    "mirrors": "{} mirrors",
+    "pixels": "{} pixels",
+    "adc_bits": "{}-bit converter",
+    "sample_us": "{} microseconds a sample",
+    "channels": "number of channels {}",
+    "unit": "readings in {}s",
+}
+
+
+def describe(stored: Run | Calibration) -> list[Fact]:
+    if isinstance(stored, Calibration):
+        made = Fact("Made", readable_time(stored.created))
+        return [Fact("Calibration of", stored.camera), made, *describe_quality(stored).values()]
+    calibration = stored.header.calibration
+    quality = describe_quality(calibration) if calibration else {}
+    return [*describe_run(stored), *quality.values()]
+
+
+def describe_quality(calibration: Calibration) -> dict[str, Fact]:
+    """Return each figure of the quality by its stored name."""
+    words = _vocabulary(calibration.camera)
+    unit = _unit_of(calibration.binding.get("detector", {}).get("identity"))
+    return {name: words.term(name).fact(value, unit) for name, value in calibration.quality.items()}
+
+
+def describe_run(run: Run) -> list[Fact]:
+    header = run.header
+    origin = "simulated" if header.simulated else "captured"
+    if header.source:
+        origin = f"imported from {header.source}"
+    facts = [
+        Fact("Camera", f"{header.camera}, {origin}"),
+        _state(run),
+        Fact("Imported" if header.source else "Made", readable_time(header.created)),
+    ]
+    if header.sample:
+        facts.append(Fact("Sample", header.sample))
+    facts += _patterns(run)
+    facts.append(_readings(run))
+    facts += _settings(header)
+    facts += [Fact(role.capitalize(), _device(each), _ROLES.get(role, "")) for role, each in header.devices.items()]
+    calibration = f"made {readable_time(header.calibration.created)}" if header.calibration else "none"
+    return [*facts, Fact("Calibration", calibration)]
+
+
+def readable_time(iso: str) -> str:
+    return re.sub(r"T(\d\d:\d\d)[\d:.]*([+-]\d\d:\d\d)", r" \1 (UTC\2)", iso)
+
+
+def reading_unit(header: Header) -> str:
+    """The unit of a raw reading. That of an imported recording is not known."""
+    return _unit_of(header.devices.get("detector"))
+
+
+def patterns_taken(run: Run) -> int:
+    """Count the patterns that were read in every colour. An unfinished run or an adaptive one has not read them all."""
+    if not run.blocks_taken:
+        return 0
+    numbers = run.column("pattern")
+    colours = run.column("channel") if "channel" in run.names else np.zeros_like(numbers)
+    passes = max(getattr(run.header.metadata, "passes", 1), 1)
+    shown = np.unique((numbers.astype(np.int64) * passes + colours)[numbers >= 0]) // passes
+    return int((np.bincount(shown) == passes).sum())
+
+
+def _unit_of(detector: Mapping[str, str] | None) -> str:
+    return f"{detector.get('unit', 'count')}s" if detector else ""
+
+
+def _vocabulary(camera: str) -> Vocabulary:
+    """A run is described even where its camera's code is not installed."""
+    return (CAMERAS.get(camera) or CameraKind).vocabulary
+
+
+def _state(run: Run) -> Fact:
+    if run.complete:
+        return Fact("State", "complete")
+    value = f"unfinished, {run.blocks_taken} of {run.header.blocks} blocks"
+    return Fact("State", value, "A block is a group of readings that are taken and saved together.")
+
+
+def _patterns(run: Run) -> Iterator[Fact]:
+    patterns = run.header.patterns
+    if patterns is None:
+        return
+    taken = patterns_taken(run)
+    unread = f", of which {taken:,} were taken" if taken < len(patterns) else ""
+    yield Fact("Patterns", f"{len(patterns):,} {patterns.kind}{unread}", "How many, and of which family.")
+    yield Fact("Pattern size", "{} x {} pixels".format(*patterns.shape), "The height and the width of one pattern.")
+    meaning = f"The {taken:,} patterns taken, over the {patterns.pixels:,} that would measure every pixel."
+    yield Fact("Ratio", f"{taken / patterns.pixels:.3g}", meaning)
+
+
+def _readings(run: Run) -> Fact:
+    if not run.blocks_taken:
+        return Fact("Readings", "none")
+    kind = CAMERAS.get(run.header.camera)
+    return kind.describe_readings(run) if kind else CameraKind.describe_readings(run)
+
+
+def _settings(header: Header) -> Iterator[Fact]:
+    words = _vocabulary(header.camera)
+    for name, value in header.metadata.model_dump(mode="json", exclude_unset=True).items():
+        if isinstance(value, str | int | float):
+            yield words.term(name).fact(value, reading_unit(header))
+    yield _CHANNELS.fact(header.channels.kind)
+    if (wavelengths := header.channels.wavelengths_nm) is not None:
+        yield Fact("Wavelengths", f"{min(wavelengths):.4g} to {max(wavelengths):.4g} nm")
+    if header.scene_peak != 1:
+        yield Term("Peak", "The value of white in the simulated scene, in the image's units.").fact(header.scene_peak)
+
+
+def _device(identity: Mapping[str, str]) -> str:
+    return ", ".join(
+        _IDENTITY[name].format(value) if name in _IDENTITY else f"{name.replace('_', ' ')} {value}"
+        for name, value in identity.items()
+    )

@@ -1,0 +1,96 @@
+"""Makes all the images of a report, and their scores."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from codedlight.app.report.comparison import Comparison, compare
+from codedlight.app.report.corrections import Effect, effects
+from codedlight.app.report.reference import LEAST_CORRELATION, registered
+from codedlight.calibration.registration import Registration
+from codedlight.cameras.registry import camera_kind
+from codedlight.corrections import ALL, Corrections
+from codedlight.formats import Run
+from codedlight.pipeline.reconstruct import pose
+from codedlight.progress import Progress, quietly
+from codedlight.reconstruction.inverse_problem import InverseProblem
+from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.result import Result
+
+_SHARES = (0.5, 0.25)  # of the run's own ratio, in the grid
+_MOST_VALUES = 1 << 20  # of an image, or jots of a sensor, on which the slower solvers are compared unasked
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What a report has found out about the image of a run.
+
+    Attributes
+    ----------
+    main : Result
+        The image, or the first of a series.
+    series : int
+        The number of images of a series, or else 0.
+    switched_off : list of str
+        The corrections that the user did not allow.
+    registration : Registration, optional
+        The best fit of the reference, however poor.
+    """
+
+    main: Result
+    series: int
+    comparison: Comparison
+    corrections: list[Effect]
+    switched_off: list[str]
+    registration: Registration | None
+    reference_name: str
+
+    @property
+    def match(self) -> Registration | None:
+        """The reference on the image, if it shows the same scene."""
+        found = self.registration
+        return found if found and found.correlation >= LEAST_CORRELATION else None
+
+
+def analyse(
+    run: Run,
+    result: Result,
+    allowed: Corrections,
+    reference: tuple[str, NDArray[Any]] | None = None,
+    solvers: Sequence[SolverName] | None = None,
+    ratios: Sequence[float] | None = None,
+    progress: Progress = quietly,
+    brief: bool = False,
+) -> Analysis:
+    """`result` is the image of `run` with the `allowed` corrections. A `reference` is a name and a picture."""
+    whole = pose(run, corrections=allowed).first_image()
+    solvers = list(dict.fromkeys(solvers or _usual_solvers(run, whole, brief)))
+    main = _first_image(result)
+    name, picture = reference or ("Simulated scene", None)
+    return Analysis(
+        main=main,
+        series=len(result.image) if result.series else 0,
+        comparison=compare(run, whole, allowed, solvers, ratios, _SHARES[:1] if brief else _SHARES, progress),
+        corrections=list(effects(run, whole)),
+        switched_off=sorted(ALL - allowed),
+        registration=registered(main.image, picture, run.header),
+        reference_name=name,
+    )
+
+
+def _usual_solvers(run: Run, problem: InverseProblem, brief: bool) -> tuple[SolverName, ...]:
+    family = camera_kind(run.header.camera).solvers
+    values = max(math.prod(problem.operator.shape), math.prod(problem.operator.reading_shape))
+    if values > _MOST_VALUES or run.header.layout:
+        return family.brief[:1]
+    return family.brief if brief else family.compared
+
+
+def _first_image(result: Result) -> Result:
+    if not result.series:
+        return result
+    preview = None if result.preview is None else result.preview[0]
+    return replace(result, image=result.image[0], preview=preview, series=False)

@@ -1,0 +1,60 @@
+"""The images of a report as they are shown, in 0..1."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.app.report.analysis import Analysis
+from codedlight.calibration.registration import Registration
+from codedlight.formats.images import for_viewing, viewable
+from codedlight.reconstruction.result import Result
+
+
+class Picture(NamedTuple):
+    title: str
+    image: NDArray[Any]
+    caption: str = ""
+
+
+def main_pictures(analysis: Analysis) -> list[Picture]:
+    """The image, and then any reference and the difference from it."""
+    main = analysis.main
+    found = analysis.match
+    image = Picture(f"Image ({main.solver})", viewable(main))
+    if found is None:
+        return [image]
+    matched = _displayable(found.matched(main.image))
+    reference = _displayable(found.reference)
+    difference = np.zeros_like(reference)
+    difference[found.overlap] = np.abs(np.clip(matched, 0, 1) - reference)[found.overlap]
+    pictures = [
+        image._replace(image=matched) if main.image.shape == found.reference.shape else image,
+        Picture(analysis.reference_name, reference, "The reference for the scores."),
+        Picture("Difference \N{MULTIPLICATION SIGN} 4", 4 * difference, "Black where the two agree."),
+    ]
+    if main.preview is not None and np.abs(main.preview.mean(2) - matched).mean() > 0.1:  # high dynamic range
+        pictures.insert(0, Picture("Tone-mapped", main.preview, "The image, with its dark parts made brighter."))
+    return pictures
+
+
+def grid_pictures(analysis: Analysis) -> list[list[Picture]]:
+    """For each row of the grid, each solver's image with its scores. All have one scale."""
+    rows = [row.results for row in analysis.comparison.grid]
+    scaled = iter(_on_one_scale([cell for row in rows for cell in row]))
+    return [[Picture(cell.solver, next(scaled), _scores(cell, analysis.match)) for cell in row] for row in rows]
+
+
+def _displayable(image: NDArray[Any]) -> NDArray[Any]:
+    return image.mean(2) if image.shape[2:] not in ((), (3,)) else image
+
+
+def _on_one_scale(cells: Sequence[Result]) -> Sequence[NDArray[Any]]:
+    if cells[0].preview is not None:
+        return [np.asarray(cell.preview) for cell in cells]
+    return np.split(for_viewing(np.concatenate([_displayable(cell.image) for cell in cells])), len(cells))
+
+
+def _scores(cell: Result, found: Registration | None) -> str:
+    return "" if found is None else "PSNR {:.2f} dB, SSIM {:.3f}".format(*found.scores(cell.image))

@@ -1,0 +1,87 @@
+"""The findings of a report, and what they add up to."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, get_args
+
+from codedlight.app.report.analysis import Analysis
+from codedlight.findings import Finding, Severity
+from codedlight.formats import Run
+
+INVENTING = 1.1
+"""Times the error of making no guess."""
+
+_HEADLINES: dict[Severity, str] = {
+    "failed": "Do not rely on this image",
+    "doubtful": "The image may be wrong",
+    "corrected": "The image passed the checks, after corrections",
+    "ok": "The image passed the checks",
+}
+
+
+class Verdict(NamedTuple):
+    """`remarks` are sentences on what the image is made from, and on what was not checked."""
+
+    severity: Severity
+    headline: str
+    remarks: list[str]
+
+
+def findings_of(run: Run, analysis: Analysis | None) -> tuple[Finding, ...]:
+    """Return the findings of the run, its calibration and any image, each once."""
+    own = analysis.main.findings if analysis else run.findings
+    of_calibration = run.header.calibration.findings if run.header.calibration else ()
+    of_report = _report_findings(analysis) if analysis else ()
+    return tuple(dict.fromkeys((*own, *of_calibration, *of_report)))
+
+
+def worst_first(findings: Sequence[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: -get_args(Severity).index(finding.severity))
+
+
+def verdict_on(run: Run, analysis: Analysis | None, findings: Sequence[Finding]) -> Verdict:
+    """The verdict is as bad as the worst finding."""
+    severity = worst_first(findings)[0].severity if findings else "ok"
+    headline = _HEADLINES[severity]
+    if not run.complete:
+        headline = f"The capture stopped early, {'so the image is incomplete' if analysis else 'and gives no image'}"
+    return Verdict(severity, headline, [*_on_the_capture(run), *(_unchecked(run, analysis) if analysis else ())])
+
+
+def _report_findings(analysis: Analysis) -> Iterator[Finding]:
+    predictions = analysis.comparison.predictions
+    for solver, error in (predictions[0].errors if predictions else {}).items():
+        if error > INVENTING:
+            seen = (
+                f"The image of `{solver}` predicts readings that it was not given {error - 1:.0%} worse than making no "
+                "guess does, so part of its finest detail is not in the scene."
+            )
+            yield Finding("invented-detail", "doubtful", seen, "Take more readings before you rely on it.")
+    if analysis.registration and not analysis.match:
+        seen = (
+            f"The reference does not match the image (correlation {analysis.registration.correlation:.2f} at best), "
+            "so there is no PSNR or SSIM."
+        )
+        yield Finding("wrong-reference", "doubtful", seen, "Crop it to the camera's field, and straighten it.")
+
+
+def _on_the_capture(run: Run) -> Iterator[str]:
+    header = run.header
+    if not run.complete:
+        yield f"The readings are saved in blocks, and this run has {run.blocks_taken or 'none'} of {header.blocks}."
+        if header.stop_reason:
+            yield "The first finding says why."
+        else:
+            yield "It left no reason, so its program was killed, lost its power, or is still running."
+    if header.simulated:
+        yield "The bench is simulated."
+    if header.source:
+        yield "The readings were imported, so the bench that took them was not checked."
+
+
+def _unchecked(run: Run, analysis: Analysis) -> Iterator[str]:
+    if run.header.calibration is None:
+        yield "There is no calibration, so uneven light shows in the image."
+    if analysis.switched_off:
+        yield f"These faults were not looked for: {', '.join(analysis.switched_off)}."
+    if not analysis.comparison.predictions:
+        yield "The readings do not allow a test for invented detail."

@@ -1,0 +1,29 @@
+"""The words that the patterned cameras share."""
+
+from codedlight.cameras.vocabulary import READING_UNIT, Term, Vocabulary
+
+VOCABULARY = Vocabulary(
+    terms={
+        "meaning": Term(
+            "Readings are",
+            {
+                "pairs": "Each pattern is followed by its negative, and the difference of the two readings is used.",
+                "masks": "Each reading is the light that passes one pattern, without its negative.",
+                "values": "Each reading is already the sum of the pixels, weighted by one pattern.",
+            },
+        ),
+        "passes": Term("Passes", "How many colours were taken one after another."),
+        "full_scale": Term("Full scale", "The largest reading that the detector can give.", READING_UNIT),
+    },
+    captions={
+        "In the order taken": (
+            "Each dot is one reading, averaged over any pixels or channels. Readings that are marked all on or all off "
+            "test the light, and should stay level. Those marked inverted were taken with every mirror flipped."
+        ),
+        "Across the detector": "Each row is one reading, and each column is one pixel or channel of the detector.",
+        "Each pattern's coefficient, corrected": (
+            "A coefficient is how much of one pattern the scene holds. The curves are the largest and the root mean "
+            "square (RMS) among neighbouring patterns. Where they sink into the noise, more patterns add little."
+        ),
+    },
+)
