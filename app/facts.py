@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import reduce
 
 import numpy as np
 
@@ -82,11 +83,13 @@ def patterns_taken(run: Run) -> int:
     """Count the patterns that were read in every colour. An unfinished run or an adaptive one has not read them all."""
     if not run.blocks_taken:
         return 0
+    if "pattern" not in run.names:
+        return len(run.header.patterns or ())
     numbers = run.column("pattern")
     colours = run.column("channel") if "channel" in run.names else np.zeros_like(numbers)
-    passes = max(getattr(run.header.metadata, "passes", 1), 1)
-    shown = np.unique((numbers.astype(np.int64) * passes + colours)[numbers >= 0]) // passes
-    return int((np.bincount(shown) == passes).sum())
+    passes = getattr(run.header.metadata, "passes", 1)
+    read = [np.unique(numbers[(numbers >= 0) & (colours == colour)]) for colour in range(passes)]
+    return len(reduce(np.intersect1d, read))
 
 
 def _unit_of(detector: Mapping[str, str] | None) -> str:
@@ -114,6 +117,8 @@ def _patterns(run: Run) -> Iterator[Fact]:
     yield Fact("Patterns", f"{len(patterns):,} {patterns.kind}{unread}", "How many, and of which family.")
     yield Fact("Pattern size", "{} x {} pixels".format(*patterns.shape), "The height and the width of one pattern.")
     meaning = f"The {taken:,} patterns taken, over the {patterns.pixels:,} that would measure every pixel."
+    if unread:
+        meaning += f" All {len(patterns):,} would give {len(patterns) / patterns.pixels:.3g}."
     yield Fact("Ratio", f"{taken / patterns.pixels:.3g}", meaning)
 
 

@@ -59,6 +59,11 @@ class Vocabulary:
     def __or__(self, other: Self) -> Self:
         return type(self)({**self.terms, **other.terms}, {**self.captions, **other.captions})
 
+    def caption(self, title: str, reading_unit: str) -> str:
+        """Return the caption of the chart with this `title`. A reading is in `reading_unit`, if that is known."""
+        explained = {"": "the unit of the recording", "counts": "counts, the steps of the detector's converter"}
+        return self.captions.get(title, "").replace(READING_UNIT, explained.get(reading_unit, reading_unit))
+
     def term(self, name: str) -> Term:
         """Return the term for the stored value `name`."""
         words = name.replace("held_out", "held-out").replace("_", " ").capitalize()

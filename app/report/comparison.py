@@ -89,7 +89,14 @@ def compare(
         test = HeldOutTest(cast(Array, whole.readings), whole.operator, whole.noise)
     elif math.prod(whole.operator.reading_shape) * trials.SHARE >= _LEAST_KEPT_BACK:
         trial = trials.random_jots(whole.operator, cast(Counts, whole.readings))
-        cases.append(_Case(trial.given, trial=trial, kept_back="A random tenth of the jots", short="random tenth"))
+        cases.append(
+            _Case(
+                trial.given,
+                trial=trial,
+                kept_back="A random tenth of the jots (pixels of one bit)",
+                short="random tenth",
+            )
+        )
     tests = [test] if test is not None and test.possible else []
 
     total = (len(cases) + len(tests)) * len(solvers)
@@ -112,7 +119,7 @@ def compare(
         for solver in solvers:
             errors[LINEAR.resolve(solver)] = test.error_of(solver)
             progress(next(steps), total)
-        found.predictions.append(Prediction("A random eighth of the readings", "random eighth", errors, test.noise))
+        found.predictions.append(Prediction("A random eighth of the measurements", "random eighth", errors, test.noise))
     return found
 
 
@@ -136,7 +143,9 @@ def _pattern_cases(
             trial = trials.later_patterns(whole, given) if enough else None
             label = f"Ratio {ratio:.3g}" if ratio in shown else ""
             which = _which_patterns("the first", round(ratio * pixels), count)
-            kept_back = f"The last {taken - count:,} of {taken:,} patterns"
+            kept_back = (
+                f"The last {taken - count:,} of {taken:,} {'usable patterns' if taken < recorded else 'patterns'}"
+            )
             cases[count] = _Case(given, label, which, trial, kept_back, f"last {taken - count:,}")
     return [cases[count] for count in sorted(cases, reverse=True)]
 

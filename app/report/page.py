@@ -1,6 +1,7 @@
 """Lays a report out as one HTML page, and as figures for a paper."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from importlib.resources import files
 
 import jinja2
@@ -62,8 +63,7 @@ class Page:
             charts={
                 name: [(charts.title_of(each), each) for each in one.apart()] for name, one in self._charts.items()
             },
-            captions=self._kind.vocabulary.captions,
-            reading_unit=facts.reading_unit(run.header),
+            caption_of=partial(self._kind.vocabulary.caption, reading_unit=facts.reading_unit(run.header)),
             quality=self._quality.values(),
             facts=facts.describe_run(run),
         )

@@ -30,7 +30,7 @@ def findings_of(run: Run, analysis: Analysis | None) -> tuple[Finding, ...]:
     """Return the findings of the run, its calibration and any image, each once."""
     own = analysis.main.findings if analysis else run.findings
     of_calibration = run.header.calibration.findings if run.header.calibration else ()
-    of_report = _report_findings(analysis) if analysis else ()
+    of_report = (*_invented_detail(analysis).values(), *_on_the_reference(analysis)) if analysis else ()
     return tuple(dict.fromkeys((*own, *of_calibration, *of_report)))
 
 
@@ -39,23 +39,42 @@ def worst_first(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def verdict_on(run: Run, analysis: Analysis | None, findings: Sequence[Finding]) -> Verdict:
-    """The verdict is as bad as the worst finding."""
-    severity = worst_first(findings)[0].severity if findings else "ok"
+    """The verdict is as bad as the worst finding on the image itself."""
+    asides = _on_other_solvers(analysis) if analysis else []
+    weighed = worst_first([finding for finding in findings if finding not in asides])
+    severity = weighed[0].severity if weighed else "ok"
     headline = _HEADLINES[severity]
     if not run.complete:
         headline = f"The capture stopped early, {'so the image is incomplete' if analysis else 'and gives no image'}"
-    return Verdict(severity, headline, [*_on_the_capture(run), *(_unchecked(run, analysis) if analysis else ())])
+    remarks = [] if findings else ["There are no findings."]
+    if severity in ("ok", "corrected"):
+        if asides:
+            remarks.append("The doubt below is about the image of another solver.")
+        remarks.append("The checks compare the image with its readings, and cannot find every fault.")
+    return Verdict(
+        severity, headline, [*remarks, *_on_the_capture(run), *(_unchecked(run, analysis) if analysis else ())]
+    )
 
 
-def _report_findings(analysis: Analysis) -> Iterator[Finding]:
+def _invented_detail(analysis: Analysis) -> dict[str, Finding]:
+    """The finding of each solver that fails the first test."""
     predictions = analysis.comparison.predictions
+    found = {}
     for solver, error in (predictions[0].errors if predictions else {}).items():
         if error > INVENTING:
             seen = (
-                f"The image of `{solver}` predicts readings that it was not given {error - 1:.0%} worse than making no "
-                "guess does, so part of its finest detail is not in the scene."
+                f"The image of `{solver}` guesses readings that it was not given {error - 1:.0%} worse than an even "
+                "grey image does, so part of its finest detail is not in the scene."
             )
-            yield Finding("invented-detail", "doubtful", seen, "Take more readings before you rely on it.")
+            found[solver] = Finding("invented-detail", "doubtful", seen, "Take more readings before you rely on it.")
+    return found
+
+
+def _on_other_solvers(analysis: Analysis) -> list[Finding]:
+    return [finding for solver, finding in _invented_detail(analysis).items() if solver != analysis.main.solver]
+
+
+def _on_the_reference(analysis: Analysis) -> Iterator[Finding]:
     if analysis.registration and not analysis.match:
         seen = (
             f"The reference does not match the image (correlation {analysis.registration.correlation:.2f} at best), "
@@ -69,7 +88,7 @@ def _on_the_capture(run: Run) -> Iterator[str]:
     if not run.complete:
         yield f"The readings are saved in blocks, and this run has {run.blocks_taken or 'none'} of {header.blocks}."
         if header.stop_reason:
-            yield "The first finding says why."
+            yield "The first finding says why it stopped."
         else:
             yield "It left no reason, so its program was killed, lost its power, or is still running."
     if header.simulated:
@@ -80,7 +99,7 @@ def _on_the_capture(run: Run) -> Iterator[str]:
 
 def _unchecked(run: Run, analysis: Analysis) -> Iterator[str]:
     if run.header.calibration is None:
-        yield "There is no calibration, so uneven light shows in the image."
+        yield "There is no calibration, so any uneven light shows in the image."
     if analysis.switched_off:
         yield f"These faults were not looked for: {', '.join(analysis.switched_off)}."
     if not analysis.comparison.predictions:

@@ -29,7 +29,10 @@ VOCABULARY = Vocabulary(
         "First frame, binned 2 \N{MULTIPLICATION SIGN} 2": (
             "What the sensor saw, with each four pixels averaged. Without a lens, it does not look like the scene."
         ),
-        "Its levels": "How many pixels of that frame have each level. A peak at the full scale means too much light.",
+        "Its levels": (
+            f"How many pixels of that frame have each level, in {READING_UNIT}. "
+            "A peak at the sensor's highest level means too much light."
+        ),
         "Left matrix, red plane": "Each row is the shadow that one row of the scene casts down the sensor, in red.",
     },
 )

@@ -17,8 +17,9 @@ VOCABULARY = Vocabulary(
     },
     captions={
         "In the order taken": (
-            "Each dot is one reading, averaged over any pixels or channels. Readings that are marked all on or all off "
-            "test the light, and should stay level. Those marked inverted were taken with every mirror flipped."
+            f"Each dot is one reading, averaged over any pixels or channels. Its level is in {READING_UNIT}. "
+            "Any dots marked all on or all off test the light, and should stay level. "
+            "Any marked inverted were taken with every mirror flipped."
         ),
         "Across the detector": "Each row is one reading, and each column is one pixel or channel of the detector.",
         "Each pattern's coefficient, corrected": (

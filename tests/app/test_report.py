@@ -1,6 +1,8 @@
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,11 +10,17 @@ from PIL import Image
 from skimage import transform
 
 import codedlight as cl
+from codedlight.app.facts import describe, describe_quality
+from codedlight.app.report import charts, glossary
 from codedlight.app.report.comparison import compare
+from codedlight.cameras.registry import camera_kind
 from codedlight.corrections import ALL
+from codedlight.errors import CalibrationError, CaptureError
 from codedlight.formats.journal import Journal
+from codedlight.formats.runs import write_file
 from codedlight.progress import quietly
 from codedlight.reconstruction import trials
+from codedlight.reconstruction.names import SolverName
 from codedlight.reconstruction.validation import HeldOutTest
 
 SMALL = {
@@ -81,7 +89,9 @@ def test_invented_detail_is_a_finding(runs, tmp_path, monkeypatch):
     monkeypatch.setattr(cl.InverseProblem, "solve", inventing)
     (finding,) = cl.report(runs["spc"], tmp_path / "report.html", solvers=["tv"], ratios=[0.25])
     assert "not in the scene" in finding
-    assert "not in the scene" in text_of(tmp_path / "report.html")
+    assert re.search("about the image of another solver.*not in the scene", opening_of(tmp_path / "report.html"))
+    cl.report(runs["spc"], tmp_path / "main.html", solvers=["learned"], ratios=[0.25])
+    assert re.match("The image may be wrong.*not in the scene", opening_of(tmp_path / "main.html"))
 
 
 def test_the_command_with_a_reference_and_figures(cli, runs):
@@ -90,10 +100,12 @@ def test_the_command_with_a_reference_and_figures(cli, runs):
     Image.fromarray(np.uint8(255 * 0.5 * photo)).convert("RGBA").save("photo.png")
     cli("report", run.path, "--reference", "photo.png", "--figures", "out", "--solver", "tv", "--ratio", 0.1)
     page, text = Path("report.html").read_text("utf-8"), text_of("report.html")
-    assert re.search(r"mirrored left to right Shift (1\.9|2\.0)\d px up, (2\.9|3\.0)\d px right Gain (1\.9|2)", text)
+    assert re.search(
+        r"mirrored left to right Shift (1\.9|2\.0)\d pixels up, (2\.9|3\.0)\d pixels right Gain (1\.9|2)", text
+    )
     assert float(re.search(r"PSNR ([\d.]+) dB", text)[1]) > 27
     assert len(re.findall(r"dB, SSIM 0\.\d+", text)) == 2
-    assert all(words in text for words in ("Ratio 0.1 ", "Held-out error", "Raw readings", "the last 26 of 256"))
+    assert all(words in text for words in ("Ratio 0.1 ", "Held-out error", "Raw readings", "The last 26 of 256"))
     assert "&lt;b&gt;$x_$&lt;/b&gt; =1+1" in page
     assert "<b>" not in page
     assert not re.search(r'(src|href)="(?!data:)', page)
@@ -146,3 +158,103 @@ def test_run_leaves_a_report_with_the_score_that_it_prints(cli, runs, camera):
     runs[camera].header.calibration.save("calibration.h5")
     printed = cli("run", "bench.yaml", "--calibration", "calibration.h5", "-o", "out")
     assert re.search(r"PSNR [\d.]+ dB", printed)[0] in text_of("out/report.html")
+
+
+def opening_of(path):
+    """The verdict and the findings: all that comes before the first other section."""
+    page = Path(path).read_text("utf-8").partition("</header>")[2]
+    assert page.lstrip().startswith('<section id="verdict"')
+    return " ".join(re.sub(r"<[^>]*>", " ", re.split(r'<section id="(?!verdict)', page)[0]).split())
+
+
+def stopped_by_the_lamp(**changes):
+    changes |= {"simulation": {"flaws": {"lamp_deaths": [13]}}, "region": {"size": 32, "pitch": 2}}
+    with cl.Bench.open("sim-spc", changes) as bench, pytest.raises(CaptureError, match="lamp is dead"):
+        bench.capture("run.h5")
+    return cl.Run.open("run.h5")
+
+
+def test_a_dead_lamp_comes_first_and_the_run_has_one_ratio(cli):
+    run = stopped_by_the_lamp(patterns={"ratio": 1})
+    cli("report", "run.h5", "--solver", "linear", "--ratio", 0.1)
+    opening = opening_of("report.html")
+    assert opening.startswith("The capture stopped early, so the image is incomplete")
+    assert re.search(r"Failed .*lamp is dead.*What to do: Restore it.*Doubtful .*What to do: .*--resume", opening)
+    text = text_of("report.html")
+    taken = len(cl.pose(run).readings)
+    ratio = f"{taken / 1024:.3g}"
+    assert re.findall(r"Ratio (\d[\d.]*)", text) == [ratio, "0.1", ratio]
+    assert f"1,024 hadamard, of which {taken} were taken" in text
+    assert re.search(r"linear: It adds no detail\. So it scores 100.*patterns 100\.0 %", text)
+
+
+def test_a_run_that_gives_no_image_yet_says_why(cli):
+    stopped_by_the_lamp(colour="leds", complements="uploaded", patterns={"ratio": 1})
+    for block in sorted(Path("run.h5.partial").glob("*.npz"))[1:]:
+        block.unlink()
+    cli("report", "run.h5", "--figures", "out")
+    assert re.match(
+        "The capture stopped early, and gives no image.*lamp is dead.*every colour", opening_of("report.html")
+    )
+    assert "of which 0 were taken" in text_of("report.html")
+
+
+def test_a_run_without_readings(cli, runs):
+    """A process that is killed in the first block leaves only the header."""
+    Path("run.h5.partial").mkdir()
+    write_file(Path("run.h5.partial/header.h5"), replace(runs["binary"].header, calibration=None), [])
+    cli("report", "run.h5")
+    assert re.search(
+        "gives no image.*has none of 1.*was killed.*holds no readings.*--resume", opening_of("report.html")
+    )
+    assert re.search(r"Readings +none", cli("info", "run.h5"))
+    assert json.loads(cli("info", "run.h5", "--json"))["readings_shape"] == [0]
+    assert "holds no readings" in cli.fails("reconstruct", "run.h5")
+    assert "before its first block" in cli.fails("report", "never.h5", "-o", "other.html")
+
+
+def test_the_verdict_on_an_import_says_what_was_not_checked(cli, rng):
+    np.save("noise.npy", rng.normal(size=1024))
+    cl.import_file("noise.npy", "run.h5", patterns="hadamard", size=32, meaning="values")
+    cl.report("run.h5", solvers=["linear"], ratios=[1], corrections="lag")
+    expected = "The image may be wrong.*imported.*no calibration.*not looked for: drift.*wrong-model.*What to do: Check"
+    assert re.match(expected, opening_of("report.html"))
+    assert "counts" not in text_of("report.html")
+
+
+def test_the_calibration_that_its_error_asks_for(cli, runs):
+    calibration = runs["flatcam"].header.calibration
+    calibration.save("calibration.h5")
+    write_file(Path("run.h5"), replace(runs["flatcam"].header, calibration=None), [runs["flatcam"].table()])
+    assert "--calibration" in cli.fails("report", "run.h5")
+    with pytest.raises(CalibrationError, match="for a binary camera"):
+        cl.report("run.h5", calibration=runs["binary"].header.calibration)
+    cli("report", "run.h5", "--calibration", "calibration.h5", "--solver", "linear")
+    assert opening_of("report.html").startswith("The image passed the checks There are no findings.")
+    assert f"Held-out error {100 * calibration.quality['held_out_error']:.4g} %" in text_of("report.html")
+    assert cl.Run.open("run.h5").header.calibration is None
+
+
+@pytest.mark.parametrize("camera", SMALL)
+def test_every_value_and_chart_of_a_camera_is_explained(runs, camera):
+    run = runs[camera]
+    kind = camera_kind(camera)
+    plain = {"Camera", "State", "Made", "Sample", "Calibration"}
+    assert {fact.name for fact in describe(run) if not fact.meaning} <= plain
+    titles = [charts.title_of(figure) for figure in charts.readings_chart(run, kind).apart()]
+    assert {*titles, kind.calibration_map(run.header.calibration)[0]} <= kind.vocabulary.captions.keys()
+
+
+def test_every_solver_and_correction_is_explained():
+    assert glossary.SOLVERS.keys() == set(get_args(SolverName)) - {"auto"}
+    assert glossary.CORRECTIONS.keys() == ALL
+
+
+def test_values_have_their_names_and_units(runs):
+    spc, binary = ({fact.name: fact.value for fact in describe(runs[camera])} for camera in ("spc", "binary"))
+    assert spc["Detector"].startswith("serial-photodiode, firmware 1, 10-bit converter, 128 microseconds a sample")
+    assert spc["Full scale"] == "1,023 counts"
+    assert spc["Held-out error"].endswith(" counts")
+    assert binary["Readings"] == "4 frames of 160 x 160 jots"
+    metered = replace(runs["spc"].header.calibration, binding={"detector": {"identity": {"unit": "microvolt"}}})
+    assert describe_quality(metered)["offset"].value.endswith(" microvolts")
