@@ -115,7 +115,9 @@ def _patterns(run: Run) -> Iterator[Fact]:
     taken = patterns_taken(run)
     unread = f", of which {taken:,} were taken" if taken < len(patterns) else ""
     yield Fact("Patterns", f"{len(patterns):,} {patterns.kind}{unread}", "How many, and of which family.")
-    yield Fact("Pattern size", "{} x {} pixels".format(*patterns.shape), "The height and the width of one pattern.")
+    rows_only = " It is the same all along each row." if patterns.shape[1] == 1 else ""
+    size = "{} x {} pixels".format(*patterns.shape)
+    yield Fact("Pattern size", size, f"The height and the width of one pattern.{rows_only}")
     meaning = f"The {taken:,} patterns taken, over the {patterns.pixels:,} that would measure every pixel."
     if unread:
         meaning += f" All {len(patterns):,} would give {len(patterns) / patterns.pixels:.3g}."

@@ -39,11 +39,14 @@ def worst_first(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def verdict_on(run: Run, analysis: Analysis | None, findings: Sequence[Finding]) -> Verdict:
-    """The verdict is as bad as the worst finding on the image itself."""
+    """The verdict is as bad as the worst finding on the image itself. An image that had no test cannot pass."""
     asides = _on_other_solvers(analysis) if analysis else []
     weighed = worst_first([finding for finding in findings if finding not in asides])
     severity = weighed[0].severity if weighed else "ok"
     headline = _HEADLINES[severity]
+    if severity in ("ok", "corrected") and not (analysis and analysis.comparison.predictions):
+        severity = "doubtful"
+        headline = "The image could not be tested"
     if not run.complete:
         headline = f"The capture stopped early, {'so the image is incomplete' if analysis else 'and gives no image'}"
     remarks = [] if findings else ["There are no findings."]
@@ -103,4 +106,4 @@ def _unchecked(run: Run, analysis: Analysis) -> Iterator[str]:
     if analysis.switched_off:
         yield f"These faults were not looked for: {', '.join(analysis.switched_off)}."
     if not analysis.comparison.predictions:
-        yield "The readings do not allow a test for invented detail."
+        yield "The readings are too few, or too much alike, to test the image on them. Look at their chart below."

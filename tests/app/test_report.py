@@ -214,12 +214,19 @@ def test_a_run_without_readings(cli, runs):
 
 
 def test_the_verdict_on_an_import_says_what_was_not_checked(cli, rng):
-    np.save("noise.npy", rng.normal(size=1024))
-    cl.import_file("noise.npy", "run.h5", patterns="hadamard", size=32, meaning="values")
+    np.save("noise.npy", rng.normal(size=256))
+    cl.import_file("noise.npy", "run.h5", patterns="hadamard", size=16, meaning="values")
     cl.report("run.h5", solvers=["linear"], ratios=[1], corrections="lag")
     expected = "The image may be wrong.*imported.*no calibration.*not looked for: drift.*wrong-model.*What to do: Check"
     assert re.match(expected, opening_of("report.html"))
     assert "counts" not in text_of("report.html")
+
+
+def test_a_dark_recording_does_not_pass_for_lack_of_findings(cli):
+    np.save("dark.npy", np.zeros(512))
+    cl.import_file("dark.npy", "run.h5", patterns="hadamard", size=16, pairs=True)
+    cl.report("run.h5", solvers=["linear"])
+    assert opening_of("report.html").startswith("The image could not be tested")
 
 
 def test_the_calibration_that_its_error_asks_for(cli, runs):

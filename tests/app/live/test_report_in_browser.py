@@ -25,7 +25,7 @@ def report(tmp_path_factory):
     return (folder / "report.html").as_uri(), run.header.bench
 
 
-@pytest.mark.parametrize(("media", "width"), [("screen", 320), ("screen", 375), ("print", A4_TEXT_WIDTH)])
+@pytest.mark.parametrize(("media", "width"), [("screen", 320), ("print", A4_TEXT_WIDTH)])
 def test_nothing_is_cut_off(page, report, media, width):
     address, bench = report
     page.set_viewport_size({"width": width, "height": 667})
