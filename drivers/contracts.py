@@ -5,17 +5,18 @@ import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from codedlight.drivers import exits
-from codedlight.errors import CodedlightError, DeviceError, InputError
+from codedlight.errors import CodedlightError, DeviceError, InputError, ReplayError
 from codedlight.readings import ChannelAxis
 
 Led = Literal["red", "green", "blue", "white"]
@@ -129,6 +130,8 @@ class Device(ABC):
 
     identity: dict[str, str]
     """Model, firmware and the like: the same every time that this device is opened."""
+    speed_settings: Mapping[str, float] = MappingProxyType({})
+    """The settings on which its speed depends, as it filled them in. A dry run gives them to its emulator."""
 
     rehearsable = True
     """Whether its emulator takes about as long as it does, and so can time a dry run."""
@@ -182,7 +185,8 @@ class Device(ABC):
             error = self._not_left_safe(failures[0])
             if pending is None:
                 raise error from failures[0]
-            pending.add_note(str(error))
+            if not isinstance(failures[0], ReplayError):  # a replay has no device to leave unsafe
+                pending.add_note(str(error))
 
     def _not_left_safe(self, cause: Exception) -> DeviceError:
         warning = f"The {type(self).__name__} may not have been left safe"
