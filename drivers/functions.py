@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import ConfigDict, Field, PositiveInt
 
 from codedlight.config.base import Settings
-from codedlight.config.schema import Size
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Modulator, Placement
 from codedlight.drivers.instrument import Instrument, InstrumentSettings
 from codedlight.drivers.motor import Motor
@@ -54,7 +53,7 @@ class UserFunction:
                 f"The function `{self._name}` returned an array of shape {values.shape}",
                 f"{_RETURN_NUMBERS}, such as the sum of a camera's frame",
             )
-        numbers: Values = values.astype(np.float64).filled(np.nan).flatten()
+        numbers: Values = np.ma.filled(values.astype(np.float64), np.nan).flatten()
         if not np.isfinite(numbers).all():
             raise DeviceError(
                 f"The function `{self._name}` returned {numbers[~np.isfinite(numbers)][0]}",
@@ -101,7 +100,9 @@ class ShowSettings(FunctionSettings):
     """The entry for a function that is a modulator."""
 
     name: str = "show"
-    size: Size = Field((64, 64), exclude=True, description="Of a frame. It is filled in from `region`.")
+    size: tuple[PositiveInt, PositiveInt] = Field(
+        (64, 64), exclude=True, description="Of a frame. It is filled in from `region`."
+    )
     latency_s: float | None = Field(
         None, ge=0, le=10, description="From the function's return to a fresh reading. By default it is measured."
     )

@@ -30,6 +30,10 @@ class InstrumentSettings(FaultSwitches):
 
     simulated: bool = False
     full_scale: PositiveFloat | None = Field(None, description="The reading at which it clips, in its own unit.")
+    unit: str = Field("unit", exclude=True, description="What reports call the unit of a reading, such as volt.")
+    simulated_sample_s: PositiveFloat | None = Field(
+        None, exclude=True, description="How long its emulator takes for a sample, which also times a dry run."
+    )
     wavelengths_nm: tuple[PositiveFloat, ...] | None = Field(
         None, exclude=True, description="Of each value of a spectrum."
     )
@@ -69,7 +73,7 @@ class StepGauge:
 class Instrument(Detector):
     """Averages samples that are asked for one at a time. The readings keep the instrument's own unit.
 
-    A subclass gives `_sample`, and calls `_get_acquainted` as it opens.
+    A subclass gives `_sample`, and calls `_get_acquainted` or `_assume` as it opens.
     """
 
     takes_triggers = False
@@ -80,6 +84,7 @@ class Instrument(Detector):
     def __init__(self, settings: InstrumentSettings, clock: Clock) -> None:
         self._clock = clock
         self._wavelengths_nm = settings.wavelengths_nm
+        self._unit = settings.unit
         self._gauge = StepGauge()
         self._quickest_s = math.inf
         self.full_scale = settings.full_scale or 0.0
@@ -100,8 +105,8 @@ class Instrument(Detector):
 
     def _get_acquainted(self, identity: dict[str, str]) -> None:
         """Take one sample, to learn how many values it has and how long it takes."""
-        began_s = self._clock.now()
         self._drop_stale()
+        began_s = self._clock.now()
         size = self._sample().size
         self._assume(size, identity, self._clock.now() - began_s)
 
@@ -109,8 +114,9 @@ class Instrument(Detector):
         """Take it that a sample has `size` values."""
         self._size = size
         self.sample_s = max(sample_s, _SHORTEST_S)
+        self.speed_settings = {"simulated_sample_s": self.sample_s}
         self.reading_shape = () if self._size == 1 else (self._size,)
-        self.identity = identity | {"values": str(self._size)}
+        self.identity = identity | {"values": str(self._size), "unit": self._unit}
         if self._wavelengths_nm is not None:
             if len(self._wavelengths_nm) != self._size:
                 raise ConfigError(

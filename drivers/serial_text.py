@@ -58,7 +58,7 @@ class SerialText(Instrument, Motor):
                 self._assume(self._wanted, {"model": "serial-text"})
             else:
                 self._learn_the_lines()
-                self._get_acquainted({"model": "serial-text"})
+                self._assume(self._wanted, {"model": "serial-text"}, self._time_of_a_sample())
 
     def _learn_the_lines(self) -> None:
         """A reading's line comes again and again, with other numbers in the same text."""
@@ -75,9 +75,7 @@ class SerialText(Instrument, Motor):
                 "choose the light's by its label in `columns`, or by its `line_start`",
             )
         self._forms = {line.form for line in examples}
-        if self._query is None:
-            self._quickest_s = self._time_of_a_streamed_reading()
-        elif max(counts.values()) > _REPEATS:
+        if self._query is not None and max(counts.values()) > _REPEATS:
             raise ConfigError(
                 "The board prints more readings than it is asked for, so an answer may be an old one",
                 "leave out `query` if it streams, or give the right line's `line_start`",
@@ -113,15 +111,16 @@ class SerialText(Instrument, Motor):
                 self._answer_s = max(self._answer_s, self._clock.now() - began_s + QUIET_S)
         return lines
 
-    def _time_of_a_streamed_reading(self) -> float:
-        """Lines arrive in bursts, so their spacing is averaged over a while."""
+    def _time_of_a_sample(self) -> float:
+        """Streamed lines arrive in bursts, so their spacing is averaged over a while."""
         self._drop_stale()
         began_s = self._clock.now()
         count = 0
-        while self._clock.now() < began_s + 2 * _LISTEN_S:
+        while not count or (self._query is None and self._clock.now() < began_s + 2 * _LISTEN_S):
             self._sample()
             count += 1
-        return (self._clock.now() - began_s) / count
+        self._quickest_s = (self._clock.now() - began_s) / count
+        return self._quickest_s
 
     def _drop_stale(self) -> None:
         """A streamed line may wait in the board's buffer, and the first one after that may have been measured early."""

@@ -56,7 +56,7 @@ class Line(NamedTuple):
     def labelled(self, label: str) -> float | None:
         """Return the number that follows the `label`, as in ``Lux: 3`` or ``lux=3``, if there is one."""
         for before, number in zip(self.form, self.numbers, strict=False):
-            if re.search(rf"(?<!\w){re.escape(label.rstrip(' :='))}[\s:=,]*$", before, re.IGNORECASE):
+            if re.search(rf"(?<!\w){re.escape(label.rstrip(' :='))}[\s:=,\"']*$", before, re.IGNORECASE):
                 return number
         return None
 

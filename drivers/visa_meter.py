@@ -45,6 +45,7 @@ class Pm100Settings(VisaMeterSettings):
 
     driver: Literal["pm100"] = "pm100"
     query: Command = "MEAS:POW?"
+    unit: str = Field("watt", exclude=True)
     wavelength_nm: PositiveFloat | None = None
     range_w: PositiveFloat | None = Field(None, description="A fixed range, which spares the pauses of a changing one.")
 
@@ -63,6 +64,7 @@ class KeithleySettings(VisaMeterSettings):
 
     driver: Literal["keithley"] = "keithley"
     query: Command = ":READ?"
+    unit: str = Field("volt", exclude=True)
     range_v: float = Field(10.0, gt=0, le=1000)
     nplc: float = Field(1.0, ge=0.01, le=10, description="Each sample's integration time, in mains cycles.")
 

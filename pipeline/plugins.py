@@ -34,6 +34,6 @@ def _run(resolved: Path, shown: Path) -> ModuleType:
     except Exception as error:
         lines = [call.lineno for call in traceback.extract_tb(error.__traceback__) if call.filename == spec.origin]
         place = f" in line {lines[-1]}" if lines else ""
-        seen = f"The plugin {shown} raised {type(error).__name__}{place}: {str(error).rstrip('.')}"
+        seen = f"The plugin {shown} raised {type(error).__name__}{place} ({error})"
         raise InputError(seen, "correct it, or check its instruments") from error
     return module

@@ -14,6 +14,7 @@ from codedlight.readings import Values
 FLASHES = np.array([bit == "1" for bit in "00000111111111100000010110111000"])
 """Which frames are lit: a long step up and down, then short flashes."""
 _TAPS = 6
+_HALVES = 16
 _LIT = slice(6, 9), slice(12, 15)  # early and late in the long step
 _DARK = slice(2, 5), slice(17, 20)  # on either side of it
 _LARGEST_DROOP = 0.01
@@ -76,13 +77,15 @@ class DetectorResponse:
 
 
 def staircase(shape: tuple[int, int]) -> NDArray[np.bool_]:
-    """Return frames that light half of the pixels, and then 1, 2, 4 and so on more.
+    """Return frames that light half of the pixels, and then 1, 2, 4 and so on more; and some other halves.
 
     Some of their readings are a single step of the detector apart, even where no noise moves between its steps.
     """
     pixels = shape[0] * shape[1]
     counts = pixels // 2 + np.append(0, 2 ** np.arange((pixels // 2).bit_length()))
-    return np.reshape(shuffled(pixels, 0), shape) < counts[:, None, None]
+    stairs = shuffled(pixels, 0) < counts[:, None]
+    halves = [shuffled(pixels, key) < pixels // 2 for key in range(1, _HALVES + 1)]
+    return np.concatenate([stairs, halves]).reshape(-1, *shape)
 
 
 def response_of(plays: Values, step: float, channel: int = 0) -> DetectorResponse:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from codedlight.cameras import CameraKind, LiveView
 from codedlight.cameras.scan.settings import ScanConfig
+from codedlight.cameras.scan.vocabulary import VOCABULARY
 from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
 from codedlight.formats import Calibration, Run
@@ -18,6 +19,7 @@ class ScanKind(CameraKind["ScanCamera"]):
     title = "Raster scanner"
     config_model = ScanConfig
     preset = PRESETS / "sim-scan.yaml"
+    vocabulary = VOCABULARY
 
     def camera_class(self) -> type["ScanCamera"]:
         from codedlight.cameras.scan.camera import ScanCamera

@@ -51,7 +51,7 @@ class ScanView(LiveView[ScanCamera]):
                 yield LiveUpdate(meter, above / (above.max() or 1), "A coarse scan, as it was read")
 
     def meter_of(self, block: ReadingTable) -> Meter:
-        return self._meter(block.times_s, mean_levels(block.readings))
+        return self._meter(block.times_s.astype(float), mean_levels(block.readings))
 
     def _look(self, history: LevelHistory) -> float:
         """Light that clips is shown, not refused."""

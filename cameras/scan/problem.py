@@ -42,8 +42,9 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     findings: list[Finding] = []
     steps: list[Step] = []
     if "drift" in corrections:
-        visited_s = table.times_s[~scanned].reshape(-1, REPEATS).mean(1)
-        values = values / _light(visits.mean(2), visited_s, table.times_s, metadata.step, findings, steps)[:, None]
+        places = np.arange(len(table), dtype=np.float64)
+        visited = places[~scanned].reshape(-1, REPEATS).mean(1)
+        values = values / _light(visits.mean(2), visited, places, metadata.step, findings, steps)[:, None]
 
     rows = int(scanned.sum()) // shape[1]  # an unfinished scan has only its first rows
     image = values[scanned][np.argsort(table.pattern[scanned])].reshape(rows, shape[1], -1)
@@ -67,16 +68,16 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
 
 
 def _light(
-    visits: Values, visited_s: Values, times_s: Values, step: float, findings: list[Finding], steps: list[Step]
+    visits: Values, visited: Values, places: Values, step: float, findings: list[Finding], steps: list[Step]
 ) -> Values:
-    """Return the light at each of `times_s` over its mean, if the `visits` (count, repeats) show that it changed."""
+    """Return the light at these `places` of the run over its mean, if the `visits` (count, repeats) show a change."""
     lights = visits.mean(1)
     noise = max(np.sqrt(visits.var(1, ddof=1).mean() / REPEATS), step / np.sqrt(12), 1e-300)
     evidence = excess_variance(lights / noise)
     if evidence <= MARGIN or lights.min() < _LEAST_LIGHT * noise:
-        return np.ones(len(times_s))
+        return np.ones(len(places))
     steps.append(Step("drift", evidence))
     if np.ptp(lights) > _LEAST_DRIFT * lights.mean():
         seen = f"The light drifted by {np.ptp(lights) / lights.max():.0%} during the run, which was divided out."
         findings.append(Finding("drift", "corrected", seen))
-    return np.interp(times_s, visited_s, lights / lights.mean())
+    return np.interp(places, visited, lights / lights.mean())

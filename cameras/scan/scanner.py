@@ -25,6 +25,7 @@ _UNSETTLED = 0.01  # of the contrast
 _LEAST_CONTRAST = 8  # times the noise, from the darkest pixel to the brightest
 _LONGEST_JUMP_S = 10.0
 _LOOKS = 10
+_MOST_LOOKS = 100
 _RUN_UP = 4  # pixels, which take up the play in the gears
 REPEATS = 4
 
@@ -154,7 +155,7 @@ class Scanner:
             early, late, again = np.array([self._early_and_late(pixel) for pixel in pixels]).T
             probe = Probe(pixels, late, float(spread(again - late) / np.sqrt(2)) + self.step / 4)
             allowed = _UNSETTLED * np.std(late) + 3 * probe.noise
-            if np.sqrt(np.mean((late - early) ** 2)) <= allowed and not (probe.blank and self._still_coming(probe)):
+            if self._had_arrived(probe) and np.sqrt(np.mean((late - early) ** 2)) <= allowed:
                 break
             self.wait_s = max(2 * self.wait_s, _FIRST_WAIT_S)
             if self.wait_s > max(_LONGEST_WAIT_S, given_s):
@@ -169,14 +170,30 @@ class Scanner:
             self._record(Finding("settling", "corrected", seen))
         return probe
 
-    def _still_coming(self, probe: Probe) -> bool:
-        """Motors that had yet to reach the diagonal also show it as blank. So watch for a while."""
-        for _ in range(_LOOKS):
-            self.clock.sleep(_LONGEST_JUMP_S / _LOOKS)
-            level = float(self.read().mean())
-            if abs(level - probe.levels[-1]) > _LEAST_CONTRAST * probe.noise + _UNSETTLED * abs(level):
-                return True
+    def _had_arrived(self, probe: Probe) -> bool:
+        """Say whether the motors were at the end of the diagonal. If the readings go on changing, wait for them.
+
+        Motors that had yet to reach its start show it as blank, so a blank one is watched for longest.
+        """
+        level = probe.levels[-1]
+        pause_s = _LONGEST_JUMP_S / _LOOKS if probe.blank else self._pause_s
+        quiet = 0
+        for look in range(_MOST_LOOKS):
+            self.clock.sleep(pause_s)
+            before = level
+            level = self.read().mean()
+            quiet += 1
+            if abs(level - before) > _LEAST_CONTRAST * probe.noise + _UNSETTLED * abs(level):
+                quiet = 0
+                pause_s = _LONGEST_JUMP_S / _LOOKS
+            if quiet == _LOOKS:
+                return look < _LOOKS
         return False
+
+    @property
+    def _pause_s(self) -> float:
+        """Long enough for a reading that has not settled to change."""
+        return max(3 * self.wait_s, 2 * _FIRST_WAIT_S)
 
     def _diagonal(self) -> Pixels:
         """Neighbouring pixels that run through the middle of the image."""
@@ -188,7 +205,7 @@ class Scanner:
         """The third reading follows the second at once, and shows the noise."""
         self.go(pixel)
         early = self.read()
-        self.clock.sleep(max(self.wait_s, 2 * _FIRST_WAIT_S))
+        self.clock.sleep(self._pause_s)
         return float(early.mean()), float(self.read().mean()), float(self.read().mean())
 
 

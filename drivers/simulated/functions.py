@@ -28,7 +28,7 @@ class FunctionEmulator:
         assert isinstance(settings, ReadSettings)
         if "raises" in self.faults:
             raise DeviceError(f"The simulated function `{settings.name}` raised an error", "check its instrument")
-        self._bench.clock.sleep(_CALL_S)
+        self._bench.clock.sleep(settings.simulated_sample_s or _CALL_S)
         count = len(settings.wavelengths_nm or ()) or settings.simulated_values
         times_s = np.full(3 if count == 3 else (count, 1), self._bench.clock.now())
         return self._bench.sample(times_s).ravel() * (settings.full_scale or 1) / self._bench.full_scale

@@ -42,18 +42,20 @@ class TextBoardEmulator:
         self._query = None
         self._columns: tuple[int | str, ...] = ()
         self._line_start = ""
+        self._sample_s = 0.0
         self._next_sample_s = math.inf
         if isinstance(settings, SerialTextSettings):
             self._query = settings.query
             self._columns = settings.columns or (1,)
             self._line_start = settings.line_start
+            self._sample_s = settings.simulated_sample_s or 0.0
             if settings.query is None:
                 self._begin_stream()
 
     def _begin_stream(self) -> None:
         sending_s = self._sending_s(len(self._line(np.full(3, 1000), 0.0)))
-        self._loop_s = max(_LOOP_S, sending_s)
-        self._delay_s = _USB_S + sending_s + (self._sending_s(_SEND_BUFFER) if sending_s > _LOOP_S else 0.0)
+        self._loop_s = max(self._sample_s or _LOOP_S, sending_s)
+        self._delay_s = _USB_S + sending_s + (self._sending_s(_SEND_BUFFER) if sending_s >= self._loop_s else 0.0)
         self._next_sample_s = self._ready_s
         self._bench.watch(self._catch_up)
 
@@ -74,7 +76,9 @@ class TextBoardEmulator:
             if self._settings.arrived:
                 self._print(f"{self._settings.arrived}\r\n".encode(), arrival_s)
         elif self._query is not None and self._obeyed(self._query, command) is not None:
-            self._print(self._line(self._sampled(np.array([self._clock.now()]))[0], self._clock.now()))
+            line = self._line(self._sampled(np.array([self._clock.now()]))[0], self._clock.now())
+            on_the_wire_s = 2 * _USB_S + self._sending_s(len(data) + len(line))
+            self._print(line, self._clock.now() + self._sample_s - on_the_wire_s)
 
     def read(self, timeout_s: float) -> bytes:
         self._require_cable()

@@ -65,6 +65,7 @@ class MeterEmulator:
 
     def _reading(self) -> str:
         duration_s = float(self._values.get(":SENS:VOLT:NPLC", 0)) / 50 or _SAMPLE_S
+        self._bench.clock.sleep((self._settings.simulated_sample_s or 0.0) - duration_s - _LINK_S)
         times_s = self._bench.clock.now() + duration_s * (np.arange(_INSTANTS)[:, None] + 0.5) / _INSTANTS
         self._bench.clock.sleep(duration_s)
         counts = self._bench.sample(times_s)

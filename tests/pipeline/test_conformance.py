@@ -16,6 +16,12 @@ BENCHES = [
     ("spc", "dlpc900", "serial-photodiode"),
     ("spc", "dlpc900-hid", "keysight-dmm"),
     ("spc", "alp4", "ni-daqmx"),
+    ("spc", "function", "function"),
+    ("spc", "screen", "serial-text"),
+    ("spc", "function", "visa-meter"),
+    ("spc", "function", "pm100"),
+    ("spc", "function", "keithley"),
+    ("scan", "serial-motor", "function"),
     ("lisens", "screen", "tcd1304"),
     ("lisens", "dlpc900", "pylon-line"),
     ("flatcam", "screen", "pylon"),
@@ -28,7 +34,8 @@ def entry(driver, **settings):
 
 
 def outcomes(camera, modulator, detector):
-    changes = {"detector": entry(detector)} | ({"modulator": entry(modulator)} if modulator else {})
+    role = "motor" if camera == "scan" else "modulator"
+    changes = {"detector": entry(detector)} | ({role: entry(modulator)} if modulator else {})
     if camera in ("spc", "lisens"):
         changes |= {"region": {"size": 16, "pitch": 8}, "timing": {"samples": 1 if camera == "lisens" else 4}}
     with cl.Bench.open(f"sim-{camera}", changes) as bench:
@@ -37,7 +44,7 @@ def outcomes(camera, modulator, detector):
 
 @pytest.mark.parametrize(("camera", "modulator", "detector"), BENCHES)
 def test_every_driver_keeps_its_contract(camera, modulator, detector):
-    allowed = {"passed", "skipped"} if modulator == "screen" else {"passed"}
+    allowed = {"passed", "skipped"} if modulator in ("screen", "function", "serial-motor") else {"passed"}
     assert [verdict for verdict in outcomes(camera, modulator, detector) if verdict.outcome not in allowed] == []
 
 

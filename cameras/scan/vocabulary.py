@@ -1,0 +1,18 @@
+"""The words of the raster scanner."""
+
+from codedlight.cameras.vocabulary import READING_UNIT, Term, Vocabulary, calibration_errors
+
+VOCABULARY = Vocabulary(
+    terms={
+        **calibration_errors("the white target at other pixels", "the light is taken to be even", READING_UNIT),
+        "serpentine": Term("Serpentine", "Whether every other row was scanned backwards."),
+        "step": Term("Step", "The smallest difference that was seen between two samples.", READING_UNIT),
+        "offset": Term("Offset", "The reading of the capped detector.", READING_UNIT),
+        "gain": Term("Gain", "What the white target adds to the offset.", READING_UNIT),
+    },
+    captions={
+        "In the order taken": f"Each dot is one pixel, averaged over any channels. Its level is in {READING_UNIT}.",
+        "The first readings": "How often each level occurs in the first rows. A pile at either end is clipping.",
+        "Response to white": "What the white target adds to a reading at each pixel. The image is divided by it.",
+    },
+)
