@@ -16,6 +16,8 @@ OVER_RANGE = 9.9e37
 PHASES = 4
 """How many samples it takes to cancel a flicker and its first harmonics."""
 _MOST_PHASES = 64
+_MOST_PERIODS = 4  # for which it goes on, if the samples that were asked for leave some ripple
+_RIPPLE_LEFT = 3e-3
 _HARMONICS = 8
 _NOISE_TO_RIPPLE = 0.05
 _MOST_SAMPLES = 1_000_000
@@ -154,12 +156,15 @@ class Instrument(Detector):
         period_s = 1 / self.flicker_hz
         taken = [self._checked_sample()]
         quick = self._quickest_s < period_s / PHASES
-        while len(taken) < count or (quick and taken[-1][0] - taken[0][0] < period_s - self._quickest_s):
-            due_s = taken[-1][0] + period_s / (_MOST_PHASES if quick else min(count, PHASES))
-            self._wait_for(due_s, 0.0 if quick else period_s)
+        while True:
+            periods = (taken[-1][0] - taken[0][0] + self._quickest_s) / period_s
+            if len(taken) >= count and periods >= 1:
+                phases = np.array([time_s - taken[0][0] for time_s, _ in taken]) / period_s
+                weights = ripple_free_weights(phases)
+                if periods >= _MOST_PERIODS or abs(weights @ np.exp(2j * np.pi * phases)) < _RIPPLE_LEFT:
+                    return np.array([values for _, values in taken]), weights
+            self._wait_for(taken[-1][0] + period_s / (_MOST_PHASES if quick else PHASES), 0.0 if quick else period_s)
             taken.append(self._checked_sample())
-        phases = np.array([time_s - taken[0][0] for time_s, _ in taken]) / period_s
-        return np.array([values for _, values in taken]), ripple_free_weights(phases)
 
     def _wait_for(self, due_s: float, period_s: float) -> None:
         """Wait until `due_s`. If that has passed and there is a period, wait until its phase comes round again."""

@@ -25,7 +25,8 @@ _UNSETTLED = 0.01  # of the contrast
 _LEAST_CONTRAST = 8  # times the noise, from the darkest pixel to the brightest
 _LONGEST_JUMP_S = 10.0
 _LOOKS = 10
-_MOST_LOOKS = 100
+_LONGEST_WATCH_S = 60.0
+_DRIFT = 0.03  # of the light, which it may change by itself during a watch
 _RUN_UP = 4  # pixels, which take up the play in the gears
 REPEATS = 4
 
@@ -149,7 +150,7 @@ class Scanner:
 
     def quick_test(self) -> Probe:
         """Read each pixel of the diagonal twice, and wait longer until the second reading shows nothing new."""
-        given_s = self.wait_s
+        given_s = self.timing.settle_s
         pixels = self._diagonal()
         while True:
             early, late, again = np.array([self._early_and_late(pixel) for pixel in pixels]).T
@@ -176,19 +177,17 @@ class Scanner:
         Motors that had yet to reach its start show it as blank, so a blank one is watched for longest.
         """
         level = probe.levels[-1]
-        pause_s = _LONGEST_JUMP_S / _LOOKS if probe.blank else self._pause_s
-        quiet = 0
-        for look in range(_MOST_LOOKS):
-            self.clock.sleep(pause_s)
-            before = level
-            level = self.read().mean()
-            quiet += 1
-            if abs(level - before) > _LEAST_CONTRAST * probe.noise + _UNSETTLED * abs(level):
-                quiet = 0
-                pause_s = _LONGEST_JUMP_S / _LOOKS
-            if quiet == _LOOKS:
-                return look < _LOOKS
-        return False
+        arrived = True
+        began_s = self.clock.now()
+        until_s = began_s + (_LONGEST_JUMP_S if probe.blank else _LOOKS * self._pause_s)
+        while self.clock.now() < min(until_s, began_s + _LONGEST_WATCH_S):
+            self.clock.sleep(self._pause_s)
+            now = self.read().mean()
+            if abs(now - level) > _LEAST_CONTRAST * probe.noise + _DRIFT * abs(level):
+                level = now
+                arrived = False
+                until_s = self.clock.now() + _LONGEST_JUMP_S
+        return arrived
 
     @property
     def _pause_s(self) -> float:
