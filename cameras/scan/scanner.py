@@ -1,6 +1,7 @@
 """Motors and a detector working together: the one place where pixels become readings."""
 
 from collections.abc import Callable
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ Pixels = NDArray[np.intp]
 """Places in the image, counted row by row."""
 _FIRST_WAIT_S = 0.01
 _LONGEST_WAIT_S = 3.0
-_TESTED_PIXELS = 32
+_TESTED_PIXELS = 24
+_PAUSES = (1, 3, 9)  # unequal, so that late motors cannot keep step with them
 _UNSETTLED = 0.01  # of the contrast
 _LEAST_CONTRAST = 8  # times the noise, from the darkest pixel to the brightest
 _LONGEST_JUMP_S = 10.0
@@ -153,7 +155,7 @@ class Scanner:
         given_s = self.timing.settle_s
         pixels = self._diagonal()
         while True:
-            early, late, again = np.array([self._early_and_late(pixel) for pixel in pixels]).T
+            early, late, again = np.array(list(map(self._early_and_late, pixels, cycle(_PAUSES)))).T
             probe = Probe(pixels, late, float(spread(again - late) / np.sqrt(2)) + self.step / 4)
             allowed = _UNSETTLED * np.std(late) + 3 * probe.noise
             if self._had_arrived(probe) and np.sqrt(np.mean((late - early) ** 2)) <= allowed:
@@ -192,7 +194,7 @@ class Scanner:
     @property
     def _pause_s(self) -> float:
         """Long enough for a reading that has not settled to change."""
-        return max(3 * self.wait_s, 2 * _FIRST_WAIT_S)
+        return max(self.wait_s, 2 * _FIRST_WAIT_S)
 
     def _diagonal(self) -> Pixels:
         """Neighbouring pixels that run through the middle of the image."""
@@ -200,11 +202,11 @@ class Scanner:
         rows, columns = (np.clip((side - count) // 2 + np.arange(count), 0, side - 1) for side in self.shape)
         return rows * self.shape[1] + columns
 
-    def _early_and_late(self, pixel: int) -> tuple[float, float, float]:
+    def _early_and_late(self, pixel: int, pauses: int) -> tuple[float, float, float]:
         """The third reading follows the second at once, and shows the noise."""
         self.go(pixel)
         early = self.read()
-        self.clock.sleep(self._pause_s)
+        self.clock.sleep(pauses * self._pause_s)
         return float(early.mean()), float(self.read().mean()), float(self.read().mean())
 
 
