@@ -97,7 +97,7 @@ def _pooled(blocks: list[_Passes], readings: Values, pattern: NDArray[np.integer
     """Shrink each block's border towards a fixed share of the light, as far as noise explains the differences."""
     borders = np.array([block.border for block in blocks])
     lights = np.array([block.first.light for block in blocks]).reshape(len(blocks), 2, *(1,) * (borders.ndim - 2))
-    usual = lights * borders.sum((0, 1)) / lights.sum()
+    usual = lights * borders.sum((0, 1)) / (lights.sum() or 1)  # a dead lamp leaves no light to share by
     sums = [(readings[each.straight] + readings[each.flipped])[pattern[each.straight] != LEAD_IN] for each in blocks]
     variance = spread(np.concatenate([np.diff(each, axis=0) for each in sums])) ** 2 / 8
     found = ((borders - usual) ** 2).sum((0, 1)) / (2 * len(blocks) - 1)
