@@ -62,9 +62,8 @@ class BinaryCamera(Camera[BinaryConfig, jots.JotBench]):
             scene = black * (white / black) ** grey
         else:
             scene = np.maximum(white * grey, black)
-        return jots.JotBench(
-            scene, tiled(layout.tile, layout.jots), layout.psf_sigma, flaws, self.config.simulation.seed
-        )
+        blur = math.hypot(layout.psf_sigma, flaws.defocus * layout.oversampling)
+        return jots.JotBench(scene, tiled(layout.tile, layout.jots), blur, flaws, self.config.simulation.seed)
 
     def binding(self) -> dict[str, Any]:
         """A calibration holds for any recording from the same sensor, and for any optics."""

@@ -12,7 +12,7 @@ from codedlight.drivers.simulated.clock import VirtualClock
 from codedlight.drivers.simulated.fault_injector import FaultInjector
 from codedlight.drivers.simulated.flaws import Flaws
 from codedlight.drivers.simulated.mirrors import Playback
-from codedlight.drivers.simulated.optics import LightField, illumination, resample
+from codedlight.drivers.simulated.optics import LightField, defocused, illumination, resample
 from codedlight.errors import InputError
 
 ARRAY_SHAPE = (1080, 1920)
@@ -240,9 +240,15 @@ class VirtualBench:
     def _illumination(self) -> NDArray[np.float64]:
         return illumination(self._region_shape, self.actual, self._beam_rng)
 
+    def _in_view(self) -> NDArray[np.float64]:
+        """The target as the lens forms it on the mirrors."""
+        if self._target != "sample":
+            return np.ones((1, 1, 1))
+        return defocused(self._scene, self.actual.defocus, self.frame_shape)
+
     def _field(self) -> LightField:
         if self._target not in self._fields:
-            scene = self._scene if self._target == "sample" else np.ones((1, 1, 1))
+            scene = self._in_view()
             inside = resample(scene, self._region_shape) * self._illumination
             outside = self.actual.outside_light * scene.mean(axis=(1, 2))
             self._fields[self._target] = LightField(inside, outside, self._region, self.array_shape)

@@ -12,6 +12,7 @@ from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.clock import VirtualClock
 from codedlight.drivers.simulated.flatcam_flaws import FlatCamFlaws
 from codedlight.drivers.simulated.flatcam_optics import Light, MaskOptics
+from codedlight.drivers.simulated.optics import defocused
 
 SCREEN_SHAPE = (1080, 1920)
 _NOMINAL_EXPOSURE_S = 0.05
@@ -101,7 +102,8 @@ class VirtualFlatCam:
 
     @cached_property
     def _sample(self) -> Light:
-        return self.optics.frame(np.moveaxis(self.scene, 2, 0).astype(np.float32))
+        planes = defocused(np.moveaxis(self.scene, 2, 0), self.actual.defocus, self.scene.shape)
+        return self.optics.frame(planes.astype(np.float32))
 
     @cached_property
     def _stray(self) -> Light:

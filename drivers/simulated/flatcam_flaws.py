@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from codedlight.config.base import Settings
-from codedlight.drivers.simulated.flaws import scattered
+from codedlight.drivers.simulated.flaws import Defocus, scattered
 
 SMALLEST_SIDE = 32
 LARGEST_SIDE = 2048
@@ -38,6 +38,7 @@ class FlatCamFlaws(Settings):
     shading: float = Field(0.1, ge=0, le=0.8, description="The light lost at the sensor's corners.")
     diffraction: float = Field(0.3, ge=0, le=2, description="sqrt(wavelength x gap) of green light, in mask features.")
     blur_px: float = Field(0.8, ge=0, le=8, description="The sigma of further Gaussian blur, in sensor pixels.")
+    defocus: Defocus = 0.0
     ghost: float = Field(0.04, ge=0, le=1, description="A displaced, softer shadow from reflections, over the first.")
     pixel_gain: float = Field(0.005, ge=0, le=0.1, description="RMS of the gain from pixel to pixel.")
     hot_pixels: float = Field(2e-4, ge=0, le=0.01, description="The share of pixels with a large dark signal.")

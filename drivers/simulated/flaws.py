@@ -1,7 +1,7 @@
 """What is wrong with a virtual bench."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +20,7 @@ _SPREADS = {
     "drift": 0.2,
     "drift_period_s": 0.2,
 }
+Defocus = Annotated[float, Field(ge=0, le=100, description="The Gaussian sigma of the sample's blur, in image pixels.")]
 
 
 def scattered(flaws: Settings, spreads: Mapping[str, float], rng: np.random.Generator) -> dict[str, float]:
@@ -48,6 +49,7 @@ class Flaws(Settings):
     screen_flicker: float = Field(0.2, ge=0, le=1, description="The peak of a screen's ripple at its refresh rate.")
 
     # Faults, which an ordinary bench does not have
+    defocus: Defocus = 0.0
     inverted_polarity: bool = Field(False, description="The amplifier's output falls as the light rises.")
     lag: int = Field(0, ge=0, description="By how many patterns the triggered readings are late.")
     nonlinearity: float = Field(0.0, ge=0, description="The detector gives light / (1 + nonlinearity * light).")

@@ -13,6 +13,7 @@ from codedlight.config.base import Settings
 from codedlight.drivers.binary_sensor import BinarySensor, Packed
 from codedlight.drivers.contracts import Clock
 from codedlight.drivers.simulated.clock import VirtualClock
+from codedlight.drivers.simulated.flaws import Defocus
 from codedlight.errors import ConfigError
 
 _HOT_DECADES = (-0.5, 1.5)  # of a hot jot's dark rate over its threshold
@@ -27,6 +28,7 @@ class JotFlaws(Settings):
     hot_jots: float = Field(0.003, ge=0, le=1, description="The share of jots that fire in the dark.")
     dead_jots: float = Field(0.003, ge=0, le=1, description="The share of jots that never fire.")
     lamp_error: float = Field(0.1, ge=0, lt=1, description="The most by which a flat field misses the level asked for.")
+    defocus: Defocus = 0.0
 
 
 class JotBench:

@@ -127,7 +127,7 @@ class LineBench(VirtualBench):
         """The light on the mirrors in view, summed down the rows, and the line that all of them would give."""
         key = (self.target, *weights.tolist())
         if key not in self._tables:
-            scene = self._scene if self.target == "sample" else np.ones((1, 1, 1))
+            scene = self._in_view()
             scene = np.tensordot(weights, np.broadcast_to(scene, (3, *scene.shape[1:])), 1)
             others = self.array_shape[0] * self.array_shape[1] - math.prod(self._region_shape)
             light = np.full((self.array_shape[0], len(self._view)), self.actual.outside_light * scene.mean())

@@ -1,6 +1,7 @@
 """The light that falls on each mirror of a virtual bench, and how much of it a pattern passes on."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from codedlight.drivers.simulated.flaws import Flaws
@@ -23,6 +24,12 @@ def resample(image: NDArray[np.float64], shape: tuple[int, int]) -> NDArray[np.f
             integral = image.cumsum(axis).take(cell, axis) - beyond * image.take(cell, axis)
             image = np.diff(integral, axis=axis) * (size / old)
     return image
+
+
+def defocused(planes: NDArray[np.floating], defocus: float, image_shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Blur the last two axes by a sigma of `defocus` pixels of an image that has `image_shape` over the same field."""
+    sigmas = defocus * np.divide(planes.shape[-2:], image_shape[:2])
+    return scipy.ndimage.gaussian_filter(planes, sigmas, axes=(-2, -1)) if defocus else np.asarray(planes)
 
 
 def illumination(shape: tuple[int, int], flaws: Flaws, rng: np.random.Generator) -> NDArray[np.float64]:
