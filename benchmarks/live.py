@@ -8,7 +8,8 @@ import torch
 from PIL import Image
 
 from benchmarks.common import seconds, shrunk, table
-from codedlight.app.live.viewer import Board, preview_picture
+from codedlight.app.live.board import Board
+from codedlight.app.live.pictures import Preview
 from codedlight.cameras.patterned.live import PREVIEW_RATIO
 from codedlight.config.schema import View
 from codedlight.reconstruction import operators
@@ -25,8 +26,10 @@ def frames_a_second(solver: str, grey: bool) -> float:
     moving = (operator.forward(np.roll(scene, step, 1)) for step in range(FRAMES + 1))
     frames = iter([InverseProblem(readings + rng.normal(0, 2, readings.shape), operator, 2.0) for readings in moving])
 
+    preview = Preview(solver, LINEAR.previews[solver], View())
+
     def show() -> None:
-        board.post(picture=preview_picture(next(frames), solver, LINEAR.previews[solver], View()))
+        board.post(**preview.of(next(frames)))
         json.dumps(board.since())
 
     return 1 / seconds(show, FRAMES)

@@ -133,6 +133,10 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
             self.devices.connect_every_one()
         self.devices.connect(but=self.on_demand)
 
+    def attend(self, ask: Ask) -> None:
+        """From now on, give each request to the person at the bench to `ask`."""
+        self.prompter.ask = partial(self._ask_in_view, ask)
+
     def _ask_in_view(self, ask: Ask, request: str) -> None:
         """A full-screen window would hide the question, and take the answer."""
         for device in self.devices.open.values():

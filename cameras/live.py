@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from codedlight.cameras.camera import CameraT
 from codedlight.drivers.contracts import Modulator
 from codedlight.formats import Calibration
+from codedlight.progress import Progress
 from codedlight.readings import ReadingTable
 
 if TYPE_CHECKING:
@@ -37,6 +38,10 @@ class Meter:
         The latest levels, against seconds if they are `timed`, and else against frames.
     line : ndarray, optional
         The pixels of a line sensor, or a spectrum.
+    saturated : bool
+        Whether light is lost although the peak may be below full scale.
+    steady : bool
+        Whether `values` were read behind one pattern, so that a line in their spectrum is a flicker.
     """
 
     level: float
@@ -50,6 +55,17 @@ class Meter:
     unit: str = "counts"
     timed: bool = True
     line: NDArray[Any] | None = None
+    saturated: bool = False
+    steady: bool = True
+
+    @property
+    def clipping(self) -> bool:
+        return bool(self.saturated or self.peak >= self.full_scale)
+
+    @property
+    def contrast(self) -> float:
+        """``(bright - dark) / (bright + dark)``, or zero where noise puts the two the wrong way round."""
+        return max(self.bright - self.dark, 0) / (abs(self.bright) + abs(self.dark) + 1e-300)
 
     @classmethod
     def of_picture(
@@ -102,6 +118,9 @@ class LiveView(ABC, Generic[CameraT]):
     def modulator(self) -> Modulator | None:
         devices = self.camera.devices
         return devices.get("modulator", Modulator) if "modulator" in devices.drivers else None
+
+    def follow(self, progress: Progress) -> None:
+        """Have `progress` told how far each sequence of patterns has come, if the camera can say. It may raise."""
 
     @abstractmethod
     def aligning(self, pattern: AlignmentPattern) -> Iterator[LiveUpdate]:

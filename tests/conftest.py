@@ -159,7 +159,7 @@ class Served:
 @pytest.fixture
 def serve(tmp_path, monkeypatch):
     """Starts a live session on an open bench, whose simulated time is not waited out. Captures go to `tmp_path`."""
-    monkeypatch.setattr("codedlight.app.live.session._LONGEST_SIMULATED_S", 0.02)
+    monkeypatch.setattr("codedlight.app.live.pace._LONGEST_SIMULATED_S", 0.02)
     with ExitStack() as stack:
 
         def start(bench, calibrate=False):

@@ -11,13 +11,15 @@ from codedlight.app.commands.bench import BenchName, CalibrationFile, Trace
 
 def live(
     bench: BenchName,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for captures.")] = Path("runs"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for runs and calibrations.")] = Path(
+        "runs"
+    ),
     calibration: CalibrationFile = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any that is free.", show_default=False)] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in the browser.")] = True,
     trace: Trace = None,
 ) -> None:
-    """Align, focus and capture from a page in the browser."""
+    """Align, focus, calibrate and capture from a page in the browser."""
     import contextlib
     import threading
     import webbrowser

@@ -4,23 +4,23 @@ import asyncio
 import secrets
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.resources import files
+from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from codedlight.app.live.session import Session
-from codedlight.errors import InputError
+from codedlight.app.spelling import for_commands
+from codedlight.errors import FORESEEN, InputError, message_of
 
-_FILES = {
-    "": ("live.html", "text/html"),
-    "live.css": ("live.css", "text/css"),
-    "live.js": ("live.js", "text/javascript"),
-    "plot.js": ("plot.js", "text/javascript"),
-}
+T = TypeVar("T")
+_STATIC = {file.name: file for file in (files("codedlight.app.live") / "static").iterdir()}
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
@@ -33,6 +33,7 @@ _LARGEST_ORDER = 8192  # bytes
 
 def _application(session: Session, port: int, secret: str) -> web.Application:
     hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
+    maker = ThreadPoolExecutor(1, "runs")  # pictures and reports take turns, and leave the other cores to the bench
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -44,14 +45,16 @@ def _application(session: Session, port: int, secret: str) -> web.Application:
         if host not in hosts or origin != own or not secrets.compare_digest(given, secret.encode()):
             return web.Response(status=403, text="Open the address that `codedlight live` printed.", headers=_HEADERS)
         response = await handler(request)
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
     async def page(request: web.Request) -> web.Response:
-        if (found := _FILES.get(request.match_info["name"])) is None:
+        name = request.match_info["name"] or "live.html"
+        if name not in _STATIC:
             raise web.HTTPNotFound
-        content = (files("codedlight.app.live") / "static" / found[0]).read_bytes()
-        return web.Response(body=content, content_type=found[1], charset="utf-8")
+        content_type = _TYPES[name.rpartition(".")[2]]
+        return web.Response(body=_STATIC[name].read_bytes(), content_type=content_type, charset="utf-8")
 
     async def news(request: web.Request) -> web.Response:
         """The page asks when it is ready for more, so one that stalls costs nothing."""
@@ -60,15 +63,40 @@ def _application(session: Session, port: int, secret: str) -> web.Application:
         )
 
     async def order(request: web.Request) -> web.Response:
+        """The answer gives the board's version, so that the page can tell older news from the order's effect."""
         try:
             session.ask(await request.json())
         except ValueError as error:
             return web.Response(status=400, text=str(error))
-        return web.Response(status=204)
+        return web.Response(status=204, headers={"Board-Version": str(session.board.since()["version"])})
+
+    async def runs(request: web.Request) -> web.Response:
+        return web.json_response(await asyncio.to_thread(session.runs.listing))
+
+    async def made(make: Callable[[str], T], request: web.Request) -> T:
+        try:
+            return await asyncio.wrap_future(maker.submit(make, request.match_info["run"]))
+        except FORESEEN as error:
+            raise web.HTTPConflict(text=for_commands(message_of(error)), headers=_HEADERS) from error
+
+    async def picture(request: web.Request) -> web.Response:
+        return web.Response(text=await made(session.runs.picture, request))
+
+    async def report(request: web.Request) -> web.Response:
+        content = await made(session.runs.report, request)
+        policy = {"Content-Security-Policy": _REPORT_POLICY}
+        return web.Response(body=content, content_type="text/html", charset="utf-8", headers=policy)
+
+    async def stop_making(application: web.Application) -> None:
+        maker.shutdown(wait=False, cancel_futures=True)  # so that the devices are made safe without delay
 
     application = web.Application(middlewares=[guard], client_max_size=_LARGEST_ORDER)
     application.router.add_get(r"/{secret}/news/{version:[0-9]{1,18}}", news)
     application.router.add_post("/{secret}/order", order)
+    application.router.add_get("/{secret}/runs", runs)
+    application.router.add_get("/{secret}/runs/{run:[^/]+}/picture", picture)
+    application.router.add_get("/{secret}/runs/{run:[^/]+}/report", report)
+    application.on_cleanup.append(stop_making)
     application.router.add_get("/{secret}/{name:[a-z.]*}", page)
     return application
 

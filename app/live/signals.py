@@ -13,6 +13,11 @@ from codedlight.cameras.live import HISTORY_LENGTH
 from codedlight.findings import Finding
 
 _LEAST_FOR_SPECTRUM = 8
+_LOBE = 2  # bins: half the width of a line under the window
+_NEIGHBOURS = 65  # the bins whose median is the noise around a line
+_FALSE_LINES = 1e-4  # of the spectra of pure noise
+_ROUNDING = 1e-9  # of the level
+_EDGE = 8  # the outer eighth of a picture does not count towards its sharpness
 
 
 def spectrum(times: NDArray[Any], values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -27,9 +32,32 @@ def spectrum(times: NDArray[Any], values: NDArray[Any]) -> tuple[NDArray[Any], N
     return frequencies, 2 * np.abs(np.exp(-2j * np.pi * np.outer(frequencies, elapsed)) @ varying) / window.sum()
 
 
+def strongest_line(amplitudes: NDArray[Any], level: float) -> int | None:
+    """Return the bin of the highest peak that noise does not explain, or None.
+
+    Each peak is compared with the median of its neighbours, as an order-statistic CFAR detector does.
+    A drift is no line, as it has its peak at zero frequency.
+    """
+    if len(amplitudes) <= 2 * _LOBE:
+        return None
+    size = min(_NEIGHBOURS, len(amplitudes))
+    noise = np.maximum(ndimage.median_filter(amplitudes, size, mode="reflect"), _ROUNDING * abs(level) + 1e-100)
+    independent = size // _LOBE
+    ranks = independent - np.arange(independent // 2)
+    chance = np.prod(ranks / (ranks + (amplitudes / noise)[:, None] ** 2), axis=1)
+    is_peak = amplitudes == ndimage.maximum_filter(amplitudes, 2 * _LOBE + 1)
+    is_line = is_peak & (len(amplitudes) * chance < _FALSE_LINES)
+    is_line[:_LOBE] = False
+    return int(np.argmax(amplitudes * is_line)) if is_line.any() else None
+
+
 def sharpness(image: NDArray[Any]) -> float:
-    """The RMS step between neighbouring pixels, in percent of the mean level, after a slight blur against noise."""
-    grey = ndimage.gaussian_filter(np.atleast_3d(image).mean(2, np.float64), 0.7)
+    """The RMS step between neighbouring pixels, in percent of the mean level, after a slight blur against noise.
+
+    Only the middle counts. Blur draws the darkness around the field into its edge, which would look like more detail.
+    """
+    middle = tuple(slice(side // _EDGE, side - side // _EDGE) for side in image.shape[:2])
+    grey = ndimage.gaussian_filter(np.atleast_3d(image[middle]).mean(2, np.float64), 0.7)
     steps = sum(np.sum(np.diff(grey, axis=axis) ** 2) for axis in (0, 1)) / grey.size
     return float(100 * np.sqrt(steps) / (np.abs(grey).mean() + 1e-300))
 
@@ -40,8 +68,13 @@ def meter_for_page(meter: Meter) -> dict[str, Any]:
     values = meter.values[-HISTORY_LENGTH:]
     frequencies, amplitudes = spectrum(times, values)
     curves = {"times": times - times[-1], "values": values, "frequencies": frequencies, "amplitudes": amplitudes}
-    contrast = (meter.bright - meter.dark) / (abs(meter.bright) + abs(meter.dark) + 1e-300)
-    return {name: np.asarray(part).tolist() for name, part in {**vars(meter), **curves, "contrast": contrast}.items()}
+    line = strongest_line(amplitudes, meter.level) if meter.steady else None
+    verdicts = {
+        "contrast": meter.contrast,
+        "clipping": meter.clipping,
+        "flicker": None if line is None else frequencies[line],
+    }
+    return {name: np.asarray(part).tolist() for name, part in (vars(meter) | curves | verdicts).items()}
 
 
 def finding_for_page(finding: Finding) -> dict[str, str]:

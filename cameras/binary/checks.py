@@ -8,14 +8,15 @@ from codedlight.cameras import checks, judged
 from codedlight.cameras.binary.layout import SensorLayout
 from codedlight.drivers.binary_sensor import BinarySensor, block_frames, count_ones
 from codedlight.findings import Finding
+from codedlight.readings import Values
 
-_FRAMES = 16
+CHECKED_FRAMES = 16
 _FULLEST = 0.95  # of the jots, that fire
 _FAINTEST = 1e-4
 
 
 def check_sensor(sensor: BinarySensor, layout: SensorLayout) -> Iterator[Finding]:
-    count = min(_FRAMES, sensor.available or _FRAMES, block_frames(sensor.shape))
+    count = min(CHECKED_FRAMES, sensor.available or CHECKED_FRAMES, block_frames(sensor.shape))
     frames = sensor.grab(count)
     rates = count_ones(frames, sensor.shape[1]) / count
     shares = np.bitwise_count(frames).sum((1, 2)) / rates.size
@@ -26,9 +27,7 @@ def check_sensor(sensor: BinarySensor, layout: SensorLayout) -> Iterator[Finding
     measured = f"{shares.mean():.2%} of the jots fire in a frame"
     yield judged("contrast", measured, shares.mean() < _FAINTEST, "Uncap the lens, add light or expose for longer.")
 
-    full = np.mean(layout.pixel_means(rates) > max(_FULLEST, 1 - 0.5 / (count * layout.oversampling**2)))
-    remedy = "Dim the light, shorten the exposure or raise `sensor.thresholds.high`."
-    yield judged("clipping", f"in {full:.1%} of the pixels every jot always fires", full > 0.05, remedy)
+    yield clipping(rates, count, layout)
 
     if count >= 8 and shares.mean() >= _FAINTEST:
         chance = float(np.sqrt(np.mean(rates * (1 - rates)) * count / (count - 1) / rates.size))
@@ -37,3 +36,10 @@ def check_sensor(sensor: BinarySensor, layout: SensorLayout) -> Iterator[Finding
         )
         early, late = (float(half.mean()) for half in np.array_split(shares, 2))
         yield checks.drift(early, late, max(chance, float(np.diff(shares).std())) / np.sqrt(count / 2), None)
+
+
+def clipping(rates: Values, frames: int, layout: SensorLayout) -> Finding:
+    """Judge the share of so many `frames` in which each jot fired."""
+    full = np.mean(layout.pixel_means(rates) > max(_FULLEST, 1 - 0.5 / (frames * layout.oversampling**2)))
+    remedy = "Dim the light, shorten the exposure or raise `sensor.thresholds.high`."
+    return judged("clipping", f"in {full:.1%} of the pixels every jot always fires", full > 0.05, remedy)

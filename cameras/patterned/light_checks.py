@@ -12,7 +12,7 @@ from codedlight.readings import OFF, ON, PROBES, Values, mean_levels
 _MAINS_HZ = (100, 120, 50, 60)
 _LEAST_RIPPLE = 1e-3  # of the light
 # The nonlinearity that readings without pairs can bear:
-_LARGEST_BEND = 0.03
+LARGEST_BEND = 0.03
 _LARGEST_SIGNED_BEND = 3e-3  # for +1/-1 patterns
 
 
@@ -69,7 +69,7 @@ def halves_against_whole(rig: Rig, channel: int) -> tuple[float, float, float]:
 def require_linear(rig: Rig, channel: int, signed: bool) -> None:
     """Without pairs a bent or clipped response cannot be corrected, and it spoils the offset of every reading."""
     excess, light, error = halves_against_whole(rig, channel)
-    limit = _LARGEST_SIGNED_BEND if signed else _LARGEST_BEND
+    limit = _LARGEST_SIGNED_BEND if signed else LARGEST_BEND
     if abs(excess) > limit * light + 5 * error:
         raise CaptureError(
             f"Two halves of the light read {excess / light:+.1%} against the whole, so the detector is nonlinear or "

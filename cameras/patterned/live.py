@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from typing import Any, TypeVar
@@ -13,11 +14,14 @@ from codedlight.cameras import AlignmentPattern, LevelHistory, LiveUpdate, LiveV
 from codedlight.cameras.live import alignment_pattern
 from codedlight.cameras.patterned.blocks import with_complements
 from codedlight.cameras.patterned.camera import PatternedCamera
-from codedlight.cameras.patterned.pacing import COLOURS
+from codedlight.cameras.patterned.light_span import LightSpan, span_frames
+from codedlight.cameras.patterned.pacing import COLOURS, joined_readings
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.config.schema import Timing
+from codedlight.drivers.contracts import Readings
 from codedlight.formats import Calibration
 from codedlight.patterns import HadamardPatterns
+from codedlight.progress import Progress
 from codedlight.readings import OFF, ON, ReadingTable, Values, mean_levels
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.inverse_problem import InverseProblem
@@ -28,12 +32,14 @@ _SIZES = (16, 32, 64, 128)
 _HOLD_S = 3.0  # the least between two measurements of all on and all off
 _HOLD_READINGS = 24
 _STEP_S = 0.1
+_MAINS_PERIOD_S = 0.02
 _SPARE_S = 5.0  # by which a pattern outlasts its use
 _LOAD_S = 1.0
 _LEAST_PAIRS = 4
 _REFERENCES = np.array([False, True, False])  # the first takes the transient after an upload
 _TESTED_BELOW_S = 0.05  # with a longer dwell, the quick test would outlast many previews
 _LINE_POINTS = 512
+_HELD = "The pattern on the modulator"
 
 PosePreview = Callable[[Values, Values, float], InverseProblem]
 """Is given the pair differences, the light (all on less all off) and the noise of one difference."""
@@ -62,24 +68,27 @@ class PatternedView(LiveView[PatternedT]):
         self._dwell_s = self.rig.timed(self._timing).dwell_s or 0.0
         self._hold_s = max(_HOLD_S, _HOLD_READINGS * self._dwell_s)
 
+    def follow(self, progress: Progress) -> None:
+        self.rig.progress = progress
+
     def aligning(self, pattern: AlignmentPattern) -> Iterator[LiveUpdate]:
         clock = self.camera.clock
+        mask = alignment_pattern(pattern, self.rig.shape)
         history = LevelHistory()
         while True:
-            levels = {"off": self._level_of("off"), "on": self._level_of("on")}
-            mask = self._hold(pattern)
+            span = self._measure_span()
+            levels = {"on": span.on, "off": span.off}
+            self._hold(mask)
             held_s = clock.now()
             while clock.now() < held_s + self._hold_s:
-                step_s = clock.now()
-                readings: list[NDArray[Any]] = []
-                while not readings or clock.now() < step_s + _STEP_S:
-                    time_s = clock.now()
-                    readings.append(self.rig.detector.take().values[0])
-                    history.add(time_s, readings[-1].mean())
+                taken = self._read_for(_STEP_S)
+                readings = span.upright(taken.values)
+                for time_s, level in zip(taken.times_s, mean_levels(readings), strict=True):
+                    history.add(time_s, level)
                 if pattern in levels:
-                    levels[pattern] = float(np.mean(readings))
-                meter = self._meter(np.array(readings), levels["on"], levels["off"], history.times, history.levels)
-                yield LiveUpdate(meter, mask, "The pattern on the modulator")
+                    levels[pattern] = float(readings.mean())
+                meter = self._meter(readings, levels["on"], levels["off"], history.times, history.levels)
+                yield LiveUpdate(replace(meter, saturated=span.saturated, steady=True), mask, _HELD)
 
     def previewing(self, size: int) -> Iterator[LiveUpdate]:
         rig = self.rig
@@ -119,7 +128,7 @@ class PatternedView(LiveView[PatternedT]):
         return patterns, pose
 
     def meter_of(self, block: ReadingTable) -> Meter:
-        straight = block[block.inverted == 0]
+        straight = replace(block, readings=self.rig.upright(block.readings))[block.inverted == 0]
         lit, dark = (straight.readings[straight.pattern == kind] for kind in (ON, OFF))
         shown = straight[straight.pattern >= 0]
         return self._meter(lit, lit.mean(), dark.mean(), shown.times_s, mean_levels(shown.readings))
@@ -131,17 +140,31 @@ class PatternedView(LiveView[PatternedT]):
             line = np.array([part.mean() for part in np.array_split(readings.mean(0), _LINE_POINTS) if part.size])
         history = np.array(times_s), np.array(levels)
         between = ("all on", "all off")
-        return Meter(readings.mean(), readings.max(), detector.full_scale, on, off, between, *history, line=line)
+        return Meter(
+            readings.mean(), readings.max(), detector.full_scale, on, off, between, *history, line=line, steady=False
+        )
 
-    def _hold(self, pattern: AlignmentPattern) -> NDArray[np.bool_]:
+    def _hold(self, mask: NDArray[np.bool_]) -> None:
         rig = self.rig
-        mask = alignment_pattern(pattern, self.rig.shape)
         wait_s = rig.modulator.latency_s + rig.timing.settle_s
         led = COLOURS[self._channel] if rig.colour == "leds" else None
         rig.modulator.show(mask, rig.placement, wait_s + self._hold_s + self._dwell_s + _SPARE_S, led)
         self.camera.clock.sleep(wait_s)
-        return mask
 
-    def _level_of(self, pattern: AlignmentPattern) -> float:
-        self._hold(pattern)
-        return float(self.rig.detector.take(self._timing.samples).values.mean())
+    def _read_for(self, seconds: float, least: int = 1) -> Readings:
+        """Take one untriggered reading after another, each with its time on the bench's clock."""
+        clock = self.camera.clock
+        until_s = clock.now() + seconds
+        parts: list[Readings] = []
+        while len(parts) < least or clock.now() < until_s:
+            time_s = clock.now()
+            parts.append(replace(self.rig.detector.take(), times_s=np.array([time_s])))
+        return joined_readings(parts)
+
+    def _measure_span(self) -> LightSpan:
+        least = 1 if self.rig.detector.channels.is_profile else 2  # a mean of many pixels has little noise to measure
+        readings = []
+        for mask in span_frames(self.rig.shape):
+            self._hold(mask)
+            readings.append(self._read_for(_MAINS_PERIOD_S, least))
+        return LightSpan.of(readings, self.rig.detector.full_scale)

@@ -13,6 +13,7 @@ from codedlight.cameras.latency import LONGEST_S, check_latency, measure_latency
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, Readings
 from codedlight.errors import ClippingError, TriggerError
+from codedlight.progress import Progress, quietly
 from codedlight.readings import joined
 
 COLOURS = ("red", "green", "blue")
@@ -59,6 +60,7 @@ class Pacing(ABC):
     placement: Placement
     shape: tuple[int, int]
     clock: Clock
+    progress: Progress = quietly
     _block: Any = field(init=False)
     _timing: Timing = field(init=False)
     _led: str | None = field(init=False)
@@ -93,6 +95,7 @@ class Triggered(Pacing):
         self.modulator.load(self._block[1], timing.dwell_s, led)
 
     def play(self) -> Readings:
+        self.progress(0, self._block[0])
         self.detector.arm(self._block[0], self._timing.settle_s, self._timing.samples, self._timing.dwell_s)
         self.modulator.start()
         try:
@@ -116,7 +119,11 @@ class Stepped(Pacing):
     def play(self) -> Readings:
         if self.modulator.refresh_hz and not self._latency_tested:
             self._test_latency()
-        times_s, steps = zip(*map(self._step, self._block), strict=True)
+        taken = []
+        for done, frame in enumerate(self._block):
+            self.progress(done, len(self._block))
+            taken.append(self._step(frame))
+        times_s, steps = zip(*taken, strict=True)
         self.modulator.stop()
         return replace(joined_readings(steps), times_s=np.array(times_s) - times_s[0])
 

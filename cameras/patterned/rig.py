@@ -20,6 +20,7 @@ from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Readings
 from codedlight.errors import CaptureError, ClippingError, ConfigError, TriggerError
 from codedlight.findings import Finding
+from codedlight.progress import Progress, quietly
 from codedlight.readings import mean_levels
 
 _STEPPED_BLOCK = 128 + REFERENCES  # stepping is slow, and a block is what a crash loses
@@ -46,6 +47,8 @@ class Rig:
         What the detector keeps of earlier patterns, once that has been measured.
     record : callable
         Is given each finding.
+    progress : callable
+        Is given the frames done and the frames in all of a sequence, wherever that can safely be interrupted.
     """
 
     def __init__(
@@ -59,6 +62,7 @@ class Rig:
     ) -> None:
         self.clock = clock
         self.record = record
+        self.progress: Progress = quietly
         self.shape = config.region.size
         self.colour = config.colour
         self.placement = placement_of(config.region, modulator.shape)
@@ -87,7 +91,7 @@ class Rig:
         self.modulator = modulator
         self.detector = detector
         pacing = Stepped if self.stepped else Triggered
-        self._pace = pacing(modulator, detector, self.placement, self.shape, self.clock)
+        self._pace = pacing(modulator, detector, self.placement, self.shape, self.clock, lambda *at: self.progress(*at))
 
     @property
     def step(self) -> float:

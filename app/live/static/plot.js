@@ -24,7 +24,7 @@ export function plot(canvas, xs, ys, label, yRange) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
   pen.fillStyle = colour("--muted");
-  if (xs.length < 2) return pen.fillText("Too few readings so far", width / 2, height / 2 - 8);
+  if (xs.length < 2) return pen.fillText("No readings to plot", width / 2, height / 2 - 8);
 
   const [[x0, x1], [y0, y1]] = [range(xs, 0), yRange ?? range(ys, 0.08)];
   const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];

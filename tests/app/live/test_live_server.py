@@ -4,7 +4,7 @@ import json
 import socket
 from contextlib import closing
 from http.client import HTTPConnection
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def test_only_the_page_itself_can_look_or_give_orders(live):
     ]
     for headers in strangers:
         assert send(served, "POST", "order", pause, **headers)[0] == 403
-        assert send(served, "GET", "news/0", **headers)[0] == 403
+        assert {send(served, "GET", path, **headers)[0] for path in ("news/0", "runs")} == {403}
     assert send(served, "POST", "order", pause, Origin=None)[0] == 403
     for path in ("/", "/order", "/wrong/order", "/%C3%A9/order", "/wrong/news/0"):
         assert {send(served, method, path, pause)[0] for method in ("GET", "POST")} == {403}
@@ -53,11 +53,27 @@ def test_a_bad_order_is_explained_and_changes_nothing(live):
     served = live()
     before = served.session.board.since()["order"]
     for body in ("{", "[]", '{"mode": "dance"}', '{"size": 4096}', '{"solver": "pixelcnn"}', '{"path": "x"}',
-                 '{"mode": "capture", "resume": true}', '{"sample": "\\u0000"}', '{"sample": "\\ud800"}'):  # fmt: skip
+                 '{"mode": "capture", "resume": "run-001.h5"}', '{"sample": "\\u0000"}', '{"sample": "\\ud800"}'):  # fmt: skip
         status, text, _ = send(served, "POST", "order", body)
         assert (status, bool(text)) == (400, True), body
     assert send(served, "POST", "order", json.dumps({"sample": "x" * 10_000}))[0] == 413
     assert served.session.board.since()["order"] == before
+
+
+def test_only_the_runs_of_the_folder_are_listed_and_served(live, small, tmp_path):
+    with small("binary") as bench:
+        bench.capture(tmp_path / "my {odd} #1.h5")
+        bench.capture(tmp_path / "elsewhere" / "run.h5")
+        bench.calibrate(tmp_path / "calibration.h5")
+    (tmp_path / "notes.h5").write_text("no run")
+    served = live("binary")
+    assert [run["name"] for run in json.loads(send(served, "GET", "runs")[1])] == ["my {odd} #1.h5"]
+    assert send(served, "GET", f"runs/{quote('my {odd} #1.h5')}/picture")[1].startswith("data:image/png")
+    for name in ("notes.h5", "calibration.h5", "elsewhere%2Frun.h5"):
+        status, text, _ = send(served, "GET", f"runs/{name}/picture")
+        assert (status, ".h5" in text) == (409, True)
+    for name in ("my {odd} #1.h5", "notes.h5", "elsewhere/run.h5"):
+        assert send(served, "POST", "order", json.dumps({"mode": "capture", "resume": name}))[0] == 400
 
 
 def test_a_stalled_browser_costs_no_reading(live, small, tmp_path):

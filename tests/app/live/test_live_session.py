@@ -12,13 +12,15 @@ from scipy import ndimage
 from skimage import data, transform
 
 import codedlight as cl
-from codedlight.app.live import session as live_module
-from codedlight.app.live.signals import meter_for_page, sharpness, spectrum
-from codedlight.app.live.viewer import preview_picture
+from codedlight.app.live import pictures
+from codedlight.app.live.pictures import Preview
+from codedlight.app.live.session import Session
+from codedlight.app.live.signals import meter_for_page, sharpness, spectrum, strongest_line
 from codedlight.cameras.live import alignment_pattern
 from codedlight.cameras.patterned.live import PatternedView
 from codedlight.config.schema import View
 from codedlight.errors import CalibrationError, InputError
+from codedlight.formats import Journal
 
 
 def pixels(picture):
@@ -53,6 +55,38 @@ def test_the_spectrum_finds_a_hum_in_unevenly_timed_readings():
     frequencies, amplitudes = spectrum(times, 500 + 3 * np.sin(2 * np.pi * 100 * times))
     assert frequencies[amplitudes.argmax()] == pytest.approx(100, abs=0.5)
     assert amplitudes.max() == pytest.approx(3, rel=0.2)
+
+
+@pytest.mark.parametrize("count", [8, 40, 512])
+def test_noise_and_drift_are_not_called_a_line(count, rng):
+    times = np.arange(count) * 3e-3
+    noises = rng.normal(size=(20, count))
+    for values in (*noises, *noises.cumsum(1), noises[0] + 50 * times, np.full(count, 0.1)):
+        assert strongest_line(spectrum(times, 500 + values)[1], 500) is None
+
+
+def test_a_line_as_strong_as_the_noise_is_found(rng):
+    times = np.arange(512) * 3e-3
+    frequencies, amplitudes = spectrum(times, np.sin(2 * np.pi * 100 * times) + rng.normal(size=512) + 20 * times)
+    assert frequencies[strongest_line(amplitudes, 1)] == pytest.approx(100, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("camera", "flaw"),
+    [("spc", "defocus"), ("lisens", "defocus"), ("lisens", "blur"), ("flatcam", "defocus"), ("binary", "defocus")],
+)
+def test_the_sharpness_peaks_at_the_least_blur(small, camera, flaw):
+    """LiSens has no calibration here, so its preview finds the field's edges by the light."""
+    calibration = None
+    figures = []
+    for blur in (0.1, 0.6, 1, 2, 3):
+        with small(camera, simulation={"flaws": {flaw: blur}}) as bench:
+            if camera == "flatcam":
+                calibration = calibration or bench.calibrate()
+            *_, whole = islice(bench.kind.live_view(bench.camera, calibration).previewing(16), 4)
+            solver, options = next(iter(bench.kind.solvers.previews.items()))
+            figures.append(Preview(solver, options, View()).of_update(whole)["focus"]["sharpness"])
+    assert np.all(np.diff(figures) < 0), figures
 
 
 def test_sharpness_follows_the_focus_and_not_the_light():
@@ -97,7 +131,7 @@ def test_a_preview_keeps_its_operator_and_follows_the_view(small, changes):
         frames = [update.pose() for update in islice(PatternedView(bench.camera, None).previewing(32), 4)]
         scene = bench.virtual.ground_truth()
     assert all(frame.operator is frames[0].operator for frame in frames)
-    picture = preview_picture(frames[-1], "linear", {}, View(flip_vertical=True, turn_degrees=90))
+    picture = Preview("linear", {}, View(flip_vertical=True, turn_degrees=90)).of(frames[-1])["picture"]
     assert likeness(pixels(picture), np.rot90(scene[::-1])) > 0.85
 
 
@@ -107,8 +141,47 @@ def test_aligning_shows_flicker_and_clipping_and_needs_no_trigger(small):
         source = PatternedView(bench.camera, None)
         dim = meter_for_page(list(islice(source.aligning("letter"), 5))[-1].meter)
         bright = next(source.aligning("on")).meter
-    assert dim["frequencies"][np.argmax(dim["amplitudes"])] == pytest.approx(100, abs=2)
+    assert dim["flicker"] == pytest.approx(100, abs=2)
     assert bright.peak == bright.full_scale
+
+
+@pytest.mark.parametrize(
+    ("camera", "flaws"),
+    [
+        ("spc", {}),
+        ("spc", {"inverted_polarity": True}),
+        ("spc", {"light_level": 0, "read_noise": 0.01}),
+        ("spc", {"ripple": 0.3}),
+        ("lisens", {}),
+        ("binary", {}),
+    ],
+    ids=["ordinary", "inverted", "dark", "flickering", "lisens", "binary"],
+)
+def test_light_within_the_range_is_not_called_clipping(small, camera, flaws):
+    with small(camera, simulation={"flaws": flaws}) as bench:
+        meters = [update.meter for update in islice(bench.kind.live_view(bench.camera, None).aligning("on"), 32)]
+    assert not any(meter.clipping for meter in meters)
+    assert all(meter.level < 0.7 * meter.full_scale for meter in meters)
+    assert meters[-1].contrast > 0.3 or flaws.get("light_level") == 0
+
+
+def test_a_calibration_stops_and_resumes(live, tmp_path, monkeypatch):
+    served = live(region={"size": 8, "pitch": 4})
+    commit = Journal.commit
+
+    def commit_and_stop(journal, name, arrays):
+        commit(journal, name, arrays)
+        if name == "memory":
+            served.session.ask({"mode": "pause"})
+
+    monkeypatch.setattr(Journal, "commit", commit_and_stop)
+    served.session.ask({"mode": "calibrate"})
+    served.until(lambda state: state["calibration"] and state["calibration"]["resumable"] and state["picture"])
+    served.until(lambda state: caption(state) == "calibration-001.h5: stopped")
+    assert served.bench.virtual.target == "sample"
+    served.session.ask({"mode": "calibrate", "resume": "calibration-001.h5"})
+    served.until(lambda state: state["bench"]["calibrated"])
+    assert [path.name for path in tmp_path.iterdir()] == ["calibration-001.h5"]
 
 
 def test_a_fault_goes_to_the_page_and_ends_nothing(live, tmp_path):
@@ -123,27 +196,29 @@ def test_a_fault_goes_to_the_page_and_ends_nothing(live, tmp_path):
 def test_a_capture_asks_stops_and_resumes_and_overwrites_nothing(live, tmp_path, monkeypatch):
     (tmp_path / "run-001.h5").write_text("yesterday")
     served = live(patterns={"ratio": 0.5})
-    commit = live_module.Journal.commit
+    commit = Journal.commit
 
     def ask_and_commit(journal, name, arrays):
         if int(name) == 1:
             served.bench.camera.prompter.request("Put the red filter in")
         commit(journal, name, arrays)
 
-    monkeypatch.setattr(live_module.Journal, "commit", ask_and_commit)
+    monkeypatch.setattr(Journal, "commit", ask_and_commit)
     served.session.ask({"mode": "capture"})
-    served.until(lambda state: state["request"] == "Put the red filter in")
+    served.until(lambda state: state["prompt"])
     for refused in ({"mode": "preview"}, {"mode": "capture"}, {"solver": "tv"}):
         with pytest.raises(InputError, match="stop it first"):
             served.session.ask(refused)
     served.session.ask({"mode": "pause"})
     state = served.until(ended)
-    assert (state["capture"]["state"], state["capture"]["done"], state["request"]) == ("unfinished", 1, None)
+    assert (state["capture"]["state"], state["capture"]["done"], state["prompt"]) == ("stopped", 1, None)
     assert cl.Run.open(tmp_path / "run-002.h5").blocks_taken == 1
 
-    served.session.ask({"mode": "capture", "resume": True})
-    served.until(lambda state: state["request"])
-    served.session.ask({"done": True})
+    served.session.ask({"mode": "capture", "resume": "run-002.h5"})
+    assert served.until(lambda state: state["prompt"])["prompt"] == {"number": 2, "text": "Put the red filter in"}
+    served.session.ask({"done": 1})
+    assert served.session.board.since()["prompt"], "the answer to an earlier prompt counts for nothing"
+    served.session.ask({"done": 2})
     served.until(lambda state: state["capture"]["state"] == "finished" and ended(state))
     assert cl.Run.open(tmp_path / "run-002.h5").complete
     assert (tmp_path / "run-001.h5").read_text() == "yesterday"
@@ -157,7 +232,7 @@ def test_a_stuck_or_failing_picture_costs_no_reading(live, tmp_path, monkeypatch
         release.wait(60)
         raise InputError("no picture")
 
-    monkeypatch.setattr(live_module, "reconstruct", stuck)
+    monkeypatch.setattr(pictures, "reconstruct", stuck)
     served.session.ask({"mode": "capture"})
     state = served.until(lambda state: state["capture"] and 0 < state["capture"]["done"] == state["capture"]["total"])
     assert state["capture"]["total"] > 4
@@ -169,4 +244,4 @@ def test_a_stuck_or_failing_picture_costs_no_reading(live, tmp_path, monkeypatch
 
 def test_a_calibration_of_another_bench_is_refused_at_the_start(small, tmp_path):
     with small() as bench, pytest.raises(CalibrationError, match="for a binary camera"):
-        live_module.Session(bench, tmp_path, cl.Calibration("binary", {}))
+        Session(bench, tmp_path, cl.Calibration("binary", {}))
