@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable
 
 from codedlight.app.live.orders import Orders
-from codedlight.drivers.contracts import Clock
+from codedlight.cameras.devices import Simulator
 
 _LONGEST_SIMULATED_S = 0.25  # of one step, that is waited out
 _SLICE_S = 0.2  # Ctrl-C does not end a long wait on Windows
 
 
 class Pace:
-    """Every wait raises `Interrupted` when a new order comes. `virtual` is a virtual bench's clock, or None."""
+    """Every wait raises `Interrupted` when a new order comes. `virtual` is None on hardware."""
 
-    def __init__(self, orders: Orders, virtual: Clock | None) -> None:
+    def __init__(self, orders: Orders, virtual: Simulator | None) -> None:
         self._orders = orders
         self._virtual = virtual
         self._begin_step()
@@ -33,12 +33,12 @@ class Pace:
             self._orders.wait(min(_SLICE_S, ends_s - last_s))
             now_s = time.monotonic()
             if self._virtual:
-                self._virtual.sleep(now_s - last_s)
+                self._virtual.clock.sleep(now_s - last_s)
             last_s = now_s
         self._begin_step()
 
     def _virtual_s(self) -> float:
-        return self._virtual.now() if self._virtual else 0.0
+        return self._virtual.clock.now() if self._virtual else 0.0
 
     def _begin_step(self) -> None:
         self._step_wall_s = time.monotonic()

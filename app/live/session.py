@@ -42,7 +42,7 @@ class Session:
         self._previews = bench.kind.solvers.previews
         self._use(calibration)
         self._orders = Orders(self.board, self._view.sizes, self._previews, camera.config.sample)
-        self._pace = Pace(self._orders, camera.virtual.clock if camera.virtual else None)
+        self._pace = Pace(self._orders, camera.devices.virtual)
         self._viewer = Viewer(self.board)
         self._place = Workplace(bench, folder, self.board, self._viewer, self._pace)
         self._order = self._orders.take()

@@ -14,7 +14,7 @@ from codedlight.findings import Finding
 
 _LEAST_FOR_SPECTRUM = 8
 _LOBE = 2  # bins: half the width of a line under the window
-_NEIGHBOURS = 65  # the bins whose median is the noise around a line
+_REACH = 32  # bins on either side of a line, whose median is the noise there
 _FALSE_LINES = 1e-4  # of the spectra of pure noise
 _ROUNDING = 1e-9  # of the level
 _EDGE = 8  # the outer eighth of a picture does not count towards its sharpness
@@ -36,19 +36,19 @@ def strongest_line(amplitudes: NDArray[Any], level: float) -> int | None:
     """Return the bin of the highest peak that noise does not explain, or None.
 
     Each peak is compared with the median of its neighbours, as an order-statistic CFAR detector does.
-    A drift is no line, as it has its peak at zero frequency.
+    No more are taken above it than below it, so that the falling spectrum of a drift has no line.
     """
-    if len(amplitudes) <= 2 * _LOBE:
-        return None
-    size = min(_NEIGHBOURS, len(amplitudes))
-    noise = np.maximum(ndimage.median_filter(amplitudes, size, mode="reflect"), _ROUNDING * abs(level) + 1e-100)
-    independent = size // _LOBE
-    ranks = independent - np.arange(independent // 2)
-    chance = np.prod(ranks / (ranks + (amplitudes / noise)[:, None] ** 2), axis=1)
-    is_peak = amplitudes == ndimage.maximum_filter(amplitudes, 2 * _LOBE + 1)
-    is_line = is_peak & (len(amplitudes) * chance < _FALSE_LINES)
-    is_line[:_LOBE] = False
-    return int(np.argmax(amplitudes * is_line)) if is_line.any() else None
+    peaks = np.flatnonzero(amplitudes == ndimage.maximum_filter(amplitudes, 2 * _LOBE + 1))
+    for peak in sorted(peaks.tolist(), key=lambda each: -amplitudes[each]):
+        reach = min(peak, _REACH)
+        neighbours = amplitudes[peak - reach : peak + reach + 1]
+        noise = max(np.median(neighbours), _ROUNDING * abs(level) + 1e-100)
+        independent = len(neighbours) // _LOBE
+        ranks = independent - np.arange(independent // 2)
+        chance = np.prod(ranks / (ranks + (amplitudes[peak] / noise) ** 2))
+        if len(amplitudes) * chance < _FALSE_LINES:
+            return int(peak)
+    return None
 
 
 def sharpness(image: NDArray[Any]) -> float:

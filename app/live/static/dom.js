@@ -25,6 +25,10 @@ export function hide(node, hidden, heir) {
 
 // One action for a double click or a held key, and none while the button is disabled.
 export function onPress(button, action) {
-  button.onclick = ({ detail }) => detail < 2 && !isDisabled(button) && action();
-  button.onkeydown = (event) => event.key === "Enter" && event.repeat && event.preventDefault();
+  button.addEventListener("click", ({ detail }) => {
+    if (detail < 2 && !isDisabled(button)) action();
+  });
+  button.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.repeat) event.preventDefault();
+  });
 }
