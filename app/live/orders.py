@@ -91,7 +91,7 @@ class Orders:
         changes = request.model_dump(exclude={"sample", "done"}, exclude_defaults=True)
         with self._changed:
             if changes:
-                order = replace(self._latest, **{"resume": None, "at_once": False} | changes)
+                order = replace(replace(self._latest, resume=None, at_once=False), **changes)
                 self._require_possible(order)
                 self._set(order)
             if request.sample is not None:

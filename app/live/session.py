@@ -78,6 +78,8 @@ class Session:
         if order.mode != "pause":  # a paused page keeps the last picture, and the reason why a job failed
             self._viewer.discard()
             self.board.post(fault=None, notice=None, focus=None)
+            if order.mode != self.board.since()["activity"]["mode"]:
+                self.board.post(**no_picture("Taking the first readings"), meter=None)
         self._post_activity("running")
         while True:
             try:

@@ -311,7 +311,7 @@ def test_a_person_calibrates_and_changes_filters_while_the_mirrors_idle(
     button(page, "Start capture").click()
     do("sample in place", target="sample")
     do("red filter", filter="red")
-    shows(page, "#caption", "1 of 3 blocks")
+    shows(page, "#caption", "1 of 3 blocks, too few for an image")
     do("green filter", filter="green")
     do("blue filter", filter="blue")
     shows(page, "#capture", "Saved")

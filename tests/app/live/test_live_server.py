@@ -53,7 +53,8 @@ def test_a_bad_order_is_explained_and_changes_nothing(live):
     served = live()
     before = served.session.board.since()["order"]
     for body in ("{", "[]", '{"mode": "dance"}', '{"size": 4096}', '{"solver": "pixelcnn"}', '{"path": "x"}',
-                 '{"mode": "capture", "resume": "run-001.h5"}', '{"sample": "\\u0000"}', '{"sample": "\\ud800"}'):  # fmt: skip
+                 '{"mode": "capture", "resume": "run-001.h5"}',
+                 '{"sample": "\\u0000"}', '{"sample": "\\ud800"}'):  # fmt: skip
         status, text, _ = send(served, "POST", "order", body)
         assert (status, bool(text)) == (400, True), body
     assert send(served, "POST", "order", json.dumps({"sample": "x" * 10_000}))[0] == 413
