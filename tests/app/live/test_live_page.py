@@ -194,7 +194,9 @@ def test_a_long_unplug_is_in_view_in_a_narrow_window_and_the_run_resumes(live, p
     shows(page, "#capture", "Failed. run-001.h5 is kept, with 1 of 3 blocks")
     assert page.evaluate("scrollY > 0 && document.documentElement.scrollWidth <= innerWidth")
     expect(page.locator("#fault")).to_be_in_viewport(ratio=1)
-    button(page, "Resume capture").click()
+    with page.expect_response("**/order"):
+        button(page, "Resume capture").click()
+    served.until(lambda state: state["order"]["mode"] == "pause")
     shows(page, "#fault", "serial cable")
 
     monkeypatch.setattr(served.bench.virtual.faults, "_flaws", served.bench.virtual.actual.none())  # plugs it in
