@@ -17,21 +17,25 @@ from codedlight.app import terminal
 from codedlight.app.commands import bench, hardware, importing, inpaint, live, runs, train
 from codedlight.errors import FORESEEN, message_of
 
+
+def _load_plugins(paths: list[Path] | None) -> None:
+    for path in paths or ():
+        from codedlight.pipeline.plugins import load_plugin
+
+        load_plugin(path)
+
+
+_PLUGIN_HELP = "Run this file first, for its functions and whatever it registers."
 Plugins = Annotated[
-    list[Path] | None,
-    typer.Option("--plugin", metavar="FILE.py", help="Run this file first, for its functions and what it registers."),
+    list[Path] | None, typer.Option(metavar="FILE.py", help=_PLUGIN_HELP, callback=_load_plugins, expose_value=False)
 ]
 
 
 def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the option --plugin."""
+    """Give a command the option --plugin, which it never sees."""
 
     @wraps(command)
     def extended(plugin: list[Path] | None = None, **options: object) -> None:
-        for path in plugin or ():
-            from codedlight.pipeline.plugins import load_plugin
-
-            load_plugin(path)
         command(**options)
 
     signature = inspect.signature(command)

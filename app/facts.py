@@ -21,6 +21,7 @@ _CHANNELS = Term(
     },
 )
 _ROLES = {"modulator": "The device that shows the patterns.", "detector": "The device that measures the light."}
+_ROLES |= {"motor": "The motors that point the detector."}
 _IDENTITY = {
     "model": "{}",
     "serial": "serial number {}",

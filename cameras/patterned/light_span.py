@@ -8,7 +8,6 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from codedlight.calibration.corrections.references import resolution
 from codedlight.cameras.patterned.light_checks import LARGEST_BEND
 from codedlight.drivers.contracts import Readings
 from codedlight.readings import Values, mean_levels
@@ -44,11 +43,11 @@ class LightSpan:
     full_scale: float
 
     @classmethod
-    def of(cls, readings: Sequence[Readings], full_scale: float) -> Self:
-        """Judge the `readings` of each of the `span_frames`."""
+    def of(cls, readings: Sequence[Readings], full_scale: float, step: float) -> Self:
+        """Judge the `readings` of each of the `span_frames`, from a detector with this `full_scale` and `step`."""
         levels = [mean_levels(each.values) for each in readings]
         means = np.array([each.mean() for each in levels])
-        chance = _chance(levels) + resolution(full_scale)
+        chance = _chance(levels) + step
         inverted = bool(means[0] - means[-1] > chance)
         off, half, other, on = full_scale - means if inverted else means
         at_end = readings[-1].floored if inverted else readings[-1].clipped

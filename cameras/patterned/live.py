@@ -166,4 +166,4 @@ class PatternedView(LiveView[PatternedT]):
         for mask in span_frames(self.rig.shape):
             self._hold(mask)
             readings.append(self._read_for(_MAINS_PERIOD_S, least))
-        return LightSpan.of(readings, self.rig.detector.full_scale)
+        return LightSpan.of(readings, self.rig.detector.full_scale, self.rig.step)

@@ -13,9 +13,7 @@ VOCABULARY = Vocabulary(
             },
         ),
         "passes": Term("Passes", "How many colours were taken one after another."),
-        "full_scale": Term(
-            "Full scale", "The largest reading that the detector can give, or 0 if unknown.", READING_UNIT
-        ),
+        "full_scale": Term("Full scale", "The largest reading that the detector can give.", READING_UNIT),
         "step": Term("Step", "The smallest difference that was seen between two samples.", READING_UNIT),
     },
     captions={

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import codedlight as cl
+from codedlight.cameras.catalogue import MODULATORS
 from codedlight.drivers import functions, screen
-from codedlight.drivers.contracts import SYSTEM_CLOCK
-from codedlight.drivers.simulated import Flaws, VirtualBench, VirtualClock, load_scene
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Placement
+from codedlight.drivers.simulated import Dlpc900Emulator, Flaws, VirtualBench, VirtualClock, load_scene
 from codedlight.drivers.simulated.projector import ProjectorEmulator
 from codedlight.errors import CaptureError, ConfigError, DeviceError, InputError
 
@@ -162,7 +163,7 @@ def test_mistakes_are_named(read, error, words):
 
 
 @pytest.mark.parametrize("call_s", [2e-3, 1 / 60])
-def test_a_function_beside_a_screen_that_flickers(monkeypatch, clock, call_s):
+def test_a_function_beside_a_screen_that_flickers(monkeypatch, call_s):
     """The slow function would always meet the same phase of the flicker."""
     virtual = VirtualBench(SCENE, Flaws.none(), 0, None, (SIDE, SIDE), array_shape=(64, 64))
     monkeypatch.setattr(SYSTEM_CLOCK, "now", virtual.clock.now)
@@ -176,6 +177,17 @@ def test_a_function_beside_a_screen_that_flickers(monkeypatch, clock, call_s):
     with cl.Bench.open(BENCH | {"modulator": {"driver": "screen"}}, detector=read) as bench:
         image = cl.reconstruct(bench.capture("run.h5"), solver="linear").image
     np.testing.assert_allclose(image / image.mean(), SCENE / SCENE.mean(), atol=0.02)
+
+
+def test_a_function_beside_a_dmd(monkeypatch):
+    virtual = VirtualBench(SCENE, Flaws.none(), 0, Placement(0, 0, (2, 2)), (SIDE, SIDE))
+    monkeypatch.setattr(SYSTEM_CLOCK, "now", virtual.clock.now)
+    monkeypatch.setattr(SYSTEM_CLOCK, "sleep", virtual.clock.sleep)
+    monkeypatch.setattr(MODULATORS["dlpc900"], "open_transport", lambda settings: Dlpc900Emulator(virtual))
+    file = {"modulator": {"driver": "dlpc900"}, "region": {"size": SIDE, "pitch": 2, "top": 0, "left": 0}}
+    with cl.Bench.open(file, detector=lambda: virtual.sample(np.array([virtual.clock.now()]))) as bench:
+        image = cl.reconstruct(bench.capture("run.h5"), solver="linear").image
+    np.testing.assert_allclose(image / image.mean(), SCENE / SCENE.mean(), atol=0.01)
 
 
 def test_a_trace_replays_without_calling_the_functions():

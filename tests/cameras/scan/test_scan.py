@@ -107,7 +107,7 @@ NO_MOVE = {"move": None, "arrived": None}
     ("changes", "flaws", "codes"),
     [
         ({"detector": {"columns": [3, 4, 5]}, "colour": "channels"}, {"inverted_polarity": True}, []),
-        ({"detector": NO_MOVE | {"query": "MOVE,{x},{y}"}}, {}, []),
+        ({"detector": NO_MOVE | {"query": "MOVE,{x},{y}"}}, {}, ["settling"]),
         (
             {"detector": NO_MOVE, "motor": {"driver": "serial-motor", "simulated": True}},
             {"pixel_s": 0.15},
