@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration.registration import psnr
@@ -13,6 +14,7 @@ from codedlight.files import refuse_overwrite, writing_all
 from codedlight.formats import Journal, Run, as_calibration
 from codedlight.formats.figures import picture_grid, save_figure
 from codedlight.formats.images import save_image, viewed
+from codedlight.pictures.cubes import true_colour
 from codedlight.pipeline.bench import Bench
 from codedlight.progress import Progress
 from codedlight.reconstruction.names import SolverName
@@ -79,7 +81,15 @@ def _compare(run: Run, result: Result, scene: NDArray[Any], path: Path) -> float
     caption = f"Result ({result.solver}): PSNR {score:.2f} dB"
     first = 0 if result.series else ...
     panels = [("Simulated scene", scene / peak), (caption, result.image[first] / peak)]
-    if result.preview is not None:
+    if result.wavelengths_nm is not None:
+        panels = [(title, _picture_of_cube(cube, result.wavelengths_nm)) for title, cube in panels]
+    elif result.preview is not None:
         panels.append(("Tone-mapped preview", result.preview[first]))
     save_figure(picture_grid([panels], inches=4), path)
     return score
+
+
+def _picture_of_cube(cube: NDArray[Any], wavelengths_nm: NDArray[Any]) -> NDArray[Any]:
+    bands = np.atleast_3d(cube)
+    colours = true_colour(bands, wavelengths_nm)
+    return bands.mean(2) if colours is None else colours

@@ -17,6 +17,7 @@ from codedlight.drivers.contracts import Clock
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Journal, Metadata
 from codedlight.patterns import PatternSet
+from codedlight.pictures.cubes import MixedCube
 from codedlight.progress import Progress
 from codedlight.readings import ChannelAxis, ReadingTable, Values
 
@@ -36,7 +37,7 @@ class Plan:
     metadata: Metadata = field(default_factory=Metadata)
     channels: ChannelAxis = field(default_factory=lambda: ChannelAxis("spatial"))
     patterns: PatternSet | None = None
-    scene: NDArray[Any] | None = None
+    scene: NDArray[Any] | MixedCube | None = None
     scene_peak: float = 1.0
 
 

@@ -66,6 +66,8 @@ DETECTORS = Catalogue(
         "serial-photodiode": Listing("photodiode:SerialPhotodiode", "photodiode:PhotodiodeSettings", "photodiode"),
         "keysight-dmm": Listing("keysight:KeysightMeter", "keysight:KeysightSettings", "keysight"),
         "ni-daqmx": Listing("nidaq:NiDaq", "nidaq:NiDaqSettings", "nidaq"),
+        "ocean": Listing("ocean:Ocean", "ocean:OceanSettings", "ocean"),
+        "avantes": Listing("avantes:Avantes", "avantes:AvantesSettings", "avantes"),
     }
 )
 """They gather all the light behind a pattern."""

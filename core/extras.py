@@ -13,6 +13,7 @@ _EXTRAS = {
     "pypylon": "basler",
     "pyvisa": "visa",
     "rawpy": "dng",
+    "seabreeze": "ocean",
 }
 
 

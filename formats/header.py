@@ -17,6 +17,7 @@ from codedlight.findings import Finding, HasFindings
 from codedlight.formats.calibrations import Calibration, timestamp
 from codedlight.patterns import PatternSet
 from codedlight.patterns.registry import PATTERN_SETS
+from codedlight.pictures.cubes import MixedCube
 from codedlight.readings import ChannelAxis
 
 
@@ -59,7 +60,7 @@ class Header(HasFindings):
     devices : dict
         The identity of each device.
     scene, scene_peak : ndarray and float, optional
-        The ground truth of a simulated run, and the value of its white.
+        The ground truth of a simulated run, and the value of its white. A spectral one is kept as a `MixedCube`.
     blocks : int
         How many blocks make the run whole.
     """
@@ -80,7 +81,7 @@ class Header(HasFindings):
     setup: Mapping[str, Any] | None = None
     devices: dict[str, dict[str, str]] = field(default_factory=dict)
     simulated: bool = False
-    scene: NDArray[np.floating] | None = None
+    scene: NDArray[np.floating] | MixedCube | None = None
     scene_peak: float = 1.0
     blocks: int = 1
     created: str = field(default_factory=timestamp)
@@ -111,6 +112,7 @@ class Header(HasFindings):
         return {name: getattr(self, name) for name in _STORED_AS_THEY_ARE} | {
             "settings": json.dumps(self.settings),
             "simulated": int(self.simulated),
+            "scene": vars(self.scene) if isinstance(self.scene, MixedCube) else self.scene,
             "patterns": self.unknown_patterns
             if self.patterns is None
             else {"kind": self.patterns.kind, **_fields_of(self.patterns)},
@@ -127,6 +129,7 @@ class Header(HasFindings):
         return cls(
             **{name: tree[name] for name in _STORED_AS_THEY_ARE if name in tree},
             simulated=bool(tree["simulated"]),
+            scene=MixedCube(**tree["scene"]) if isinstance(tree.get("scene"), dict) else tree.get("scene"),
             patterns=set_class(**stored) if set_class else None,
             unknown_patterns=tree["patterns"] if stored and not set_class else None,
             calibration=Calibration.from_tree(tree["calibration"]) if "calibration" in tree else None,
@@ -144,7 +147,7 @@ class Header(HasFindings):
         return f"<Header of a {self.camera} run, made {self.created}>"
 
 
-_STORED_AS_THEY_ARE = ("camera", "sample", "bench", "source", "devices", "scene", "blocks", "created", "identifier")
+_STORED_AS_THEY_ARE = ("camera", "sample", "bench", "source", "devices", "blocks", "created", "identifier")
 
 
 def _fields_of(patterns: Any) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from codedlight.config.schema import View
@@ -45,8 +45,9 @@ def read_with_opacity(path: Path) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     return image, picture.values[..., -1] > 0 if picture.has_alpha else np.ones(image.shape[:2], bool)
 
 
-def viewed(image: NDArray[Any], view: View) -> NDArray[Any]:
+def viewed(image: ArrayLike, view: View) -> NDArray[Any]:
     """Flip, turn and balance an image as the bench file says."""
+    image = np.asarray(image)
     if view.flip_vertical:
         image = image[::-1]
     if view.flip_horizontal:

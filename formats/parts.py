@@ -1,6 +1,7 @@
 """Some of a run's readings or channels, seen as a run of their own."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +17,11 @@ class Part(Run):
     """Reads from `whole` only the readings in `rows`, and of those only `channels`."""
 
     def __init__(self, whole: Run, rows: slice = _ALL, channels: slice | None = None) -> None:
-        super().__init__(whole.path, whole.header)
+        header = whole.header
+        if channels and header.calibration:  # each of its arrays has the channels on its last axis
+            arrays = {name: array[..., channels] for name, array in header.calibration.arrays.items()}
+            header = replace(header, calibration=replace(header.calibration, arrays=arrays))
+        super().__init__(whole.path, header)
         self.names = whole.names
         self.blocks_taken = whole.blocks_taken
         self.complete = whole.complete

@@ -12,6 +12,7 @@ from codedlight.cameras.devices import Devices
 from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry
 from codedlight.errors import CaptureError, DeviceError, InputError
 from codedlight.formats import Calibration
+from codedlight.pictures.cubes import MixedCube
 from codedlight.pipeline.capture import new_header
 
 AnyCamera = Camera[Any, Any]
@@ -45,7 +46,7 @@ def _sized(camera: AnyCamera, plan: Plan, calibration: Calibration | None) -> Fo
     stored = [plan.scene]
     stored += vars(plan.patterns).values() if plan.patterns else ()
     stored += calibration.arrays.values() if calibration else ()
-    header_bytes = _HEADER_BYTES + sum(part.nbytes for part in stored if isinstance(part, np.ndarray))
+    header_bytes = _HEADER_BYTES + sum(part.nbytes for part in stored if isinstance(part, np.ndarray | MixedCube))
     forecast = camera.forecast(plan)
     return replace(forecast, file_bytes=forecast.file_bytes + header_bytes)
 

@@ -21,6 +21,7 @@ from codedlight.formats.header import PixelLayout
 from codedlight.formats.images import viewed
 from codedlight.formats.parts import Part
 from codedlight.patterns.registry import unknown_set
+from codedlight.pictures.cubes import true_colour
 from codedlight.reconstruction.arrays import Array
 from codedlight.reconstruction.inverse_problem import InverseProblem, Operator
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
@@ -153,6 +154,8 @@ def reconstruct(
         results.append(presented(result, problem, run.header.view))
     result = _joined_channels(results)
     wavelengths = run.header.channels.wavelengths_nm
+    if wavelengths is not None and run.header.calibration:  # the cube is a reflectance, so its colours are known
+        result = replace(result, preview=true_colour(np.atleast_3d(result.image), wavelengths))
     return replace(
         result,
         findings=result.findings + min(doubts, key=len),  # a dark part of a spectrum is no fault
@@ -179,7 +182,7 @@ def presented(result: Result, problem: InverseProblem, view: View) -> Result:
 def _parts(run: Run, noise: Array | None) -> list[tuple[Run, Array | None]]:
     """Cut a large spectrum into parts that fit in memory, each with its noise. Any other run stays whole."""
     axis = run.header.channels
-    if axis.kind != "spectral" or run.header.calibration:
+    if axis.kind != "spectral":
         return [(run, noise)]
     shape = run.shape_of("readings")
     channels = shape[1] if axis.wavelengths_nm is None else len(axis.wavelengths_nm)

@@ -33,7 +33,10 @@ def measured_memory(rig: Rig, channel: int = 0) -> detector.Memory:
     """Measure the detector's memory at the working speed."""
     lit = np.arange(9 * 16) % 16 >= 8  # nine cycles of 8 dark and 8 lit frames; the first cycle is not used
     readings = rig.take(rig.uniform(lit), channel).values[16:]
-    return detector.memory(readings.reshape(8, 2, 8, -1))
+    cycles = readings.reshape(8, 2, 8, -1)
+    if rig.detector.channels.is_profile:  # one sensor has one memory, and of many pixels some would show one by chance
+        return detector.Memory(*np.repeat(detector.memory(cycles.mean(-1, keepdims=True)), cycles.shape[-1], axis=1))
+    return detector.memory(cycles)
 
 
 def bounded_memory(rig: Rig, limit: float, channel: int = 0) -> detector.Memory:

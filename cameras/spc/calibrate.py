@@ -1,6 +1,6 @@
 """The measurements that calibrate a single-pixel camera on a white target."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from codedlight.calibration import detector, flat_field
 from codedlight.calibration.corrections.coefficients import coefficients
 from codedlight.calibration.held_out import ERRORS
+from codedlight.calibration.white_reference import WhiteReference, unlit_band_findings
 from codedlight.cameras import Steps
 from codedlight.cameras.patterned import settling
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block
@@ -53,8 +54,10 @@ def calibrate(
         if channel:
             rig.quick_test([channel])
         levels = steps.take(f"levels-{channel}", partial(_levels, rig, channel))["readings"]
-        model = detector.noise_model(levels.reshape(*levels.shape[:2], -1), rig.timing.samples)
-        field = _FlatField(rig, journal, channel, settings.repeats, memory, model)
+        white = WhiteReference.of(levels, rig.timing.samples) if rig.detector.channels.kind == "spectral" else None
+        pooled = white.pooled if white else np.asarray
+        model = detector.noise_model(pooled(levels), rig.timing.samples)
+        field = _FlatField(rig, journal, channel, settings.repeats, detector.Memory(*map(pooled, memory)), model, pooled)
         response = field.response()
         steps.advance()
         colours.append({**model._asdict(), "response": response, **field.held_out(response)})
@@ -71,11 +74,15 @@ def calibrate(
             f"is {quality['noise_floor']:.2g}. The detector saturates or is not linear; dim the light, and run "
             "`codedlight check`."
         )
+    findings = tuple(_findings(rig, arrays, settling_s))
+    if white:
+        arrays |= white.for_each_band(arrays["response"])
+        findings += tuple(unlit_band_findings(arrays, rig.detector.channels.wavelengths_nm))
     if settings.cap:
         arrays["electronic_offset"] = np.atleast_1d(journal.read("cap")["readings"].mean(0))
     quality |= {name: float(arrays[name].mean()) for name in ("offset", "gain", "carry_over")}
     quality["settling_s"] = settling_s
-    return Calibration("spc", arrays, quality, findings=tuple(_findings(rig, arrays, settling_s)))
+    return Calibration("spc", arrays, quality, findings=findings)
 
 
 def _findings(rig: Rig, arrays: Arrays, settling_s: float) -> Iterator[Finding]:
@@ -96,7 +103,7 @@ def _levels(rig: Rig, channel: int) -> Arrays:
 
 @dataclass
 class _FlatField:
-    """Measures the response of one colour through pairs of patterns."""
+    """Measures the response of one colour through pairs of patterns. `pooled` joins a spectrum's bands in groups."""
 
     rig: Rig
     journal: Journal
@@ -104,6 +111,7 @@ class _FlatField:
     repeats: int
     memory: detector.Memory
     model: detector.NoiseModel
+    pooled: Callable[[Values], Values]
 
     def response(self) -> NDArray[np.float64]:
         """Measure Walsh patterns on ever finer cells, until the finest detail is lost in the noise."""
@@ -143,7 +151,7 @@ class _FlatField:
         for place, first in enumerate(range(0, len(numbers), per_block)):
             block = Block(masks, numbers[first : first + per_block], self.channel, pairs=True)
             columns = self.journal.step(f"{name}-{self.channel}-{place}", partial(self._play, block))
-            taken.append(ReadingTable(**columns))
+            taken.append(ReadingTable(**columns | {"readings": self.pooled(columns["readings"])}))
         return taken
 
     def _play(self, block: Block) -> Arrays:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from codedlight.calibration.detector import Memory
+from codedlight.cameras import Plan
 from codedlight.cameras.catalogue import DETECTORS, MODULATORS
 from codedlight.cameras.patterned import light_checks, settling
 from codedlight.cameras.patterned.camera import PatternedCamera
@@ -13,6 +14,7 @@ from codedlight.cameras.prompter import Ask
 from codedlight.cameras.spc.settings import SinglePixelConfig
 from codedlight.config.schema import BenchFile
 from codedlight.drivers.simulated import Flaws, VirtualBench
+from codedlight.drivers.spectrometer import Spectrometer
 from codedlight.errors import CaptureError, ConfigError
 from codedlight.formats import Calibration, Header, Journal
 from codedlight.patterns import PatternSet
@@ -24,6 +26,9 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
 
     def __init__(self, file: BenchFile[SinglePixelConfig], ask: Ask | None, stack: ExitStack) -> None:
         super().__init__(file, ask, stack)
+        if isinstance(self.rig.detector, Spectrometer) and "colour" not in self.config.model_fields_set:
+            self.config = self.config.model_copy(update={"colour": "channels"})
+            self.rig.colour = self.config.colour
         if bool(self.rig.detector.reading_shape) != (self.config.colour == "channels"):
             raise ConfigError(
                 "`colour: channels` and a detector with several channels, such as one with `channels: 3`, go together; "
@@ -40,7 +45,19 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
         return patterns.as_shown(self.rig.placement.pitch, asked.pairs)
 
     def make_virtual(self) -> VirtualBench:
+        if issubclass(self.devices.drivers["detector"].device, Spectrometer):
+            from codedlight.cameras.spc.spectral_simulation import spectral_bench
+
+            return spectral_bench(self, self._scene_source)
         return self.virtual_bench(VirtualBench, Flaws)
+
+    def plan(self, calibration: Calibration | None) -> Plan:
+        plan = super().plan(calibration)
+        if self.virtual and isinstance(self.rig.detector, Spectrometer):
+            from codedlight.cameras.spc.spectral_simulation import true_cube
+
+            return replace(plan, scene=true_cube(self.virtual, self.rig.detector, calibration))
+        return plan
 
     def quick_test(self, header: Header, channel: int) -> None:
         super().quick_test(header, channel)

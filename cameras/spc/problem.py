@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from codedlight.calibration import flat_field
 from codedlight.calibration.corrections.coefficients import Coefficients, coefficients
 from codedlight.calibration.detector import Memory, NoiseModel
+from codedlight.calibration.white_reference import lit_bands
 from codedlight.cameras.patterned.move_monitor import move_findings
 from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.corrections import Corrections
@@ -39,7 +40,12 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     operator = operators.operator_of(patterns, shape)
     readings = values.reshape(operator.reading_shape)
     if calibrated:
-        operator = operators.Illuminated(operator, flat_field.floored(calibrated["response"]).reshape(shape))
+        response = calibrated["response"]
+        if run.header.channels.kind == "spectral":  # a band without a white reference is left at zero
+            lit = lit_bands(calibrated)
+            readings = readings * lit
+            response = np.where(lit, response, 1)
+        operator = operators.Illuminated(operator, flat_field.floored(response).reshape(shape))
     # Imported values may be anything, such as another program's coefficients.
     is_light = found.referenced or metadata.meaning != "values"
     return InverseProblem(

@@ -39,6 +39,9 @@ class VirtualBench:
         The pixels of a pattern, and the mirrors of the whole array.
     """
 
+    any_planes = False
+    """Whether the scene may have any number of planes, which a subclass gives their meaning."""
+
     def __init__(
         self,
         scene: ArrayLike,
@@ -50,7 +53,8 @@ class VirtualBench:
         array_shape: tuple[int, int] = ARRAY_SHAPE,
     ) -> None:
         reflectance = np.array(scene, float)
-        if reflectance.ndim < 2 or reflectance.shape[2:] not in ((), (1,), (3,)) or reflectance.size == 0:
+        known_planes = self.any_planes or reflectance.shape[2:] in ((), (1,), (3,))
+        if reflectance.ndim < 2 or not known_planes or reflectance.size == 0:
             raise InputError(f"The scene has shape {reflectance.shape}; give (height, width) or (height, width, 3).")
         if not np.all((reflectance >= 0) & (reflectance <= 1)):
             raise InputError("The scene has values outside 0 to 1; scale it to a reflectance.")

@@ -30,11 +30,11 @@ def load_scene(name: str | Path, shape: tuple[int, int], channels: Literal[1, 3]
     elif name in PHOTOGRAPHS:
         import skimage.data
 
-        planes = _fitted(getattr(skimage.data, str(name))() / 255, shape)
+        planes = fitted(getattr(skimage.data, str(name))() / 255, shape)
     else:
         picture = _read(name)
         radiance = _is_radiance(picture)
-        planes = _fitted(_light(picture), shape)
+        planes = fitted(_light(picture), shape)
     image = np.clip(np.moveaxis(planes, 0, 2), 0, None if radiance else 1)
     scene = image.mean(axis=2) if channels == 1 else image * np.ones(3)
     return scene / scene.max() if radiance and scene.any() else scene
@@ -65,7 +65,7 @@ def _light(picture: Picture) -> NDArray[np.float64]:
     return light.clip(0, light.max(initial=0, where=np.isfinite(light)))
 
 
-def _fitted(pixels: NDArray[np.float64], shape: tuple[int, int]) -> NDArray[np.float64]:
+def fitted(pixels: NDArray[np.float64], shape: tuple[int, int]) -> NDArray[np.float64]:
     """The middle of a picture, as (1 or 3, *shape)."""
     return resample(_crop(np.moveaxis(np.atleast_3d(pixels), 2, 0), shape), shape)
 

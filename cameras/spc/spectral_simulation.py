@@ -1,0 +1,32 @@
+"""The virtual bench of a single-pixel camera whose detector is a spectrometer, and its ground truth."""
+
+from dataclasses import replace
+from typing import Any
+
+from codedlight.calibration.white_reference import lit_bands
+from codedlight.cameras import Camera
+from codedlight.cameras.devices import placement_of
+from codedlight.drivers.simulated import ARRAY_SHAPE, VirtualBench
+from codedlight.drivers.simulated.spectral_bench import SpectralBench, SpectralFlaws
+from codedlight.drivers.simulated.spectral_scenes import load_spectral_scene
+from codedlight.drivers.spectrometer import Spectrometer
+from codedlight.formats import Calibration
+from codedlight.pictures.cubes import MixedCube
+
+
+def spectral_bench(camera: Camera[Any, Any], scene: str) -> SpectralBench:
+    """Build the bench that the `camera`'s file describes. `scene` is a built-in name or a path."""
+    flaws = camera.simulated_flaws(SpectralFlaws)
+    region = camera.config.region
+    placement = placement_of(region, ARRAY_SHAPE)
+    seed = camera.config.simulation.seed
+    return SpectralBench(load_spectral_scene(scene, region.size), flaws, seed, placement, region.size)
+
+
+def true_cube(bench: VirtualBench, detector: Spectrometer, calibration: Calibration | None) -> MixedCube:
+    """Return what a perfect reconstruction would give. That is zero in bands without a white reference."""
+    assert isinstance(bench, SpectralBench)
+    cube = bench.true_cube(detector.bands)
+    if calibration is None or calibration.arrays["gain"].shape != detector.reading_shape:  # one of another bench
+        return cube
+    return replace(cube, spectra=cube.spectra * lit_bands(calibration.arrays))
