@@ -37,6 +37,8 @@ class Meter:
         The latest levels, against seconds if they are `timed`, and else against frames.
     line : ndarray, optional
         The pixels of a line sensor, or a spectrum.
+    line_nm : ndarray, optional
+        The wavelength of each point of a spectrum.
     """
 
     level: float
@@ -50,6 +52,7 @@ class Meter:
     unit: str = "counts"
     timed: bool = True
     line: NDArray[Any] | None = None
+    line_nm: NDArray[Any] | None = None
 
     @classmethod
     def of_picture(

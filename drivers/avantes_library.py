@@ -11,7 +11,6 @@ import numpy as np
 from codedlight.errors import DeviceError
 from codedlight.readings import Values
 
-VENDOR = 0x1992
 NOT_SUPPORTED = -2
 _FILES = {"win32": "avaspecx64.dll", "darwin": "libavs.0.dylib"}
 _USB_ONLY = 0  # -1 and 256 would search the network

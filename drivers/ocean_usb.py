@@ -5,7 +5,7 @@ A device is found by its USB IDs and handed to the library. That uses its inner 
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,6 @@ from codedlight.errors import DeviceError
 from codedlight.extras import import_extra
 from codedlight.readings import Values
 
-VENDORS = (0x2457, 0x0999)
 _FREE_RUNNING = 0  # the only trigger mode that has the same number on every model
 _CABLE = "check its USB cable, and close any other program that uses it"
 
@@ -43,14 +42,8 @@ class OceanFacts:
     exposure_limits_us: tuple[int, int]
 
 
-def models() -> dict[usb_ids.UsbId, str]:
-    """The spectrometers that the library knows, by their USB IDs."""
-    return dict(import_extra("seabreeze.pyseabreeze").transport.USBTransport.vendor_product_ids)
-
-
-def attached() -> list[Any]:
-    """The spectrometers on USB, as pyusb describes them. Nothing is opened."""
-    known = models()
+def _attached(known: Container[usb_ids.UsbId]) -> list[Any]:
+    """The devices on USB that have one of the `known` IDs, as pyusb describes them. Nothing is opened."""
     try:
         devices = usb_ids.usb_devices()
     except DeviceError as error:
@@ -65,7 +58,7 @@ class OceanUsb:
     def __init__(self, serial: str | None) -> None:
         self._library = import_extra("seabreeze.pyseabreeze")
         others = []
-        for found in attached():
+        for found in _attached(self._library.transport.USBTransport.vendor_product_ids):
             self._device = self._library.SeaBreezeDevice(self._library.transport.USBTransportHandle(found))
             try:
                 with self._explained(usb_ids.udev_remedy(found.idVendor, found.idProduct)):

@@ -16,6 +16,7 @@ from codedlight.errors import CodedlightError, DeviceError
 from codedlight.extras import import_extra
 
 USB_NODES = Path("/dev/bus/usb")
+_SPECTROMETERS = {0x2457: "ocean", 0x0999: "ocean", 0x1992: "avantes"}  # by USB vendor
 
 
 class Attached(NamedTuple):
@@ -73,6 +74,8 @@ def _usb() -> _Found:
             boards += 1
         elif ids[0] in usb_ids.KEYSIGHT_VENDORS:
             yield "Keysight instrument", f"driver: keysight-dmm, address: {_visa_name(device)}", problem
+        elif ids[0] in _SPECTROMETERS:
+            yield f"{_SPECTROMETERS[ids[0]].title()} spectrometer", f"driver: {_SPECTROMETERS[ids[0]]}", problem
 
 
 def _visa_name(device: Any) -> str:

@@ -153,6 +153,7 @@ def reconstruct(
         doubts.append(() if run.header.layout else problem.model_findings(result))
         results.append(presented(result, problem, run.header.view))
     result = _joined_channels(results)
+    doubts = [each for each, part in zip(doubts, results, strict=True) if part.image.any()] or doubts
     wavelengths = run.header.channels.wavelengths_nm
     if wavelengths is not None and run.header.calibration:  # the cube is a reflectance, so its colours are known
         result = replace(result, preview=true_colour(np.atleast_3d(result.image), wavelengths))

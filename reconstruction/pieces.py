@@ -43,12 +43,14 @@ def solve_in_pieces(solver: Callable[[Problem], Tensor], problem: Problem) -> Te
     if len(spans) == 1 and batch <= step:
         return solver(problem)
     shared = len(spans) == 1 or _treats_channels_alike(problem.system)
-    solution = problem.coefficients.new_empty(batch, channels, height, width)
+    solution = problem.coefficients.new_zeros(batch, channels, height, width)
     for span in spans:
         system = problem.system if len(spans) == 1 else _subsystem(problem.system, span, shared)
         for start in range(0, batch, step):
             piece = slice(start, start + step), span
-            solution[piece] = solver(Problem(system, problem.coefficients[piece], problem.noise[piece], problem.exact))
+            coefficients = problem.coefficients[piece]
+            if coefficients.any():  # much of a spectrum may be unlit
+                solution[piece] = solver(Problem(system, coefficients, problem.noise[piece], problem.exact))
     return solution
 
 

@@ -29,7 +29,7 @@ def check_rig(rig: Rig) -> Iterator[Finding]:
     channel = rig.middle_channel
     triggers = _triggers(rig, channel)
     response = rig.flash([channel])
-    rig.take(rig.uniform(np.ones(4, np.bool_)), channel)
+    brightest = float(rig.take(rig.uniform(np.ones(4, np.bool_)), channel).values.max())
     yield triggers
     yield _contrast(rig)
     if not response.seen:
@@ -41,7 +41,7 @@ def check_rig(rig: Rig) -> Iterator[Finding]:
     first, chance = light_now(rig, channel)
     yield _settling(rig, channel)
     yield light_checks.flicker(rig, channel)
-    yield from _range(rig, channel)
+    yield from _range(rig, channel, brightest)
     yield _lit_region(rig, channel)
     rig.clock.sleep(started_s + _DRIFT_TEST_S - rig.clock.now())
     yield checks.drift(first, light_now(rig, channel)[0], chance, rig.clock.now() - started_s)
@@ -124,7 +124,7 @@ def _settling(rig: Rig, channel: int) -> Finding:
     )
 
 
-def _range(rig: Rig, channel: int) -> Iterator[Finding]:
+def _range(rig: Rig, channel: int, brightest: float) -> Iterator[Finding]:
     """Tell clipping from nonlinearity: only with clipping does the last sixteenth of the light add almost nothing."""
     excess, light, error = light_checks.halves_against_whole(rig, channel)
     bend = checks.nonlinearity(excess, light, error, "Dim the light or lower the gain. With pairs it is corrected.")
@@ -134,7 +134,7 @@ def _range(rig: Rig, channel: int) -> Iterator[Finding]:
         sixteenths = np.array([0, 1, 15, 16])[:, None, None]
         levels = _levels(rig, channel, (across + 3 * down) % 16 < sixteenths)
         clips = levels[3] - levels[2] < 0.1 * (levels[1] - levels[0])
-    top = float(rig.upright(np.array(rig.response.dark + rig.response.light))) / rig.detector.full_scale
+    top = brightest / rig.detector.full_scale  # of a spectrum its peak, and not its mean
     measured = f"all on {'stops' if clips else 'is'} at {top:.0%} of full scale"
     yield judged("clipping", measured, clips, "The amplifier clips before the ADC does; dim the light.")
     if not clips:

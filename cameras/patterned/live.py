@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from typing import Any, TypeVar
@@ -45,6 +46,11 @@ def _enlarged(masks: NDArray[np.bool_], pitch: list[int], shape: tuple[int, int]
     cells = np.concatenate([references, with_complements(masks)])
     frames = cells.repeat(pitch[0], 1).repeat(pitch[1], 2)
     return np.pad(frames, ((0, 0), (0, shape[0] - frames.shape[1]), (0, shape[1] - frames.shape[2])))
+
+
+def _thinned(line: Values) -> Values:
+    """Average neighbouring points, until the page needs no fewer."""
+    return np.array([part.mean() for part in np.array_split(line, _LINE_POINTS) if part.size])
 
 
 class PatternedView(LiveView[PatternedT]):
@@ -126,12 +132,12 @@ class PatternedView(LiveView[PatternedT]):
 
     def _meter(self, readings: Values, on: float, off: float, times_s: ArrayLike, levels: ArrayLike) -> Meter:
         detector = self.rig.detector
-        line = None
-        if detector.channels.is_profile:
-            line = np.array([part.mean() for part in np.array_split(readings.mean(0), _LINE_POINTS) if part.size])
+        line = _thinned(readings.mean(0)) if detector.channels.is_profile else None
         history = np.array(times_s), np.array(levels)
         between = ("all on", "all off")
-        return Meter(readings.mean(), readings.max(), detector.full_scale, on, off, between, *history, line=line)
+        meter = Meter(readings.mean(), readings.max(), detector.full_scale, on, off, between, *history, line=line)
+        wavelengths_nm = detector.channels.wavelengths_nm
+        return meter if wavelengths_nm is None else replace(meter, line_nm=_thinned(np.array(wavelengths_nm)))
 
     def _hold(self, pattern: AlignmentPattern) -> NDArray[np.bool_]:
         rig = self.rig

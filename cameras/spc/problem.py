@@ -1,5 +1,7 @@
 """Turns a single-pixel run into readings and the operator that explains them."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -39,18 +41,18 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     shape = patterns.shape if values.shape[-1] == 1 else (*patterns.shape, values.shape[-1])
     operator = operators.operator_of(patterns, shape)
     readings = values.reshape(operator.reading_shape)
+    lit = lit_bands(calibrated) if calibrated and run.header.channels.kind == "spectral" else np.ones(1, np.bool_)
     if calibrated:
-        response = calibrated["response"]
-        if run.header.channels.kind == "spectral":  # a band without a white reference is left at zero
-            lit = lit_bands(calibrated)
-            readings = readings * lit
-            response = np.where(lit, response, 1)
+        response = np.where(lit, calibrated["response"], 1)
         operator = operators.Illuminated(operator, flat_field.floored(response).reshape(shape))
     # Imported values may be anything, such as another program's coefficients.
     is_light = found.referenced or metadata.meaning != "values"
-    return InverseProblem(
+    problem = InverseProblem(
         readings, operator, noise, findings, is_light=is_light, pattern_axis=pattern_axis, corrections=found.steps
     )
+    if lit.all():
+        return problem
+    return replace(problem, readings=readings * lit, finish=lambda image: image * lit)  # no white, so no reflectance
 
 
 def _noise(found: Coefficients, kept: NDArray[np.intp], patterns: PatternSet, calibrated: Arrays) -> Values | None:

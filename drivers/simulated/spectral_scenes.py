@@ -15,7 +15,7 @@ from codedlight.readings import Values
 
 LINES_NM = (650.0, 540.0, 450.0)
 """The narrow lines of a picture's spectra. Each absorbs within one disc."""
-DISCS = ((0.75, 0.25), (0.25, 0.75), (0.75, 0.75))
+DISCS = ((0.75, 0.25), (0.25, 0.75), (0.2, 0.2))
 """The middle of each disc, as shares of the height and the width."""
 _DISC_RADIUS = 0.15
 _LINE_SIGMA_NM = 3.0
