@@ -336,6 +336,8 @@ class Detector(Device):
     """The time from one sample to the next."""
     exposure_s = 0.0
     """How long each sample gathers light; zero where it is an instant's level."""
+    start_jitter_s = 0.0
+    """How much later its first sample may begin after one call of `take` than after another, if it runs freely."""
     stamps_readings = True
     """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True

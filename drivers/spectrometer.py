@@ -110,6 +110,7 @@ class Spectrometer(TriggeredDetector):
         self.exposure_s = settings.exposure_s
         self.sample_s = settings.exposure_s + settings.readout_s
         self._discard = settings.discard
+        self.start_jitter_s = settings.discard * settings.exposure_s  # the dropped spectra may be ready, or not begun
 
     @abstractmethod
     def _spectra(self, count: int) -> Iterator[Values]:

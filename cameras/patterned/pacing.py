@@ -159,6 +159,7 @@ class Stepped(Pacing):
         if self.modulator.latency_known:
             check_latency(partial(show, led), level, self.clock, self.modulator.latency_s)
         else:
-            self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock)
+            hidden_s = self.detector.start_jitter_s  # a reading that happens to begin late hides so much latency
+            self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock) + hidden_s
         self.modulator.latency_known = True
         self._latency_tested = True
