@@ -12,13 +12,26 @@ from numpy.typing import ArrayLike, NDArray
 from codedlight.cameras import Driver
 from codedlight.cameras.registry import load_bench
 from codedlight.config.schema import ROLES
-from codedlight.drivers import alp, dlpc900_hid, dlpc900_usb, nidaq, pylon_device, screen_window, serial_port, visa
+from codedlight.drivers import (
+    alp,
+    avantes,
+    dlpc900_hid,
+    dlpc900_usb,
+    nidaq,
+    ocean_usb,
+    pylon_device,
+    screen_window,
+    serial_port,
+    visa,
+)
 from codedlight.drivers.contracts import Clock
 from codedlight.errors import InputError
 from codedlight.pipeline.bench import Bench
 
 _WAYS_TO_HARDWARE = (
     (alp, "load_library"),
+    (avantes, "load_library"),
+    (ocean_usb.OceanUsb, "__init__"),
     (dlpc900_hid, "import_extra"),
     (dlpc900_usb.UsbTransport, "__init__"),
     (nidaq, "import_extra"),

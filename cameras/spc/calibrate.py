@@ -57,7 +57,9 @@ def calibrate(
         white = WhiteReference.of(levels, rig.timing.samples) if rig.detector.channels.kind == "spectral" else None
         pooled = white.pooled if white else np.asarray
         model = detector.noise_model(pooled(levels), rig.timing.samples)
-        field = _FlatField(rig, journal, channel, settings.repeats, detector.Memory(*map(pooled, memory)), model, pooled)
+        field = _FlatField(
+            rig, journal, channel, settings.repeats, detector.Memory(*map(pooled, memory)), model, pooled
+        )
         response = field.response()
         steps.advance()
         colours.append({**model._asdict(), "response": response, **field.held_out(response)})

@@ -58,6 +58,7 @@ def searches(monkeypatch, tmp_path, make_rig):
     for name, library in libraries.items():
         monkeypatch.setitem(sys.modules, name, library)
     bus = [on_usb(0x0451, 0xC900, 2), on_usb(0x0451, 0x6401, 3), on_usb(0x2A8D, 0x1301, 4), on_usb(1, 1, 5)]
+    bus += [on_usb(0x2457, 0x101E, 6), on_usb(0x1992, 0x0669, 7)]
     monkeypatch.setattr(usb.core, "find", lambda find_all: bus)
     port = Fake(device=str(tmp_path / "ttyACM0"), description="Arduino Uno", vid=0x2341)
     monkeypatch.setattr(discovery.list_ports, "comports", lambda: [port])
@@ -71,6 +72,8 @@ def test_what_is_attached_is_listed_with_its_entry(cli, searches):
     for words in (
         "{driver: dlpc900, board: 0}",
         "{driver: dlpc900-hid, board: 0}",
+        "{driver: ocean}",
+        "{driver: avantes}",
         "DLPC350 (LightCrafter 4500) is not supported",
         "address: USB0::0x2A8D::0x1301::MY1::INSTR",
         "Arduino Uno",

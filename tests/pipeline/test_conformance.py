@@ -16,6 +16,8 @@ BENCHES = [
     ("spc", "dlpc900", "serial-photodiode"),
     ("spc", "dlpc900-hid", "keysight-dmm"),
     ("spc", "alp4", "ni-daqmx"),
+    ("spc", "screen", "ocean"),
+    ("spc", "dlpc900", "avantes"),
     ("lisens", "screen", "tcd1304"),
     ("lisens", "dlpc900", "pylon-line"),
     ("flatcam", "screen", "pylon"),
@@ -31,6 +33,9 @@ def outcomes(camera, modulator, detector):
     changes = {"detector": entry(detector)} | ({"modulator": entry(modulator)} if modulator else {})
     if camera in ("spc", "lisens"):
         changes |= {"region": {"size": 16, "pitch": 8}, "timing": {"samples": 1 if camera == "lisens" else 4}}
+    if detector in ("ocean", "avantes"):
+        changes |= {"colour": "channels", "timing": {"samples": 1}}
+        changes["detector"] |= {"trigger": True} if detector == "avantes" else {}
     with cl.Bench.open(f"sim-{camera}", changes) as bench:
         return list(verify(bench))
 
