@@ -65,8 +65,8 @@ class WhiteReference:
         lit = lit_bands({**model._asdict(), "gain": white})
         if not lit.any():
             raise CalibrationError(
-                "No band of the spectrometer gets enough light for a white reference",
-                "raise `exposure_s`, `binning` or `timing.samples`, and check `range_nm`",
+                "The light is too dim or too unsteady for a white reference in any band of the spectrometer",
+                "raise `exposure_s`, with a projector to a whole number of its frames, and check `range_nm`",
             )
         light = white * lit
         group = (_GROUPS * (np.cumsum(light) - light / 2) / light.sum()).astype(int)

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -91,7 +92,7 @@ class Avantes(Spectrometer):
         self._stop()
         self._require_triggers(len(ticks), block.patterns, "readout_s")
         times_s = (np.array(ticks, np.int64) - ticks[0]) % 2**32 * _TICK_S  # the counter wraps after 12 hours
-        return Readings(**joined(readings) | {"times_s": times_s})
+        return replace(Readings(**joined(readings)), times_s=times_s.astype(np.float64))
 
     def _prepare(self, trigger_mode: int, delay_s: float) -> None:
         """The trigger's source and type stay at 0, which is an edge at the external input."""

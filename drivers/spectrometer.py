@@ -97,6 +97,7 @@ class Spectrometer(TriggeredDetector):
     """
 
     takes_triggers = False
+    usual_samples = 1
     bands: Bands
 
     def _describe(

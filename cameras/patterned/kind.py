@@ -20,6 +20,9 @@ _MOST_ROWS = 2000
 class PatternedKind(CameraKind[CameraT]):
     def draw_readings(self, run: Run, left: "Axes", right: "Axes") -> None:
         _draw_levels(run, left)
+        if run.header.channels.wavelengths_nm is not None and (run.column("pattern") == ON).any():
+            _draw_spectra(run, right)
+            return
         if run.header.channels.is_profile:
             first = next(run.stream("readings"))[:_MOST_ROWS]
             draw_map(right, first.reshape(len(first), -1), stretched=True)
@@ -49,6 +52,17 @@ def _draw_levels(run: Run, axes: "Axes") -> None:
         axes.margins(y=0.2)
         axes.legend(loc="upper right", frameon=False, borderaxespad=0, **compact)
     label(axes, "In the order taken", "reading", "level")
+
+
+def _draw_spectra(run: Run, axes: "Axes") -> None:
+    """The references at the start of a capture: the light from the whole sample, and the dark spectrum."""
+    first = next(run.stream("readings"))
+    pattern = run.column("pattern")[: len(first)]
+    wavelengths_nm = np.asarray(run.header.channels.wavelengths_nm)
+    for name, kind, colour in (("all on", ON, PALETTE[1]), ("all off", OFF, PALETTE[2])):
+        axes.plot(wavelengths_nm, first[pattern == kind][0], ".-", markersize=2, color=colour, label=name)
+    axes.legend(loc="upper right", frameon=False, fontsize=8)
+    label(axes, "The spectrum of the whole sample", "wavelength (nm)", "level")
 
 
 def _draw_coefficients(sizes: Values, noise: Values | None, axes: "Axes") -> None:

@@ -32,6 +32,9 @@ def flicker(rig: Rig, channel: int = 0, briefly: bool = False) -> Finding:
     if not mains:
         measured = f"a ripple of {peak / light:.1%}, which the readings show at {cycles / period_s:.3g} Hz"
         remedy = "Use a lamp on a DC supply without dimming, or raise `timing.samples`."
+        if rig.modulator.refresh_hz and rig.detector.exposure_s:
+            frame_s = 1 / rig.modulator.refresh_hz
+            remedy = f"Span whole frames of the screen: set `exposure_s` to a multiple of {frame_s:.5g}."
         return judged("flicker", measured, True, remedy)
     if rig.detector.exposure_s:
         whole = f"`exposure_s` to a multiple of {1 / mains[0]:.4g}"

@@ -55,7 +55,7 @@ def calibrate(
             rig.quick_test([channel])
         levels = steps.take(f"levels-{channel}", partial(_levels, rig, channel))["readings"]
         white = WhiteReference.of(levels, rig.timing.samples) if rig.detector.channels.kind == "spectral" else None
-        pooled = white.pooled if white else np.asarray
+        pooled: Callable[[Values], Values] = white.pooled if white else np.asarray
         model = detector.noise_model(pooled(levels), rig.timing.samples)
         field = _FlatField(
             rig, journal, channel, settings.repeats, detector.Memory(*map(pooled, memory)), model, pooled
@@ -153,7 +153,7 @@ class _FlatField:
         for place, first in enumerate(range(0, len(numbers), per_block)):
             block = Block(masks, numbers[first : first + per_block], self.channel, pairs=True)
             columns = self.journal.step(f"{name}-{self.channel}-{place}", partial(self._play, block))
-            taken.append(ReadingTable(**columns | {"readings": self.pooled(columns["readings"])}))
+            taken.append(replace(ReadingTable(**columns), readings=self.pooled(columns["readings"])))
         return taken
 
     def _play(self, block: Block) -> Arrays:

@@ -12,6 +12,7 @@ from codedlight.drivers.simulated.spectral_scenes import load_spectral_scene
 from codedlight.drivers.spectrometer import Spectrometer
 from codedlight.formats import Calibration
 from codedlight.pictures.cubes import MixedCube
+from codedlight.readings import Values
 
 
 def spectral_bench(camera: Camera[Any, Any], scene: str) -> SpectralBench:
@@ -23,10 +24,12 @@ def spectral_bench(camera: Camera[Any, Any], scene: str) -> SpectralBench:
     return SpectralBench(load_spectral_scene(scene, region.size), flaws, seed, placement, region.size)
 
 
-def true_cube(bench: VirtualBench, detector: Spectrometer, calibration: Calibration | None) -> MixedCube:
+def true_cube(bench: VirtualBench, detector: Spectrometer, calibration: Calibration | None) -> MixedCube | Values:
     """Return what a perfect reconstruction would give. That is zero in bands without a white reference."""
     assert isinstance(bench, SpectralBench)
     cube = bench.true_cube(detector.bands)
+    if detector.reading_shape == (1,):  # the image of a single band is a grey one
+        return cube[..., 0]
     if calibration is None or calibration.arrays["gain"].shape != detector.reading_shape:  # one of another bench
         return cube
     return replace(cube, spectra=cube.spectra * lit_bands(calibration.arrays))

@@ -101,6 +101,12 @@ def test_a_clipped_peak_is_refused_though_its_band_is_not_full():
         bench.calibrate()
 
 
+def test_an_exposure_that_beats_with_the_projector_is_named():
+    with cl.Bench.open(RIGS[1], SMALL | {"detector": {"exposure_s": 0.013}}) as bench:
+        flicker = next(finding for finding in bench.findings() if finding.code == "flicker")
+    assert "`exposure_s` to a multiple of 0.016667" in flicker.remedy
+
+
 def test_colour_need_not_be_spelled_out():
     bindings = []
     for colour in ({}, {"colour": "channels"}):
