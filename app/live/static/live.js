@@ -104,7 +104,9 @@ const show = {
     write("strongest", highest ? `strongest at ${+frequencies[amplitudes.indexOf(highest)].toPrecision(3)} ${rate}` : "");
     plot(byId("trace"), meter.times, meter.values, timed ? "seconds" : "frames");
     plot(byId("spectrum"), frequencies, amplitudes, rate, [0, 1.1 * highest || 1]);
-    if (line) plot(byId("line"), line.map((_, k) => (100 * k) / (line.length - 1)), line, "% of its length", [0, top]);
+    if (!line) return;
+    const places = meter.line_nm ?? line.map((_, k) => (100 * k) / (line.length - 1));
+    plot(byId("line"), places, line, meter.line_nm ? "nm" : "% of its length", [0, top]);
   },
 
   picture({ source, caption, sharpness, findings = [] }) {
