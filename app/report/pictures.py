@@ -34,7 +34,9 @@ def main_pictures(analysis: Analysis) -> list[Picture]:
         Picture(analysis.reference_name, reference, "The reference for the scores."),
         Picture("Difference \N{MULTIPLICATION SIGN} 4", 4 * difference, "Black where the two agree."),
     ]
-    if main.preview is not None and np.abs(main.preview.mean(2) - matched).mean() > 0.1:  # high dynamic range
+    if main.preview is not None and main.wavelengths_nm is not None:
+        pictures.insert(0, Picture("True colour", main.preview, "As the eye would see it. The others are band means."))
+    elif main.preview is not None and np.abs(main.preview.mean(2) - matched).mean() > 0.1:  # high dynamic range
         pictures.insert(0, Picture("Tone-mapped", main.preview, "The image, with its dark parts made brighter."))
     return pictures
 

@@ -75,13 +75,14 @@ def test_a_projector_and_a_cube_from_a_file_through_the_commands(cli):
     cube[:4] = np.where(wavelengths_nm > 590, 0.9, 0.05)
     cube[4:] = np.where(wavelengths_nm < 490, 0.9, 0.05)
     np.savez("cube.npz", cube=cube, wavelengths_nm=wavelengths_nm)
-    changes = SMALL | {"region": {"size": 4, "pitch": 4}, "simulation": {"scene": "cube.npz"}}
+    changes = SMALL | {"simulation": {"scene": "cube.npz"}}
     Path("bench.yaml").write_text(load_bench(RIGS[1], changes | {"patterns": {"pairs": False}}).text)
     assert "The bench is ready" in cli("check", "bench.yaml")
     printed = cli("run", "bench.yaml", "-o", "out", "--solver", "linear")
     assert float(printed.partition("PSNR ")[2].split()[0]) > 40
+    assert "True colour" in Path("out/report.html").read_text("utf-8")
     picture = np.asarray(Image.open("out/image.png"))
-    assert picture.argmax(2).tolist() == [[0] * 4] * 2 + [[2] * 4] * 2
+    assert picture.argmax(2).tolist() == [[0] * 8] * 4 + [[2] * 8] * 4
 
 
 @pytest.mark.parametrize("rig", RIGS)
