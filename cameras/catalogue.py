@@ -67,6 +67,8 @@ DETECTORS = Catalogue(
         "serial-photodiode": Listing("photodiode:SerialPhotodiode", "photodiode:PhotodiodeSettings", "photodiode"),
         "keysight-dmm": Listing("keysight:KeysightMeter", "keysight:KeysightSettings", "keysight"),
         "ni-daqmx": Listing("nidaq:NiDaq", "nidaq:NiDaqSettings", "nidaq"),
+        "ocean": Listing("ocean:Ocean", "ocean:OceanSettings", "ocean"),
+        "avantes": Listing("avantes:Avantes", "avantes:AvantesSettings", "avantes"),
         "function": Listing("functions:FunctionDetector", "functions:ReadSettings", "functions"),
         "serial-text": Listing("serial_text:SerialText", "serial_text:SerialTextSettings", "text_board"),
         "visa-meter": Listing("visa_meter:VisaMeter", "visa_meter:VisaMeterSettings", "visa_meter"),

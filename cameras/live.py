@@ -38,6 +38,8 @@ class Meter:
         The latest levels, against seconds if they are `timed`, and else against frames.
     line : ndarray, optional
         The pixels of a line sensor, or a spectrum.
+    line_nm : ndarray, optional
+        The wavelength of each point of a spectrum.
     saturated : bool
         Whether light is lost although the peak may be below full scale.
     steady : bool
@@ -55,6 +57,7 @@ class Meter:
     unit: str = "counts"
     timed: bool = True
     line: NDArray[Any] | None = None
+    line_nm: NDArray[Any] | None = None
     saturated: bool = False
     steady: bool = True
 

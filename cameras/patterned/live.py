@@ -53,6 +53,11 @@ def _enlarged(masks: NDArray[np.bool_], pitch: list[int], shape: tuple[int, int]
     return np.pad(frames, ((0, 0), (0, shape[0] - frames.shape[1]), (0, shape[1] - frames.shape[2])))
 
 
+def _thinned(line: Values) -> Values:
+    """Average neighbouring points, until the page needs no fewer."""
+    return np.array([part.mean() for part in np.array_split(line, _LINE_POINTS) if part.size])
+
+
 class PatternedView(LiveView[PatternedT]):
     """The preview shows coarse Walsh pairs, on cells of several pixels. Colours in turn are previewed in green."""
 
@@ -135,13 +140,13 @@ class PatternedView(LiveView[PatternedT]):
 
     def _meter(self, readings: Values, on: float, off: float, times_s: ArrayLike, levels: ArrayLike) -> Meter:
         detector = self.rig.detector
-        line = None
-        if detector.channels.is_profile:
-            line = np.array([part.mean() for part in np.array_split(readings.mean(0), _LINE_POINTS) if part.size])
+        line = _thinned(readings.mean(0)) if detector.channels.is_profile else None
         history = np.array(times_s), np.array(levels)
         between = ("all on", "all off")
         top = detector.full_scale or range_above(max(readings.max(), on))
-        return Meter(readings.mean(), readings.max(), top, on, off, between, *history, line=line, steady=False)
+        meter = Meter(readings.mean(), readings.max(), top, on, off, between, *history, line=line, steady=False)
+        wavelengths_nm = detector.channels.wavelengths_nm
+        return meter if wavelengths_nm is None else replace(meter, line_nm=_thinned(np.array(wavelengths_nm)))
 
     def _hold(self, mask: NDArray[np.bool_]) -> None:
         rig = self.rig

@@ -174,6 +174,7 @@ class Stepped(Pacing):
         elif not self.modulator.refresh_hz and follows_at_once(partial(show, led), level, self.clock):
             self.modulator.latency_s = 0.0
         else:
-            self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock)
+            hidden_s = self.detector.start_jitter_s  # a reading that happens to begin late hides so much latency
+            self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock) + hidden_s
         self.modulator.latency_known = True
         self._latency_tested = True

@@ -25,8 +25,8 @@ function showPlots(meter) {
   plot(byId("trace"), times, values, timed ? "seconds" : "frames");
   plot(byId("spectrum"), frequencies, amplitudes, rate, [0, 1.1 * Math.max(...amplitudes, 0) || 1]);
   if (!line) return;
-  const places = line.map((_, k) => (100 * k) / (line.length - 1));
-  plot(byId("line"), places, line, "% of its length", [0, meter.full_scale]);
+  const places = meter.line_nm ?? line.map((_, k) => (100 * k) / (line.length - 1));
+  plot(byId("line"), places, line, meter.line_nm ? "nm" : "% of its length", [0, meter.full_scale]);
 }
 
 watch(["meter"], ({ meter }) => {
