@@ -44,7 +44,8 @@ def noise_model(readings: Values, samples: int, step: float = 1.0) -> NoiseModel
     signal = means - means[0]
     centred = signal - signal.mean(0)
     slope = (centred * variances).sum(0) / np.maximum((centred**2).sum(0), 1e-300)
-    slope = np.clip(slope, 0, variances.mean(0) / np.maximum(signal.mean(0), 1e-300))
+    steepest = np.divide(variances.mean(0), signal.mean(0), out=np.full_like(slope, np.inf), where=signal.mean(0) > 0)
+    slope = np.clip(slope, 0, steepest)
     # Noise of s steps in each sample damps the rounding error's fundamental by exp(-2 pi^2 s^2).
     dither = np.maximum(samples * variances.mean(0) / step**2 - 1 / 12, 0)
     rounding = np.exp(-4 * np.pi**2 * dither) * step**2 / 12
