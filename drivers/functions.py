@@ -192,7 +192,7 @@ class FunctionModulator(Modulator):
         if not dwell_s >= self.min_dwell_s:
             raise InputError(f"`dwell_s` is {dwell_s:g}; give at least {self.min_dwell_s:g} s.")
         if led is not None:
-            raise InputError(f"A function cannot switch the light {led!r}; leave out `led=`.")
+            raise InputError(f"A function cannot switch the light {led!r}; leave `led` out.")
         self._loaded = prepared, dwell_s
         self._playing = False
 
