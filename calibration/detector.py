@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from codedlight.calibration.counting import Counting
 from codedlight.readings import Values
 
 _SETTLED = 1e-3  # of a step
@@ -34,8 +35,11 @@ class NoiseModel(NamedTuple):
         return np.sqrt(random / repeats + self.rounding_variance)
 
 
-def noise_model(readings: Values, samples: int) -> NoiseModel:
-    """Fit repeated readings (levels, repeats, channels), the first level dark, each the mean of `samples` samples."""
+def noise_model(readings: Values, samples: int, counting: Counting | None = None) -> NoiseModel:
+    """Fit repeated readings (levels, repeats, channels), the first level dark, each the mean of `samples` samples.
+
+    The variance of a counter is in proportion to its reading, and at least that of its photons. It rounds nothing.
+    """
     means = readings.mean(1)
     variances = np.mean(np.diff(readings, axis=1) ** 2, axis=1) / 2  # neighbours' differences leave out the drift
     signal = means - means[0]
@@ -45,6 +49,9 @@ def noise_model(readings: Values, samples: int) -> NoiseModel:
     # Noise of s steps in each sample damps the rounding error's fundamental by exp(-2 pi^2 s^2).
     dither = np.maximum(samples * variances.mean(0) - 1 / 12, 0)
     rounding = np.exp(-4 * np.pi**2 * dither) / 12
+    if counting:
+        slope = np.maximum(variances.sum(0) / np.maximum(means.sum(0), 1e-300), counting.photon)
+        return NoiseModel(means[0], slope * np.maximum(means[0], 0), slope, np.zeros_like(rounding))
     return NoiseModel(means[0], variances.mean(0) - slope * signal.mean(0), slope, rounding)
 
 

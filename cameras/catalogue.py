@@ -66,6 +66,7 @@ DETECTORS = Catalogue(
         "serial-photodiode": Listing("photodiode:SerialPhotodiode", "photodiode:PhotodiodeSettings", "photodiode"),
         "keysight-dmm": Listing("keysight:KeysightMeter", "keysight:KeysightSettings", "keysight"),
         "ni-daqmx": Listing("nidaq:NiDaq", "nidaq:NiDaqSettings", "nidaq"),
+        "ni-counter": Listing("ni_counter:NiCounter", "ni_counter:NiCounterSettings", "ni_counter"),
     }
 )
 """They gather all the light behind a pattern."""

@@ -82,6 +82,8 @@ class ReadingTable:
         The block of a capture, and the pass through the patterns of an import.
     timestamps : ndarray
         Another program's time stamps, in its own unit.
+    second : ndarray
+        The raw second channel of a detector that has a reference photodiode, or is a balanced pair.
     """
 
     readings: NDArray[Any]
@@ -93,6 +95,7 @@ class ReadingTable:
     block: NDArray[np.integer] = field(default_factory=_absent)
     repetition: NDArray[np.integer] = field(default_factory=_absent)
     timestamps: NDArray[np.floating] = field(default_factory=_absent)
+    second: NDArray[Any] = field(default_factory=_absent)
 
     @classmethod
     def joined(cls, tables: Iterable[Self]) -> Self:

@@ -339,6 +339,8 @@ class Detector(Device):
     stamps_readings = True
     """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True
+    counts_photons = False
+    """Whether a sample is a number of photons. The bench file's `photons` says so of any other detector."""
 
     @cached_property
     def channels(self) -> ChannelAxis:

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
+from codedlight.drivers.bursts import Burst
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.drivers.visa import ScpiTransport, VisaTransport
-from codedlight.drivers.voltmeter import Burst, Voltmeter, VoltmeterSettings
+from codedlight.drivers.voltmeter import Voltmeter, VoltmeterSettings
 from codedlight.errors import ConfigError, DeviceError, TriggerError
 
 _OVERHEADS_S = {"34460A": 3e-3, "34461A": 7e-4, "34465A": 3e-4, "34470A": 3e-4}  # estimates, checked on opening

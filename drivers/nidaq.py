@@ -1,7 +1,7 @@
-"""One or three photodiodes on the analog inputs of a National Instruments device, through NI-DAQmx."""
+"""One to three photodiodes on the analog inputs of a National Instruments device, through NI-DAQmx."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from codedlight.drivers.bursts import Burst
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Readings
 from codedlight.drivers.trigger_stream import LOWEST_RATE_HZ, TriggerStream, scans_for
 from codedlight.drivers.triggered import Block
-from codedlight.drivers.voltmeter import Burst, Voltmeter, VoltmeterSettings
+from codedlight.drivers.voltmeter import Voltmeter, VoltmeterSettings
 from codedlight.errors import DeviceError, InputError, TriggerError
 from codedlight.extras import import_extra
 
@@ -25,6 +26,7 @@ _SPARE_S = 30.0  # of a stream's buffer, for a late modulator or a busy computer
 _MOST_SCANS = 2**24  # in a streamed block, which is held in memory
 _USE_STREAM = "set `mode: stream` and wire the trigger to an analog input"
 _OVERFLOW = ("the device's own buffer overflowed", "lower `rate_hz`, or give the device a USB port of its own")
+_COUNTER_OVERRUN = ("a count was overwritten before it was fetched", "raise `exposure_s`")
 _NOT_RUNNING = ("the task is not running", "close other programs that use or reset the device")
 _UNPLUGGED = ("the device cannot be reached", "check its power and its cable")
 _LOST_SAMPLES = {  # what each code means, and the remedy
@@ -33,6 +35,8 @@ _LOST_SAMPLES = {  # what each code means, and the remedy
     -200278: ("the task ended early", "shield the trigger line"),
     -200361: _OVERFLOW,
     -200010: _OVERFLOW,
+    -200141: _COUNTER_OVERRUN,
+    -201314: _COUNTER_OVERRUN,
     -200019: (
         "the ADC was clocked too fast",
         "terminate the trigger line so that it does not ring, or lower `rate_hz`",
@@ -64,7 +68,7 @@ class NiDaqSettings(VoltmeterSettings):
 
     driver: Literal["ni-daqmx"] = "ni-daqmx"
     device: str = Field("Dev1", description="The device's name in NI MAX.")
-    inputs: tuple[str, ...] = Field(("ai0",), description="One analog input, or those of red, green and blue.")
+    inputs: tuple[str, ...] = Field(("ai0",), description="One to three analog inputs. Three are red, green and blue.")
     terminals: Literal["default", "rse", "nrse", "diff"] = "default"
     trigger_input: str = Field("PFI0", description="A PFI terminal, or with `mode: stream` an analog input.")
     grounded_input: str | None = Field(None, description="A stream scans it after the trigger, to absorb its ghost.")
@@ -83,9 +87,9 @@ class NiDaqSettings(VoltmeterSettings):
         return self.trigger_input, *filter(None, [self.grounded_input]), *self.inputs
 
     @model_validator(mode="after")
-    def _one_or_three(self) -> Self:
-        if len(self.inputs) not in (1, 3) or len(set(self.inputs)) < len(self.inputs):
-            raise ValueError("give one input or three different ones, such as `inputs: [ai0]`")
+    def _one_to_three(self) -> Self:
+        if len(self.inputs) not in (1, 2, 3) or len(set(self.inputs)) < len(self.inputs):
+            raise ValueError("give one to three different inputs, such as `inputs: [ai0]`")
         return self
 
     @model_validator(mode="after")
@@ -104,14 +108,17 @@ class NiDaqSettings(VoltmeterSettings):
         return self
 
 
-def open_transport(settings: NiDaqSettings) -> Any:
+def open_transport(settings: object) -> Any:
     """Import NI's package."""
     return import_extra("nidaqmx")
 
 
 @contextmanager
-def explained(daqmx: Any) -> Iterator[None]:
-    """Turn the library's errors into ours. Lost samples are a `TriggerError`, so that the block is taken again."""
+def explained(daqmx: Any, failures: Mapping[int, tuple[str, str]] = _FAILURES) -> Iterator[None]:
+    """Turn the library's errors into ours. Lost samples are a `TriggerError`, so that the block is taken again.
+
+    `failures` gives the meaning and the remedy of codes where they differ from those of an analog input.
+    """
     try:
         yield
     except daqmx.errors.DaqError as error:
@@ -120,7 +127,7 @@ def explained(daqmx: Any) -> Iterator[None]:
             meaning, remedy = _LOST_SAMPLES[code]
             raise TriggerError(f"NI-DAQmx reports {code}: {meaning}", remedy) from error
         first_line = str(error).partition("\n")[0].rstrip(".")
-        meaning, remedy = _FAILURES.get(code, (first_line, "look the code up at NI"))
+        meaning, remedy = {**_FAILURES, **failures}.get(code, (first_line, "look the code up at NI"))
         raise DeviceError(f"NI-DAQmx reports {code}: {meaning}", remedy) from error
     except daqmx.errors.Error as error:
         raise DeviceError("NI's own NI-DAQmx driver is missing", "install it from NI, for Windows or Linux") from error

@@ -1,4 +1,4 @@
-"""One or three photodiodes on a microcontroller that runs ``firmware/photodiode/photodiode.ino``."""
+"""One to three photodiodes on a microcontroller that runs ``firmware/photodiode/photodiode.ino``."""
 
 import binascii
 import math
@@ -27,7 +27,7 @@ class PhotodiodeSettings(SerialSettings):
 
     driver: Literal["serial-photodiode"] = "serial-photodiode"
     baud: int = Field(115_200, ge=1200, description="Must equal BAUD in the sketch.")
-    channels: Literal[1, 3] = Field(1, description="One photodiode on A0, or red, green and blue on A0 to A2.")
+    channels: Literal[1, 2, 3] = Field(1, description="The photodiodes, from A0 on. Three are red, green and blue.")
     boot_s: float = Field(5.0, gt=0, description="How long the board may take to restart when its port opens.")
 
 

@@ -129,7 +129,7 @@ def _ni() -> _Found:
     daqmx = import_extra("nidaqmx")
     with nidaq.explained(daqmx):
         for device in daqmx.system.System.local().devices:
-            yield device.product_type, f"driver: ni-daqmx, device: {device.name}"
+            yield device.product_type, f"driver: ni-daqmx or ni-counter, device: {device.name}"
 
 
 def _basler(network: bool) -> _Found:

@@ -17,6 +17,7 @@ from codedlight.calibration.corrections.engine import Hypothesis, Proposer, corr
 from codedlight.calibration.corrections.inversion import folded
 from codedlight.calibration.corrections.recording import Recording
 from codedlight.calibration.corrections.references import References, blocks_by_colour
+from codedlight.calibration.counting import Counting
 from codedlight.calibration.detector import Memory
 from codedlight.calibration.likelihood import MARGIN, TINY, excess_variance
 from codedlight.calibration.pair_sums import FEWEST
@@ -51,7 +52,7 @@ def _inversion_evidence(table: ReadingTable, readings: CorrectedReadings) -> flo
 
 
 def correct_capture(
-    readings: CorrectedReadings, table: ReadingTable, meaning: Meaning, allowed: Corrections
+    readings: CorrectedReadings, table: ReadingTable, meaning: Meaning, allowed: Corrections, counting: Counting | None
 ) -> tuple[CorrectedReadings, dict[int, float]]:
     """Return the corrected readings, and for each colour the noise of a reading that its references show."""
     noises = {}
@@ -63,6 +64,9 @@ def correct_capture(
             recording = corrected(recording, by_sums, allowed)
         references = [References.of(table.pattern[block], recording.readings.values[block]) for block in blocks]
         noises[colour] = float(np.sqrt(np.mean([each.noise**2 for each in references])))
+        if counting:  # few counts are often alike, and the dark references hide the noise of the lit ones
+            lit = counting.noise(np.mean([each.on for each in references]))
+            noises[colour] = max(noises[colour], float(lit) / np.sqrt(readings.values.shape[1]))
         if meaning != "pairs":  # the difference of a pair has no offset
             zero = np.mean([_zero(each, meaning) for each in references], (0, 1))
             recording = recording.after(Correction(rows=recording.span, offset=zero))

@@ -9,6 +9,7 @@ from codedlight.calibration.corrections.captured import correct_capture, from_a_
 from codedlight.calibration.corrections.correction import CorrectedReadings
 from codedlight.calibration.corrections.imported import correct_import
 from codedlight.calibration.corrections.references import resolution
+from codedlight.calibration.counting import Counting
 from codedlight.calibration.detector import Memory
 from codedlight.calibration.likelihood import spread
 from codedlight.corrections import ALL, Corrections, Step
@@ -76,18 +77,22 @@ def coefficients(
     memory: Memory | None = None,
     full_scale: float = 0.0,
     allowed: Corrections = ALL,
+    counting: Counting | None = None,
 ) -> Coefficients:
-    """Correct the readings, and join pairs and repeats. `full_scale` is the detector's, if it is known."""
+    """Correct the readings, and join pairs and repeats.
+
+    `full_scale` is the detector's, if it is known, and `counting` its statistics, if it counts photons.
+    """
     shape = table.readings.shape[1:]
     referenced = bool((table.pattern < 0).any())
     for name in {"pattern", "sign", "channel", "block" if referenced else "readings"} - table.columns.keys():
         raise InputError(f"The run has lost its column `{name}`; copy it again from its source.")
     if referenced:
         readings = CorrectedReadings.uncorrected(table.readings, resolution(full_scale or 255))
-        rounding = _rounding(readings.values[:, 0], readings.step)
+        rounding = 0.0 if counting else _rounding(readings.values[:, 0], readings.step)
         table, readings = from_a_plain_detector(table, readings, memory, full_scale, allowed)
         level = _mean_level(readings.values, table.pattern >= 0, table.channel, passes)
-        readings, reference_noise = correct_capture(readings, table, meaning, allowed)
+        readings, reference_noise = correct_capture(readings, table, meaning, allowed, counting)
         noise_share: float | None = 1.0
     else:
         readings = CorrectedReadings.uncorrected(table.readings, _smallest_step(table.readings))
@@ -101,6 +106,8 @@ def coefficients(
     noise = None
     if meaning == "pairs" and noise_share is not None:
         noise = _noise_of_pairs(readings.values, used, table.channel, passes, noise_share)
+    if counting:  # the references are brighter or darker than the patterns, and so is their noise
+        noise = counting.noise(level) if noise is None else np.maximum(noise, counting.noise(level))
     if noise is None and len(reference_noise) == passes:
         noise = np.stack([np.full(level.shape[1:], reference_noise[colour]) for colour in range(passes)])
 

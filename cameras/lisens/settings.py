@@ -27,6 +27,8 @@ class LineTiming(Timing):
 class LisensConfig(PatternedConfig):
     timing: LineTiming = LineTiming()
     colour: Literal["grey", "leds", "filters"] = "grey"
+    second_channel: None = None
+    photons: None = None
     calibration: CalibrationSettings = CalibrationSettings()
 
     @field_validator("region")

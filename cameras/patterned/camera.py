@@ -97,7 +97,9 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         meaning: Meaning = "masks" if patterns.signed else "values"
         if self.config.patterns.pairs:
             meaning = "pairs"
-        metadata = PatternedMetadata(meaning=meaning, passes=self.rig.passes, full_scale=detector.full_scale)
+        metadata = PatternedMetadata(
+            meaning=meaning, passes=self.rig.passes, full_scale=detector.full_scale, **self.rig.readout.described()
+        )
         scene = None
         if self.virtual and detector.channels.kind != "spectral":  # the virtual bench knows only three colours
             scene = self.virtual.ground_truth(1 if self.config.colour == "grey" else 3)

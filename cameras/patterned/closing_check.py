@@ -5,6 +5,7 @@ import numpy as np
 from codedlight.calibration import movement
 from codedlight.cameras.patterned.blocks import Block, Masks
 from codedlight.cameras.patterned.move_monitor import limits_of, spoiled
+from codedlight.cameras.patterned.readout import table_of
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.errors import CaptureError
 from codedlight.readings import ReadingTable, mean_levels
@@ -34,11 +35,11 @@ def check_unmoved(rig: Rig, masks: Masks, first: ReadingTable, blocks: int, look
     block = Block(masks, first.pattern[rows], int(first.channel[0]), pairs=False, flips=first.sign[rows] < 0)
     try:
         rig.load(rig.prepare(block.frames()), block.channel)
-        plays = [rig.corrected(rig.play_until_sound().values) for _ in range(PLAYS)]
+        plays = [rig.corrected(table_of(rig.play_until_sound()), block.channel) for _ in range(PLAYS)]
     except CaptureError:  # a fault that comes after the last block does the run no harm
         return
     shown = np.roll(block.pattern, rig.response.lag) >= 0
-    then = mean_levels(rig.corrected(first.readings))[rows]
+    then = mean_levels(rig.corrected(first, block.channel))[rows]
     now = np.array([mean_levels(play)[shown] for play in plays])
     if movement.reads_differently(then, now, looks, limits_of(rig.binding(), rig.step, rig.detector.reading_shape)):
         rig.record(spoiled("The first patterns read differently at the end of the run, so the sample has moved."))

@@ -73,8 +73,11 @@ class DetectorResponse:
             )
 
 
-def response_of(plays: Values, step: float, channel: int = 0) -> DetectorResponse:
-    """Fit the readings (plays, frames) of `FLASHES`, the first play of which follows an upload."""
+def response_of(plays: Values, step: float, channel: int = 0, least_noise: float = 0.0) -> DetectorResponse:
+    """Fit the readings (plays, frames) of `FLASHES`, the first play of which follows an upload.
+
+    `least_noise` is what a lit reading is known to have, however alike these few are.
+    """
     levels = np.median(plays, axis=0)
     shifted = [np.append(np.zeros(lag), FLASHES)[: len(FLASHES)] for lag in range(_TAPS)]
     design = np.column_stack([*shifted, np.ones(len(FLASHES))])
@@ -82,7 +85,7 @@ def response_of(plays: Values, step: float, channel: int = 0) -> DetectorRespons
     fitted = inverse @ levels
     *taps, dark = fitted
     misfit = float(np.sqrt(np.sum((levels - design @ fitted) ** 2) / (len(levels) - len(fitted))))
-    noise = max(_repeat_noise(plays) if len(plays) > 1 else misfit, 1e-3 * step)
+    noise = max(_repeat_noise(plays) if len(plays) > 1 else misfit, 1e-3 * step, least_noise)
     sizes = np.abs(taps)
     light = float(np.sum(taps))
     contrast = float(levels[FLASHES].mean() - levels[~FLASHES].mean())

@@ -20,7 +20,7 @@ _SLACK_S = 5.0  # how much longer than a reading should take a pattern is held
 
 
 def joined_readings(parts: Sequence[Readings]) -> Readings:
-    return Readings(**joined([vars(part) for part in parts]))
+    return type(parts[0])(**joined([vars(part) for part in parts]))
 
 
 def require_unclipped(readings: Readings, detector: Detector, inverted: bool = False) -> Readings:

@@ -15,15 +15,17 @@ from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.blocks import REFERENCES
 from codedlight.cameras.patterned.detector_response import FLASHES, DetectorResponse, response_of
 from codedlight.cameras.patterned.pacing import COLOURS, Stepped, Triggered, joined_readings, require_unclipped
+from codedlight.cameras.patterned.readout import TEST_CYCLE, TEST_CYCLE_LIT, FirstChannel, Readout, table_of
 from codedlight.cameras.patterned.settings import PatternedConfig
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Readings
 from codedlight.errors import CaptureError, ClippingError, ConfigError, TriggerError
 from codedlight.findings import Finding
-from codedlight.readings import mean_levels
+from codedlight.readings import ReadingTable, mean_levels
 
 _STEPPED_BLOCK = 128 + REFERENCES  # stepping is slow, and a block is what a crash loses
 _FLASH_PLAYS = 5
+_TEST_CYCLES = 8
 
 
 class Rig:
@@ -40,6 +42,8 @@ class Rig:
         Whether the computer paces the patterns, because one of the devices has no trigger.
     capacity : int
         The most frames in a block.
+    readout : Readout
+        Makes plain readings of a counter's, or of those with a second channel.
     response : DetectorResponse
         What the latest quick test found.
     memory : Memory, optional
@@ -59,21 +63,24 @@ class Rig:
     ) -> None:
         self.clock = clock
         self.record = record
+        self.readout = Readout(config.second_channel)
         self.shape = config.region.size
         self.colour = config.colour
         self.placement = placement_of(config.region, modulator.shape)
         self.passes = 3 if self.colour in ("leds", "filters") else 1
         self.stepped = not (modulator.sends_triggers and detector.takes_triggers)
         self.capacity = _STEPPED_BLOCK if self.stepped else modulator.capacity
+        config.require_fitting(detector)
         self.attach(modulator, detector)
         self.timing = self.timed(config.timing)
+        self.readout.counting = config.counting(detector, self.timing.samples)
         self.response = DetectorResponse()
         self.memory: Memory | None = None
         self._insert_filter = insert_filter
         self._pairs = config.patterns.pairs
         self._rest_s = 0.0  # after an upload
         self._floored = False  # whether darkness has read zero
-        wavelengths = detector.channels.wavelengths_nm
+        wavelengths = self.detector.channels.wavelengths_nm
         if wavelengths is not None and len(wavelengths) != math.prod(detector.reading_shape):
             raise ConfigError(
                 f"The detector has {len(wavelengths)} wavelengths for readings of {detector.reading_shape}",
@@ -85,9 +92,9 @@ class Rig:
     def attach(self, modulator: Modulator, detector: Detector) -> None:
         """Use these devices, which are the same ones opened again."""
         self.modulator = modulator
-        self.detector = detector
+        self.detector = FirstChannel(detector) if self.readout.second_channel else detector
         pacing = Stepped if self.stepped else Triggered
-        self._pace = pacing(modulator, detector, self.placement, self.shape, self.clock)
+        self._pace = pacing(modulator, self.detector, self.placement, self.shape, self.clock)
 
     @property
     def step(self) -> float:
@@ -105,7 +112,7 @@ class Rig:
 
     @property
     def can_invert(self) -> bool:
-        return self.modulator.inverts and not self.stepped
+        return self.modulator.inverts and not (self.stepped or self.readout.second_channel)
 
     def timed(self, timing: Timing) -> Timing:
         """Derive the dwell from the detector, or check the one that is given.
@@ -126,7 +133,8 @@ class Rig:
 
     def binding(self) -> dict[str, Any]:
         region = {"size": self.shape, **asdict(self.placement)}
-        return {"region": region, "timing": self.timing.of_a_reading(), "colour": self.colour}
+        binding = {"region": region, "timing": self.timing.of_a_reading(), "colour": self.colour}
+        return binding | self.readout.described()
 
     def uniform(self, lit: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Return frames that are all on or all off."""
@@ -141,7 +149,9 @@ class Rig:
         for first in range(0, len(frames), room):
             part = frames[first : first + room]
             self.load(self.prepare(np.pad(part, ((0, lag), (0, 0), (0, 0))) if lag else part), channel, timing)
-            parts.append(Readings(*(column[lag:] for column in vars(self.play_until_sound()).values())))
+            raw = self.play_until_sound()
+            columns = self.readout.plain(table_of(raw), channel), raw.clipped, raw.floored, raw.times_s
+            parts.append(Readings(*(column[lag:] for column in columns)))
         taken = joined_readings(parts)
         return replace(taken, values=self.upright(taken.values))
 
@@ -149,9 +159,9 @@ class Rig:
         """Turn raw readings over if more light reads less."""
         return self.detector.full_scale - values if self.response.inverted else values
 
-    def corrected(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Undo the detector's polarity and its memory in the raw readings of a sequence."""
-        values = self.upright(values)
+    def corrected(self, raw: ReadingTable, channel: int) -> NDArray[np.float64]:
+        """Return the plain readings of a `raw` sequence, with the detector's polarity and its memory undone."""
+        values = self.upright(self.readout.plain(raw, channel))
         return self.memory.undone(values) if self.memory and self.memory.carry_over.any() else values
 
     def flash(self, channels: Iterable[int] = (0,)) -> DetectorResponse:
@@ -159,19 +169,33 @@ class Rig:
         found = []
         self._rest_s = 0.0
         for channel in channels:
+            if self.readout.second_channel:
+                self._measure_second_channel(channel)
             self.load(self.prepare(self.uniform(FLASHES)), channel)
             plays = [self.play_until_sound() for _ in range(1 if self.stepped else _FLASH_PLAYS)]
             self._floored = self._floored or bool(plays[0].floored.any())
-            found.append(response_of(np.array([mean_levels(play.values) for play in plays]), self.step, channel))
+            levels = np.array([mean_levels(self.readout.plain(table_of(play), channel)) for play in plays])
+            found.append(response_of(levels, self.step, channel, self._least_noise(levels[:, FLASHES].mean())))
         self.response = max(found, key=lambda response: (response.seen, abs(response.light)))
         self._rest_s = 3 * self.response.disturbed * (self.timing.dwell_s or 0.0)
         return self.response
+
+    def _least_noise(self, level: float) -> float:
+        """What photons give to a counter's reading of this `level`, as a mean over its channels."""
+        counting = self.readout.plain_counting
+        return float(counting.noise(level)) / math.sqrt(math.prod(self.detector.reading_shape)) if counting else 0.0
+
+    def _measure_second_channel(self, channel: int) -> None:
+        cycles = 2 if self.stepped else min(_TEST_CYCLES, self.capacity // len(TEST_CYCLE))
+        self.load(self.prepare(self.uniform(np.tile(TEST_CYCLE_LIT, cycles))), channel)
+        self.readout.learn(table_of(self.play_until_sound(), pattern=np.tile(TEST_CYCLE, cycles)), channel)
 
     def quick_test(self, channels: Iterable[int] = (0,)) -> None:
         """Show that the triggers arrive, that nothing clips, and that the detector sees some colour of `channels`."""
         response = self.flash(channels)
         response.require_usable()
-        if self._floored and not self.detector.channels.is_profile:  # a line sensor's dark pixels may read 0
+        # A counter, and a line sensor's dark pixels, may rightly read 0.
+        if self._floored and not (self.detector.channels.is_profile or self.readout.counting):
             self._require_dark_in_range()
         if response.lag:
             self.record(lag_finding(response.lag))

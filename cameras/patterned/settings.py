@@ -3,13 +3,27 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from codedlight.calibration.counting import Counting
+from codedlight.calibration.second_channel import SecondChannel
+from codedlight.cameras.patterned.readout import Readout
 from codedlight.config.base import Settings
 from codedlight.config.schema import BenchConfig, DeviceEntry, Region, Timing
+from codedlight.drivers.contracts import Detector
 from codedlight.errors import ConfigError
 from codedlight.formats import Metadata
 from codedlight.patterns import ORDERS, PatternSet, StoredPatterns, hadamard_patterns, pattern_count
@@ -77,12 +91,59 @@ class PatternSettings(Settings):
         return make(shape, self.ratio, **(seed | self.options))
 
 
+class PhotonSettings(Settings):
+    """Says that a detector counts photons. The bench file may write `photons: true` for these defaults."""
+
+    counts_per_photon: PositiveFloat = Field(default=1.0, description="What one photon adds to a sample.")
+    dead_time_s: NonNegativeFloat = Field(default=0.0, description="How long it is blind after each photon.")
+    gate_s: PositiveFloat | None = Field(default=None, description="How long a sample counts; by default its exposure.")
+
+
+def _switched(given: Any) -> Any:
+    return ({} if given else None) if isinstance(given, bool) else given
+
+
 class PatternedConfig(BenchConfig):
+    """`second_channel` says what the second of a detector's two channels sees: the lamp, or the off mirrors."""
+
     modulator: DeviceEntry
     region: Region = Region()
     patterns: PatternSettings = PatternSettings()
     timing: Timing = Timing()
     colour: Literal["grey", "leds", "filters", "channels"] = "grey"
+    second_channel: SecondChannel | None = None
+    photons: Annotated[PhotonSettings | None, BeforeValidator(_switched)] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_frame_for_a_pair(cls, given: Any) -> Any:
+        """A balanced pair reads the complement with the pattern, so it is not shown."""
+        if not isinstance(given, dict) or given.get("second_channel") != "complement":
+            return given
+        patterns = given.get("patterns", {})
+        return given | {"patterns": patterns | {"pairs": False}} if isinstance(patterns, dict) else given
+
+    def require_fitting(self, detector: Detector) -> None:
+        """Refuse a `detector` that lacks the second channel."""
+        if self.second_channel and (detector.reading_shape != (2,) or self.colour == "channels"):
+            raise ConfigError(
+                "`second_channel` needs a detector with two channels, such as one with `channels: 2` or "
+                "`inputs: [ai0, ai1]`, and does not go with `colour: channels`."
+            )
+
+    def counting(self, detector: Detector, samples: int) -> Counting | None:
+        """Return the statistics of readings of so many `samples`, if the `detector` counts photons."""
+        if self.photons is None and not detector.counts_photons:
+            return None
+        photons = self.photons or PhotonSettings()
+        gate_s = photons.gate_s or detector.exposure_s
+        if photons.dead_time_s and not photons.dead_time_s < gate_s:
+            raise ConfigError(
+                "`photons.dead_time_s` needs the time for which a sample counts, which is longer; give that as "
+                "`photons.gate_s`."
+            )
+        dead_share = photons.dead_time_s and photons.dead_time_s / gate_s / photons.counts_per_photon
+        return Counting(photon=photons.counts_per_photon / samples, dead_share=dead_share)
 
 
 class PatternedMetadata(Metadata):
@@ -91,3 +152,9 @@ class PatternedMetadata(Metadata):
     meaning: Meaning
     passes: PositiveInt
     full_scale: float = 0.0
+    second_channel: SecondChannel | None = None
+    counting: Counting | None = None
+
+    @property
+    def readout(self) -> Readout:
+        return Readout(self.second_channel, self.counting)

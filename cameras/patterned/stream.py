@@ -14,6 +14,7 @@ from codedlight.cameras.patterned.blocks import Block
 from codedlight.cameras.patterned.drift_monitor import DriftMonitor
 from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import MoveMonitor, limits_of
+from codedlight.cameras.patterned.readout import table_of
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.errors import CaptureError, ClippingError, DeviceError, MovedError, TriggerError, UnsteadyError
 from codedlight.findings import Finding
@@ -108,7 +109,7 @@ class Stream:
                 corrected = self._corrected(raw)
                 doubts = monitor.doubts(corrected, block.pairs)
                 if not block.pairs and not self._rig.stepped:
-                    self._require_repeatable(block, corrected)
+                    self._require_repeatable(block, raw, corrected)
                 self.moves.require_in_place(corrected)
             except _FAULTS as failure:
                 failures.append(failure)
@@ -177,8 +178,8 @@ class Stream:
         self._rig.modulator.get_ready()  # so that its time is not counted as the block's
         started_s = self._epoch + self._rig.clock.now()
         readings = self._rig.play()
-        return ReadingTable(
-            readings.values,
+        return table_of(
+            readings,
             pattern=np.roll(block.pattern, self._rig.response.lag),
             sign=np.roll(block.sign, self._rig.response.lag),
             channel=np.full(len(readings.values), block.channel, np.int16),
@@ -187,16 +188,21 @@ class Stream:
         )
 
     def _corrected(self, table: ReadingTable) -> ReadingTable:
-        return replace(table, readings=self._rig.corrected(table.readings))
+        return replace(table, readings=self._rig.corrected(table, table.channel[0]))
 
-    def _require_repeatable(self, block: Block, table: ReadingTable) -> None:
-        """Without pairs only a repeat tells a large coefficient from a spike, or shows a slip in unstamped readings."""
+    def _require_repeatable(self, block: Block, raw: ReadingTable, table: ReadingTable) -> None:
+        """Without pairs only a repeat tells a large coefficient from a spike, or shows a slip in unstamped readings.
+
+        A balanced pair needs no repeat for the first, as a large coefficient leaves the sum of its arms as it is.
+        """
         rig = self._rig
         shown = table.pattern >= 0
         levels = mean_levels(table.readings)[shown]
         light = References.of(table.pattern, table.readings).light.max()
         stamped = rig.detector.stamps_readings
-        if stamped and np.abs(levels - np.median(levels)).max() <= _REMARKABLE * light:
+        both_arms = rig.readout.whole_light(raw, block.channel)
+        steady = levels if both_arms is None else both_arms[shown]
+        if stamped and np.abs(steady - np.median(steady)).max() <= _REMARKABLE * light:
             return
         changes = mean_levels(self._corrected(self._once(block)).readings)[shown] - levels
         change = np.abs(changes - np.median(changes)).max()

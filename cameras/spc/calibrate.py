@@ -53,7 +53,9 @@ def calibrate(
         if channel:
             rig.quick_test([channel])
         levels = steps.take(f"levels-{channel}", partial(_levels, rig, channel))["readings"]
-        model = detector.noise_model(levels.reshape(*levels.shape[:2], -1), rig.timing.samples)
+        model = detector.noise_model(
+            levels.reshape(*levels.shape[:2], -1), rig.timing.samples, rig.readout.plain_counting
+        )
         field = _FlatField(rig, journal, channel, settings.repeats, memory, model)
         response = field.response()
         steps.advance()
@@ -152,7 +154,10 @@ class _FlatField:
     def _coefficients(self, taken: list[ReadingTable], patterns: PatternSet) -> tuple[Values, Values]:
         table = _renumbered(taken)
         table.channel[:] = 0
-        found = coefficients(table, patterns, 1, "pairs", self.memory, self.rig.detector.full_scale)
+        readout = self.rig.readout
+        table, _, _ = readout.plain_run(table, pairs=True)
+        full_scale = self.rig.detector.full_scale
+        found = coefficients(table, patterns, 1, "pairs", self.memory, full_scale, counting=readout.plain_counting)
         noise = self.model.mean_noise(found.level.ravel(), self.repeats) * found.noise_gain
         return found.values.reshape(len(patterns), -1), noise
 

@@ -12,7 +12,7 @@ from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.cameras.prompter import Ask
 from codedlight.cameras.spc.settings import SinglePixelConfig
 from codedlight.config.schema import BenchFile
-from codedlight.drivers.simulated import Flaws, VirtualBench
+from codedlight.drivers.simulated import Flaws, VirtualBench, two_channels
 from codedlight.errors import CaptureError, ConfigError
 from codedlight.formats import Calibration, Header, Journal
 from codedlight.patterns import PatternSet
@@ -27,7 +27,7 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
         if bool(self.rig.detector.reading_shape) != (self.config.colour == "channels"):
             raise ConfigError(
                 "`colour: channels` and a detector with several channels, such as one with `channels: 3`, go together; "
-                "set both or neither."
+                "set both or neither. A reference photodiode or a balanced pair needs `second_channel` instead."
             )
 
     @property
@@ -40,6 +40,8 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
         return patterns.as_shown(self.rig.placement.pitch, asked.pairs)
 
     def make_virtual(self) -> VirtualBench:
+        if self.config.second_channel:
+            return self.virtual_bench(two_channels.BENCHES[self.config.second_channel], two_channels.TwoChannelFlaws)
         return self.virtual_bench(VirtualBench, Flaws)
 
     def quick_test(self, header: Header, channel: int) -> None:

@@ -22,9 +22,19 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     assert whole is not None
     calibrated = run.header.calibration.arrays if run.header.calibration else {}
     memory = Memory(*(calibrated[name] for name in Memory._fields)) if calibrated else None
-    table = run.table()
-    found = coefficients(table, whole, metadata.passes, metadata.meaning, memory, metadata.full_scale, corrections)
-    findings = (*found.findings, *move_findings(run.header, table))
+    readout = metadata.readout
+    table, divided, steps = readout.plain_run(run.table(), metadata.meaning == "pairs", corrections)
+    found = coefficients(
+        table,
+        whole,
+        metadata.passes,
+        metadata.meaning,
+        memory,
+        metadata.full_scale,
+        corrections,
+        readout.plain_counting,
+    )
+    findings = (*divided, *found.findings, *move_findings(run.header, table))
     kept = found.kept(whole.pixels, ratio)
     patterns = whole.take(kept)
     values: Values = found.values[kept].reshape(len(kept), -1)
@@ -42,8 +52,9 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
         operator = operators.Illuminated(operator, flat_field.floored(calibrated["response"]).reshape(shape))
     # Imported values may be anything, such as another program's coefficients.
     is_light = found.referenced or metadata.meaning != "values"
+    steps += found.steps
     return InverseProblem(
-        readings, operator, noise, findings, is_light=is_light, pattern_axis=pattern_axis, corrections=found.steps
+        readings, operator, noise, findings, is_light=is_light, pattern_axis=pattern_axis, corrections=steps
     )
 
 

@@ -13,6 +13,7 @@ from codedlight.drivers.simulated.fault_injector import FaultInjector
 from codedlight.drivers.simulated.flaws import Flaws
 from codedlight.drivers.simulated.mirrors import Playback
 from codedlight.drivers.simulated.optics import LightField, illumination, resample
+from codedlight.drivers.simulated.photons import counted
 from codedlight.errors import InputError
 
 ARRAY_SHAPE = (1080, 1920)
@@ -196,7 +197,9 @@ class VirtualBench:
     def sample(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
         """Noisy ADC counts at these times. The last axis is one detector, or red, green and blue ones."""
         flaws = self.actual
-        detectors = np.array([0] if times_s.shape[-1] == 1 else range(1, 1 + times_s.shape[-1]))
+        if flaws.counting_s:
+            return np.minimum(self.count(times_s, flaws.counting_s), self.full_scale)
+        detectors = _detectors(times_s)
         seen_s = np.minimum(times_s, self.faults.frozen_s) - self.faults.lag_s
         light = self._low_pass(seen_s, detectors, self._states, flaws.settling_s) * self._flicker(times_s, 0.0)
         signal = self._noisy(light) + self.faults.pickup(times_s)
@@ -205,6 +208,14 @@ class VirtualBench:
         if flaws.inverted_polarity:
             signal = 1 - signal
         return np.rint(np.clip(signal, 0, 1) * self.full_scale).astype(np.int64)
+
+    def count(self, times_s: NDArray[np.float64], span_s: NDArray[np.float64] | float) -> NDArray[np.int64]:
+        """The pulses of a photon detector in `span_s` around these times. The last axis is as in `sample`."""
+        flaws = self.actual
+        seen_s = np.minimum(times_s, self.faults.frozen_s) - self.faults.lag_s
+        light = self._low_pass(seen_s, _detectors(times_s), self._states, 0.0) * self._flicker(times_s, span_s)
+        signal = np.maximum(self.faults.gain * light + self.faults.pickup(times_s), 0)
+        return counted(flaws.count_rate_hz * signal + flaws.dark_rate_hz, span_s, flaws.dead_time_s, self._noise_rng)
 
     def _noisy(self, light: NDArray[np.float64]) -> NDArray[np.float64]:
         flaws = self.actual
@@ -294,6 +305,10 @@ class VirtualBench:
         level = self._levels[edge, detectors]
         state = states[edge, detectors]
         return level + (state - level) * _remaining(times_s - self._edges_s[edge], constant_s)
+
+
+def _detectors(times_s: NDArray[np.float64]) -> NDArray[np.intp]:
+    return np.array([0] if times_s.shape[-1] == 1 else range(1, 1 + times_s.shape[-1]))
 
 
 def _remaining(elapsed_s: NDArray[np.float64], constant_s: float) -> NDArray[np.float64]:

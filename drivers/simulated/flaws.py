@@ -46,6 +46,10 @@ class Flaws(Settings):
     drift_period_s: float = Field(600.0, gt=0, description="The time scale of that wander.")
     screen_latency_s: float = Field(0.06, ge=0, description="How late a screen shows a picture, within 30 %.")
     screen_flicker: float = Field(0.2, ge=0, le=1, description="The peak of a screen's ripple at its refresh rate.")
+    count_rate_hz: float = Field(2e6, ge=0, le=1e12, description="The photons that a counter gets at full-scale light.")
+    dark_rate_hz: float = Field(100.0, ge=0, le=1e12, description="Its pulses in the dark.")
+    dead_time_s: float = Field(25e-9, ge=0, description="How long it is blind after each pulse.")
+    counting_s: float | None = Field(None, gt=0, description="Makes a photodiode count photons, this long a sample.")
 
     # Faults, which an ordinary bench does not have
     inverted_polarity: bool = Field(False, description="The amplifier's output falls as the light rises.")
@@ -88,7 +92,7 @@ class Flaws(Settings):
     def none(cls, **flaws: object) -> Self:
         """A bench with no flaw but the steps of a 16-bit ADC and those given."""
         optical = ("vignetting", "unevenness", "outside_light", "colour_spread", "ambient", "drift")
-        electronic = ("offset", "shot_noise", "read_noise", "settling_s")
+        electronic = ("offset", "shot_noise", "read_noise", "settling_s", "dark_rate_hz", "dead_time_s")
         return cls.model_validate({**dict.fromkeys(optical + electronic, 0), "contrast": 1e15, "adc_bits": 16, **flaws})
 
     def drawn(self, rng: np.random.Generator) -> Self:

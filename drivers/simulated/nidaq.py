@@ -68,7 +68,7 @@ class DaqError(Error):
         self.error_code = error_code
 
 
-def _require(condition: object, code: int) -> None:
+def require(condition: object, code: int) -> None:
     if not condition:
         raise DaqError(code)
 
@@ -119,8 +119,8 @@ class InStream:
 
     @property
     def avail_samp_per_chan(self) -> int:
-        _require(self._task._daq.sampler.plugged_in, -88709)
-        _require(self._task._daq.running is self._task, -200983)
+        require(self._task._daq.sampler.plugged_in, -88709)
+        require(self._task._daq.running is self._task, -200983)
         return self._task._adc.waiting()
 
 
@@ -141,15 +141,15 @@ class Task:
         rate_hz, clock_source, mode, samples = self.timing._clock
         source = clock_source or trigger._source
         channels = len(self.ai_channels)
-        _require("unplugged" not in daq.faults and daq.sampler.plugged_in, -201003)
-        _require(daq.running is None and "held" not in daq.faults, -50103)
+        require("unplugged" not in daq.faults and daq.sampler.plugged_in, -201003)
+        require(daq.running is None and "held" not in daq.faults, -50103)
         self._check_inputs()
-        _require(source in ["", *(f"/{daq.name}/PFI{k}" for k in range(16))], -89120)
-        _require(rate_hz * channels <= daq.model.aggregate_hz, -200077)
-        _require(mode is AcquisitionType.CONTINUOUS or samples >= 2, -200077)
-        _require(not (daq.model.basic and clock_source), -200077)
-        _require(not (daq.model.basic and (trigger.retriggerable or trigger.delay)), -200452)
-        _require(not (trigger.retriggerable and "no-retrigger" in daq.faults), -200452)
+        require(source in ["", *(f"/{daq.name}/PFI{k}" for k in range(16))], -89120)
+        require(rate_hz * channels <= daq.model.aggregate_hz, -200077)
+        require(mode is AcquisitionType.CONTINUOUS or samples >= 2, -200077)
+        require(not (daq.model.basic and clock_source), -200077)
+        require(not (daq.model.basic and (trigger.retriggerable or trigger.delay)), -200452)
+        require(not (trigger.retriggerable and "no-retrigger" in daq.faults), -200452)
         self.in_stream.input_buf_size = self.in_stream.input_buf_size or samples
         stretch = 1 + _SKEW if "clock-skew" in daq.faults else 1
         daq.running = self
@@ -175,16 +175,16 @@ class Task:
         model = self._daq.model
         names = [f"{self._daq.name}/ai{k}" for k in range(model.inputs)]
         for name, range_v, terminals in self.ai_channels:
-            _require(name in names, -200170)
-            _require(range_v <= _RANGE_V and terminals in model.terminals, -200077)
-            _require(terminals != "DIFF" or name in names[: model.inputs // 2], -200077)  # the rest are the minus pins
+            require(name in names, -200170)
+            require(range_v <= _RANGE_V and terminals in model.terminals, -200077)
+            require(terminals != "DIFF" or name in names[: model.inputs // 2], -200077)  # the rest are the minus pins
 
     def read(self, number_of_samples_per_channel: int, timeout: float = 10.0) -> list[Any]:
         for fault, code in _WHILE_READING.items():
-            _require(fault not in self._daq.faults, code)
+            require(fault not in self._daq.faults, code)
         waiting = self.in_stream.avail_samp_per_chan
-        _require(waiting <= self.in_stream.input_buf_size, -200279)
-        _require(number_of_samples_per_channel <= waiting, -200284)  # waiting for more is not modelled
+        require(waiting <= self.in_stream.input_buf_size, -200279)
+        require(number_of_samples_per_channel <= waiting, -200284)  # waiting for more is not modelled
         volts = self._adc.remove(number_of_samples_per_channel).T
         if self._daq.model.bits:  # always over the widest range, whatever the task asked for
             step_v = 2 * _RANGE_V / 2**self._daq.model.bits
@@ -224,7 +224,7 @@ class NiDaqEmulator:
     def Device(self, name: str) -> SimpleNamespace:
         if "no-driver" in self.faults:
             raise Error("Could not find an installation of NI-DAQmx.")
-        _require(name == self.name and "absent" not in self.faults, -200220)
+        require(name == self.name and "absent" not in self.faults, -200220)
         return SimpleNamespace(
             product_type=f"emulated {self.model.name}",
             serial_num=0,
@@ -238,4 +238,6 @@ class NiDaqEmulator:
 
 
 def emulate(bench: VirtualBench, settings: NiDaqSettings) -> NiDaqEmulator:
-    return NiDaqEmulator(bench, settings.simulated_faults, settings.limit_v, settings.device)
+    emulator = NiDaqEmulator(bench, settings.simulated_faults, settings.limit_v, settings.device)
+    emulator.scanner.photodiodes = len(settings.inputs)
+    return emulator

@@ -76,5 +76,8 @@ class Sampler:
         if ready:
             times_s = self._due_s[:ready]
             self._due_s = self._due_s[ready:]
-            counts = self._bench.sample(times_s[:, None].repeat(self._channels, axis=1))
-            self._volts.append(counts * (self.rail_v / self._bench.full_scale))
+            self._volts.append(self._measured(times_s[:, None].repeat(self._channels, axis=1)))
+
+    def _measured(self, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        """What the device holds for these times, which are (samples, channels)."""
+        return self._bench.sample(times_s) * (self.rail_v / self._bench.full_scale)

@@ -19,7 +19,14 @@ class Scanner:
         The amplifier's output at the bench's full scale, and the height of a trigger pulse.
     ghosting
         The share of each conversion that is left from the input before it.
+
+    Attributes
+    ----------
+    photodiodes : int, optional
+        How many are wired. By default three if a scan has room for them, else one.
     """
+
+    photodiodes: int | None = None
 
     def __init__(self, bench: VirtualBench, rail_v: float, trigger_v: float, ghosting: float) -> None:
         self._bench = bench
@@ -66,7 +73,7 @@ class Scanner:
             return
         scans = np.arange(first, self._taken)[:, None] + np.arange(self._inputs) / self._inputs
         times_s = self._began_s + scans / self._rate_hz
-        photodiodes = 3 if self._inputs > 3 else 1
+        photodiodes = self.photodiodes or (3 if self._inputs > 3 else 1)
         volts = np.zeros_like(times_s)
         volts[:, 0] = self._trigger_v * self._is_high(times_s[:, 0])
         counts = self._bench.sample(times_s[:, -photodiodes:])

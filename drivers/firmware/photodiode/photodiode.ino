@@ -2,6 +2,7 @@
 //
 //   pin 2     trigger, on the rising edge; at least 3 V on a 5 V board
 //   A0        amplifier output, 0 to 5 V and never more; with three channels A0 red, A1 green, A2 blue
+//   A1        with two channels, a reference photodiode or the second arm of a balanced pair
 
 const uint32_t BAUD = 115200;
 const uint8_t TRIGGER_PIN = 2;
