@@ -7,6 +7,9 @@ from codedlight.calibration.pair_sums import Saturation
 from codedlight.config.base import Settings
 from codedlight.readings import Values
 
+ENOUGH_PHOTONS = 400
+"""For a test of the bench. Their number is known to 5 %."""
+
 
 class Counting(Settings):
     """What follows from a counter's settings, in the units of its readings. A run stores it.

@@ -20,6 +20,7 @@ _ONLY_SLOW = np.array([0.0, 0.0, 0.0, 1.0])
 _DIMMEST = 0.1  # of the lamp's usual light; dividing by less would hide that it has failed
 _ITERATIONS = 4
 _SPIKE = 5  # times the usual error
+_SHARE_WIDTH = 0.1  # by which the best weight of an arm usually differs from a half
 _PRIOR_WIDTHS = np.array([1.0, 1.0, 1.0, 1.0, 0.1])  # of the four gains, and of the dark level in units of the light
 
 
@@ -120,13 +121,16 @@ class Balance(NamedTuple):
     offset, gain : float
         ``offset + gain * second`` is what the first arm reads for the same frame. The gain is negative, or zero if the
         second arm does not see the patterns.
+    share : float
+        The weight of the second arm. It is a half where the two are alike.
     """
 
-    offset: float
-    gain: float
+    offset: float = 0.0
+    gain: float = 0.0
+    share: float = 0.0
 
     def joined(self, first: Values, second: Values) -> Values:
-        return (first + self.offset + self.gain * second) / 2 if self.gain else first
+        return first + self.share * (self.offset + self.gain * second - first)
 
     def whole_light(self, first: Values, second: Values) -> Values:
         """Return the light on both arms together, up to a constant. It does not depend on the pattern."""
@@ -134,13 +138,22 @@ class Balance(NamedTuple):
 
 
 def fit_balance(blocks: Sequence[ReadingTable]) -> Balance:
-    """Match the arms at all on and at all off."""
+    """Match the arms at all on and at all off, and weigh them so that repeats of the reference frames agree best.
+
+    That weight favours the quieter arm, and cancels a flicker of the lamp as far as two arms can.
+    """
     table = ReadingTable.joined(blocks)
     first, second = (Swing.of(table.pattern, channel) for channel in (table.readings, table.second))
     if not (first.is_clear and second.is_clear):
-        return Balance(0.0, 0.0)
+        return Balance()
     gain = first.size / second.size
-    return Balance(first.middle - gain * second.middle, gain)
+    columns = np.column_stack([table.readings, table.readings - gain * table.second])
+    own, whole = _SteadySums(blocks, pairs=False).errors(columns).T
+    power = whole @ whole + TINY
+    share = own @ whole / power
+    variance = np.mean((own - share * whole) ** 2) / power
+    share += (0.5 - share) * variance / (variance + _SHARE_WIDTH**2)  # few references say little
+    return Balance(first.middle - gain * second.middle, gain, float(np.clip(share, 0, 1)))
 
 
 class Swing(NamedTuple):

@@ -2,21 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from codedlight.cameras.devices import Devices, Driver, Simulator, Wiring
 from codedlight.cameras.prompter import Ask, Prompter
 from codedlight.config.base import Model, validated
 from codedlight.config.schema import BenchConfig, BenchFile, Role, Timing
 from codedlight.drivers.contracts import Clock
+from codedlight.errors import InputError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Journal, Metadata
 from codedlight.patterns import PatternSet
+from codedlight.patterns.own import as_array
 from codedlight.progress import Progress
 from codedlight.readings import ChannelAxis, ReadingTable, Values
 
@@ -186,6 +188,25 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
     @abstractmethod
     def plan(self, calibration: Calibration | None) -> Plan:
         """Work out the capture that the bench file asks for under this `calibration`, touching no device."""
+
+    @contextmanager
+    def showing(self, patterns: ArrayLike | None) -> Iterator[None]:
+        """Within this ``with`` block, plan with these `patterns` in place of the bench file's. None changes nothing."""
+        if patterns is not None and not hasattr(self.config, "patterns"):
+            raise InputError(f"A {self.config.camera} camera shows no patterns; leave out `patterns=`.")
+        file = self.file
+        self.file = file if patterns is None else replace(file, patterns=as_array(patterns))
+        try:
+            yield
+        finally:
+            self.file = file
+
+    def completed(self, header: Header) -> Header:
+        """Return the `header` of a new run with whatever only a measurement can settle. Most cameras have nothing."""
+        return header
+
+    def require_same_patterns(self, header: Header) -> None:
+        """Refuse to resume the run of `header` with other patterns than it was started with."""
 
     @abstractmethod
     def forecast(self, plan: Plan) -> Forecast:

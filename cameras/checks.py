@@ -19,7 +19,7 @@ def judged(
 
 def drift(before: float, after: float, error: float, seconds: float | None) -> Finding:
     """Judge two measurements of the light, each with this standard error."""
-    change = (after - before) / max(abs(before), 1e-300)
+    change = (after - before) / max(abs(before), error, 1e-300)
     return judged(
         "drift",
         f"the light changed by {change:+.2%}" + (f" in {seconds:.0f} s" if seconds else ""),

@@ -1,9 +1,10 @@
 """The sections of the bench file that the cameras share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar, get_args
 
+from numpy.typing import NDArray
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from codedlight.config.base import Settings
@@ -104,8 +105,12 @@ ConfigT = TypeVar("ConfigT", bound=BenchConfig, covariant=True)
 
 @dataclass(frozen=True)
 class BenchFile(Generic[ConfigT]):
-    """A checked bench file, its text, and the folder from which its relative paths start."""
+    """A checked bench file, its text, and the folder from which its relative paths start.
+
+    `patterns` is an array that a script shows in place of those that the file names.
+    """
 
     config: ConfigT
     text: str
     folder: Path
+    patterns: NDArray[Any] | None = field(default=None, repr=False, compare=False)

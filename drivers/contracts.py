@@ -214,6 +214,8 @@ class Modulator(Device):
     """False while `latency_s` is only a guess, which the pipeline then replaces by a measurement."""
     inverts = False
     """Whether `invert` can show the loaded block's complements."""
+    shows_grey = False
+    """Whether it has `show_grey`."""
     parking_s = 0.0
     """How long `park` takes."""
 
@@ -278,6 +280,15 @@ class Modulator(Device):
         duration_s : float
             How long the frame stays.
         """
+
+    def show_grey(
+        self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
+    ) -> None:
+        """Hold a `frame` of 8-bit values, to which the light need not be in proportion.
+
+        `placement`, `duration_s` and `led` are as in `show`.
+        """
+        raise DeviceError(f"The {type(self).__name__} has no grey levels", "dither them")
 
     def invert(self, inverted: bool) -> None:
         """Show the complements of the loaded block, until the next `load`.

@@ -68,6 +68,7 @@ class Screen(Modulator):
     capacity = 400
     leds = tuple(_COLOURS)
     sends_triggers = False
+    shows_grey = True
 
     def __init__(self, transport: ScreenTransport, settings: ScreenSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         self.settings = settings
@@ -109,6 +110,13 @@ class Screen(Modulator):
         self._started_s = None
         self._present(block, 0, led)
 
+    def show_grey(
+        self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
+    ) -> None:
+        self._loaded = None
+        self._started_s = None
+        self.display(np.asarray(frame)[..., None] * (self._colour(led) > 0), placement)
+
     def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> _Block:
         return _Block(frames.copy(), placement)
 
@@ -148,10 +156,13 @@ class Screen(Modulator):
         self._transport.close()
 
     def _present(self, block: _Block, index: int, led: str | None) -> None:
+        self.display(block.frames[index, :, :, None] * self._colour(led), block.placement)
+
+    def _colour(self, led: str | None) -> NDArray[np.uint8]:
         colour = _COLOURS.get(self.settings.led if led is None else led)
         if colour is None:
             raise InputError(f"The screen has no colour {led!r}; choose one of {', '.join(_COLOURS)}.")
-        self.display(block.frames[index, :, :, None] * np.array(colour, np.uint8), block.placement)
+        return np.array(colour, np.uint8)
 
     def _closing_steps(self) -> list[Callable[[], object]]:
         return [self._transport.close]

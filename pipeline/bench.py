@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
+from numpy.typing import ArrayLike
+
 from codedlight.cameras import Camera, CameraKind, Forecast
 from codedlight.cameras.devices import Simulator, Wiring
 from codedlight.cameras.prompter import Ask, terminal_or_nobody
@@ -142,6 +144,8 @@ class Bench:
         resume: bool = False,
         overwrite: bool = False,
         progress: Progress = quietly,
+        *,
+        patterns: ArrayLike | None = None,
     ) -> Run:
         """Capture the sample.
 
@@ -155,8 +159,12 @@ class Bench:
             Finish what an earlier capture left, if anything, or replace a run that exists already.
         progress : callable
             Is given the blocks done and the blocks in all, after each block.
+        patterns : array or tensor, shape (count, rows, columns), optional
+            Your own, binary or grey: from 0 to 1, from -1 to 1, or uint8. All of them are shown, in place of those
+            that the bench file names. The run stores them, so resuming does not need them.
         """
-        return capture(self.camera, Path(path), as_calibration(calibration), resume, overwrite, progress)
+        with self.camera.showing(patterns):
+            return capture(self.camera, Path(path), as_calibration(calibration), resume, overwrite, progress)
 
     def findings(self) -> Iterator[Finding]:
         """Test the bench, and yield what each check finds. A fault that makes further checks pointless is the last."""
@@ -170,9 +178,10 @@ class Bench:
                 self.camera.reconnect()  # so that closing the bench does not report the same loss again
             yield error.finding
 
-    def dry_run(self, calibration: CalibrationSource = None) -> Forecast:
-        """Predict the duration and the file size of a capture with this `calibration`, without showing a pattern."""
-        return dry_run.at_the_bench(self.camera, as_calibration(calibration))
+    def dry_run(self, calibration: CalibrationSource = None, *, patterns: ArrayLike | None = None) -> Forecast:
+        """Predict the duration and the file size of a capture with this `calibration` and `patterns`, showing none."""
+        with self.camera.showing(patterns):
+            return dry_run.at_the_bench(self.camera, as_calibration(calibration))
 
     @classmethod
     def forecast(

@@ -46,7 +46,7 @@ def capture(
                 return earlier
             header = replace(earlier.header, stop_reason=None)
         else:
-            header = new_header(camera, calibration)
+            header = camera.completed(new_header(camera, calibration))
         _Capture(camera, header, journal, progress).run()
     return Run.open(path)
 
@@ -155,6 +155,7 @@ def _require_same_capture(header: Header, camera: Camera[Any, Any], calibration:
         raise InputError("That run was imported, so there is no capture to resume; choose another name.")
     if changed := differences(header.setup, _setup(camera)):
         raise InputError(f"The run was started with other settings: {changed}. Restore them, or start a new run.")
+    camera.require_same_patterns(header)
     stored = header.calibration.arrays if header.calibration else {}
     if calibration and not all(np.array_equal(stored.get(name, ()), each) for name, each in calibration.arrays.items()):
         raise CalibrationError("The run was not started with this calibration; resume it without `calibration=`.")

@@ -31,7 +31,7 @@ class LisensCamera(PatternedCamera[LisensConfig]):
 
     def patterns(self) -> PatternSet:
         asked = self.config.patterns
-        patterns = asked.make((self.rig.shape[0], 1), self.rig.passes, self.file.folder)
+        patterns = asked.make((self.rig.shape[0], 1), self.rig.passes, self.file)
         # The sensor resolves the mirrors across a column, so only whole rows of them are dithered.
         return patterns.as_shown((self.rig.placement.pitch[0], 1), asked.pairs)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,12 @@ _TAIL = np.array([*_HEAD[1:], *[LEAD_IN] * LONGEST_LAG], np.int32)
 _BODY = slice(len(_HEAD), -len(_TAIL))
 REFERENCES = len(_HEAD) + len(_TAIL)
 
-Masks = Callable[[NDArray[np.integer], int], NDArray[np.bool_]]
-"""Gives the masks of some pattern numbers, for one channel."""
+Masks = Callable[[NDArray[np.integer], int], NDArray[Any]]
+"""Gives the masks of some pattern numbers, for one channel.
+
+They are booleans (patterns, rows, columns), or else a screen's 8-bit values (patterns, sides, rows, columns), where the
+second side is the complement.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +62,15 @@ class Block:
             sign[_BODY][self.flips] = -1
         return sign
 
-    def frames(self) -> NDArray[np.bool_]:
+    def frames(self) -> NDArray[Any]:
+        """Booleans, or a screen's 8-bit values."""
         masks = self.masks(self.numbers, self.channel)
         sign = self.sign
         each = 2 if self.pairs else 1
+        if masks.dtype != np.bool_:
+            uniform = np.uint8(255) * reference_frames(masks.shape[2:])
+            pictures = masks[np.arange(len(masks)).repeat(each), (sign[_BODY] < 0).astype(np.intp)]
+            return np.concatenate([uniform[_HEAD], pictures, uniform[_TAIL]])
         frames = np.empty((len(sign), *masks.shape[1:]), np.bool_)
         references = reference_frames(masks.shape[1:])
         frames[: _BODY.start] = references[_HEAD]

@@ -29,6 +29,8 @@ from codedlight.errors import InputError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header
 from codedlight.patterns import BlockLimits, PatternSet, Selection, Strategy
+from codedlight.patterns.grey import ScreenPatterns
+from codedlight.patterns.own import digest
 from codedlight.readings import Meaning, ReadingTable
 
 ConfigT = TypeVar("ConfigT", bound=PatternedConfig)
@@ -88,7 +90,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
     def plan(self, calibration: Calibration | None) -> Plan:
         patterns = self.patterns()
         frame = np.asarray(patterns.frames(np.arange(1)))
-        if frame.dtype != np.bool_ or frame.ndim != 3:
+        if not isinstance(patterns, ScreenPatterns) and (frame.dtype != np.bool_ or frame.ndim != 3):
             raise InputError(
                 f"The set `{patterns.kind}` gives frames of {frame.dtype} {frame.shape}",
                 "make them booleans, with the shape (patterns, rows, columns)",
@@ -100,10 +102,19 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         metadata = PatternedMetadata(
             meaning=meaning, passes=self.rig.passes, full_scale=detector.full_scale, **self.rig.readout.described()
         )
+        if self.file.patterns is not None:
+            metadata = metadata.model_copy(update={"patterns_digest": digest(self.file.patterns)})
         scene = None
         if self.virtual and detector.channels.kind != "spectral":  # the virtual bench knows only three colours
             scene = self.virtual.ground_truth(1 if self.config.colour == "grey" else 3)
         return Plan(self._strategy(patterns).block_count, metadata, detector.channels, patterns, scene)
+
+    def require_same_patterns(self, header: Header) -> None:
+        given = self.file.patterns
+        if given is not None and digest(given) != PatternedMetadata.of(header).patterns_digest:
+            raise InputError(
+                "The run was not started with these patterns", "resume it without `patterns=`, or start a new run"
+            )
 
     def forecast(self, plan: Plan) -> Forecast:
         return forecast_blocks(self.rig, self._first_blocks(plan.patterns), plan.blocks, self.inverts)
@@ -130,7 +141,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
     def rehearse(self, header: Header) -> tuple[float, float | None]:
         blocks = self._first_blocks(header.patterns)
         started_s = self.clock.now()
-        self._get_ready(header, blocks[0], header.blocks)
+        self._get_ready(self.completed(header), blocks[0], header.blocks)
         around_s = self.clock.now() - started_s
         inverts = self.inverts and inversion_pays(self.rig, blocks)
         stream = Stream(self.rig, (), inverts)

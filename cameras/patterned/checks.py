@@ -67,7 +67,8 @@ def _contrast(rig: Rig) -> Finding:
     light = abs(response.light)
     dark = float(rig.upright(np.array(response.dark)))
     measured = f"all on is {light:.4g} counts above all off at {dark:.4g}, with a noise of {response.noise:.2g}"
-    if not response.seen or light < _LEAST_SIGNAL * response.noise:
+    faint = light < _LEAST_SIGNAL * response.noise and not rig.readout.counting  # a counter is made for that
+    if not response.seen or faint:
         return judged("contrast", measured, True, "Check the lamp, the lens cap and the alignment, or raise the gain.")
     remedy = "Shut out stray light, and keep the light of the off mirrors away from the detector."
     stray = dark > 0.1 * rig.detector.full_scale and light < _LEAST_CONTRAST * dark and not response.droop
@@ -76,6 +77,8 @@ def _contrast(rig: Rig) -> Finding:
 
 def _response_findings(rig: Rig) -> Iterator[Finding]:
     response = rig.response
+    if response.second_channel:
+        yield response.second_channel
     yield judged(
         "polarity",
         "more light reads less" if response.inverted else "more light reads more",
@@ -127,6 +130,9 @@ def _settling(rig: Rig, channel: int) -> Finding:
 def _range(rig: Rig, channel: int) -> Iterator[Finding]:
     """Tell clipping from nonlinearity: only with clipping does the last sixteenth of the light add almost nothing."""
     excess, light, error = light_checks.halves_against_whole(rig, channel)
+    if light < error:
+        yield judged("nonlinearity", "not measured with this little light")
+        return
     bend = checks.nonlinearity(excess, light, error, "Dim the light or lower the gain. With pairs it is corrected.")
     clips = False
     if excess > 0 and not bend.sound:

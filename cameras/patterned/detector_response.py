@@ -7,6 +7,7 @@ import numpy as np
 from codedlight.calibration.likelihood import spread
 from codedlight.cameras.patterned.blocks import LONGEST_LAG
 from codedlight.errors import CaptureError
+from codedlight.findings import Finding
 from codedlight.readings import Values
 
 FLASHES = np.array([bit == "1" for bit in "00000111111111100000010110111000"])
@@ -35,6 +36,8 @@ class DetectorResponse:
         How far the signal sinks during ten lit frames, as a share of the light; zero if within chance.
     disturbed : int
         For how many readings an upload shows.
+    second_channel : Finding, optional
+        What the test of a reference photodiode or of a balanced pair found.
     """
 
     light: float = 0.0
@@ -45,6 +48,7 @@ class DetectorResponse:
     droop: float = 0.0
     disturbed: int = 0
     channel: int = 0
+    second_channel: Finding | None = None
 
     @property
     def inverted(self) -> bool:
@@ -73,19 +77,20 @@ class DetectorResponse:
             )
 
 
-def response_of(plays: Values, step: float, channel: int = 0, least_noise: float = 0.0) -> DetectorResponse:
+def response_of(plays: Values, step: float, channel: int = 0, shot_noise: float = 0.0) -> DetectorResponse:
     """Fit the readings (plays, frames) of `FLASHES`, the first play of which follows an upload.
 
-    `least_noise` is what a lit reading is known to have, however alike these few are.
+    `shot_noise` is that of a counter's lit reading, which it has however alike these few are. The median of small
+    counts is often zero, so their mean is taken.
     """
-    levels = np.median(plays, axis=0)
+    levels = plays.mean(0) if shot_noise else np.median(plays, axis=0)
     shifted = [np.append(np.zeros(lag), FLASHES)[: len(FLASHES)] for lag in range(_TAPS)]
     design = np.column_stack([*shifted, np.ones(len(FLASHES))])
     inverse = np.linalg.pinv(design)
     fitted = inverse @ levels
     *taps, dark = fitted
     misfit = float(np.sqrt(np.sum((levels - design @ fitted) ** 2) / (len(levels) - len(fitted))))
-    noise = max(_repeat_noise(plays) if len(plays) > 1 else misfit, 1e-3 * step, least_noise)
+    noise = max(_repeat_noise(plays) if len(plays) > 1 else misfit, 1e-3 * step, shot_noise)
     sizes = np.abs(taps)
     light = float(np.sum(taps))
     contrast = float(levels[FLASHES].mean() - levels[~FLASHES].mean())

@@ -70,7 +70,7 @@ def require_linear(rig: Rig, channel: int, signed: bool) -> None:
     """Without pairs a bent or clipped response cannot be corrected, and it spoils the offset of every reading."""
     excess, light, error = halves_against_whole(rig, channel)
     limit = _LARGEST_SIGNED_BEND if signed else _LARGEST_BEND
-    if abs(excess) > limit * light + 5 * error:
+    if light > error and abs(excess) > limit * light + 5 * error:
         raise CaptureError(
             f"Two halves of the light read {excess / light:+.1%} against the whole, so the detector is nonlinear or "
             "clips",

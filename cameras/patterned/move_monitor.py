@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from codedlight.calibration import movement
 from codedlight.calibration.corrections.references import blocks_by_colour, resolution
 from codedlight.calibration.detector import Memory
@@ -85,7 +87,8 @@ def stored_move(header: Header, blocks: Iterable[ReadingTable]) -> Move | None:
     assert header.setup is not None
     arrays = header.calibration.arrays if header.calibration else {}
     memory = Memory(*(arrays[name] for name in Memory._fields)) if arrays.keys() >= {*Memory._fields} else None
-    step = resolution(PatternedMetadata.of(header).full_scale or 255)
+    metadata = PatternedMetadata.of(header)
+    step = resolution(metadata.full_scale or 255)
     colours: dict[int, list[Looks]] = {}
     for block in blocks:
         if memory and memory.carry_over.any():
@@ -95,7 +98,11 @@ def stored_move(header: Header, blocks: Iterable[ReadingTable]) -> Move | None:
     moves = []
     for parts in colours.values():
         looks = Looks.joined(parts)
-        moves.append(movement.find_move(looks, movement.noise_of(looks), limits, movement.FALSE_ALARMS / len(colours)))
+        known = None
+        if metadata.counting:  # its dark references have hardly any noise, and so tell nothing of that of the probes
+            known = float(metadata.counting.noise(np.abs(looks.light).mean())) / math.sqrt(limits.pixels)
+        noise = movement.noise_of(looks, known)
+        moves.append(movement.find_move(looks, noise, limits, movement.FALSE_ALARMS / len(colours)))
     return min(filter(None, moves), key=lambda move: move.first_displaced, default=None)
 
 

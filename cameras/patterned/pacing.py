@@ -1,5 +1,6 @@
 """The two ways to keep readings in step with patterns: by a trigger line, or by the computer."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight.calibration.counting import ENOUGH_PHOTONS, Counting
 from codedlight.cameras.latency import LONGEST_S, check_latency, measure_latency
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Placement, Readings
@@ -16,6 +18,7 @@ from codedlight.errors import ClippingError, TriggerError
 from codedlight.readings import joined
 
 COLOURS = ("red", "green", "blue")
+_FAINT_REPEATS = 16  # readings, from which a counter's light is estimated
 _SLACK_S = 5.0  # how much longer than a reading should take a pattern is held
 
 
@@ -59,6 +62,7 @@ class Pacing(ABC):
     placement: Placement
     shape: tuple[int, int]
     clock: Clock
+    counting: Counting | None = None
     _block: Any = field(init=False)
     _timing: Timing = field(init=False)
     _led: str | None = field(init=False)
@@ -125,7 +129,8 @@ class Stepped(Pacing):
         latency_s = self.modulator.latency_s
         assert timing.dwell_s is not None
         hold_s = latency_s + 3 * timing.dwell_s + _SLACK_S
-        self.modulator.show(frame, self.placed(frame), hold_s, self._led)
+        show = self.modulator.show if frame.dtype == np.bool_ else self.modulator.show_grey
+        show(frame, self.placed(frame), hold_s, self._led)
         shown_s = self.clock.now()
         self.clock.sleep(latency_s + timing.settle_s)
         reading = self._take()
@@ -148,17 +153,24 @@ class Stepped(Pacing):
             self.modulator.show(np.full(self.shape, white), self.placement, 30 * LONGEST_S, led)
 
         def level() -> float:
-            return float(self._take().values.mean())
+            return float(np.mean([self._take().values for _ in range(repeats)]))
 
-        def brightness(led: str) -> float:
+        def brightness(led: str | None) -> float:
             show(led, True)
             self.clock.sleep(LONGEST_S)
             return level()
 
+        repeats = 1
         led = self._led and max(COLOURS, key=brightness)
+        if self.counting:  # in faint light, one reading cannot tell white from black
+            repeats = _FAINT_REPEATS
+            photons = brightness(led) * math.prod(self.detector.reading_shape) / self.counting.photon
+            repeats = min(math.ceil(ENOUGH_PHOTONS / max(photons, 1e-9)), ENOUGH_PHOTONS)
         if self.modulator.latency_known:
             check_latency(partial(show, led), level, self.clock, self.modulator.latency_s)
         else:
             self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock)
+            # The noise hides a stale start of up to a quarter of so long a look.
+            self.modulator.latency_s += (repeats - 1) * self._timing.samples * self.detector.sample_s / 4
         self.modulator.latency_known = True
         self._latency_tested = True

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from codedlight.calibration.corrections.references import blocks_by_colour
 from codedlight.calibration.counting import Counting
 from codedlight.calibration.second_channel import Balance, Lamp, SecondChannel, Swing, fit_balance, fit_lamp
+from codedlight.cameras.checks import judged
 from codedlight.corrections import ALL, Corrections, Step
 from codedlight.drivers.contracts import Detector, Readings
 from codedlight.errors import CaptureError
@@ -23,7 +24,7 @@ _UNSETTLED = 4  # frames after a change of the light, which covers the longest l
 TEST_CYCLE = np.array([*[LEAD_IN] * _UNSETTLED, *[OFF] * 8, *[LEAD_IN] * _UNSETTLED, *[ON] * 16], np.int32)
 """The `pattern` of the frames on which a second channel is measured."""
 TEST_CYCLE_LIT = np.roll(TEST_CYCLE == ON, -_UNSETTLED) | (TEST_CYCLE == ON)
-_LARGEST_CROSSTALK = 0.1  # of a reference's level
+_WEAK = 0.1  # one signal, against another
 _NOTABLE = 0.01  # RMS of the lamp
 
 
@@ -105,25 +106,12 @@ class Readout:
 
     # During a capture
 
-    def learn(self, test: ReadingTable, colour: int) -> None:
-        """Measure the second channel on the raw readings of some `TEST_CYCLE`, and refuse one that is miswired."""
+    def learn(self, test: ReadingTable, colour: int) -> Finding:
+        """Measure and judge the second channel on the raw readings of some `TEST_CYCLE`. A miswired one is refused."""
         test = self._linear(test)
         first, second = (Swing.of(test.pattern, channel) for channel in (test.readings, test.second))
-        if self.second_channel == "reference":
-            if second.is_clear and abs(second.size) > _LARGEST_CROSSTALK * abs(second.middle):
-                raise CaptureError(
-                    f"The reference changes by {second.size:+.4g} counts when the mirrors go on, so it sees the "
-                    "patterns",
-                    "give it light from before the modulator, and wire it to the second channel",
-                    code="second-channel",
-                )
-        elif first.is_clear and not second.is_clear:
-            raise CaptureError(
-                f"The first arm changes by {first.size:+.4g} counts when the mirrors go on, and the second does not",
-                "put the second photodiode in the light of the off mirrors, or leave out `second_channel`",
-                code="second-channel",
-            )
         self._fits[colour] = self._fit([test], pairs=False, presume_drift=True)
+        return _judged_reference(first, second) if self.second_channel == "reference" else _judged_arms(first, second)
 
     def plain(self, table: ReadingTable, colour: int) -> Values:
         """Return the plain readings of one raw sequence. A colour that was not tested learns from its first block."""
@@ -171,3 +159,30 @@ class Readout:
         if self.counting is None:
             return table
         return replace(table, readings=self.counting.undone(table.readings), second=self.counting.undone(table.second))
+
+
+def _judged_reference(first: Swing, second: Swing) -> Finding:
+    if second.is_clear and abs(second.size) > _WEAK * abs(second.middle):
+        raise CaptureError(
+            f"The reference changes by {second.size:+.4g} counts when the mirrors go on, so it sees the patterns",
+            "give it light from before the modulator, and wire it to the second channel",
+            code="second-channel",
+        )
+    return judged(
+        "second-channel",
+        f"the reference reads {second.middle:.4g} counts, and all on adds {first.size:.4g} to the signal",
+        abs(second.middle) < _WEAK * abs(first.size),
+        "So dim a reference divides out little. Give it more light, or raise its gain.",
+        "doubtful",
+    )
+
+
+def _judged_arms(first: Swing, second: Swing) -> Finding:
+    measured = f"when the mirrors go on, the first arm changes by {first.size:+.4g} counts and the second by "
+    return judged(
+        "second-channel",
+        f"{measured}{second.size:+.4g}",
+        first.is_clear and abs(second.size) + 3 * second.error < _WEAK * abs(first.size),
+        "So weak an arm adds nothing. Put the second photodiode in the light of the off mirrors, or raise its gain.",
+        "doubtful",
+    )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration.corrections.correction import lag_finding
 from codedlight.calibration.corrections.references import resolution
+from codedlight.calibration.counting import ENOUGH_PHOTONS
 from codedlight.calibration.detector import Memory
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.blocks import REFERENCES
@@ -25,6 +26,7 @@ from codedlight.readings import ReadingTable, mean_levels
 
 _STEPPED_BLOCK = 128 + REFERENCES  # stepping is slow, and a block is what a crash loses
 _FLASH_PLAYS = 5
+_MOST_ROUNDS = 8  # of those plays, for a counter in faint light
 _TEST_CYCLES = 8
 
 
@@ -71,9 +73,11 @@ class Rig:
         self.stepped = not (modulator.sends_triggers and detector.takes_triggers)
         self.capacity = _STEPPED_BLOCK if self.stepped else modulator.capacity
         config.require_fitting(detector)
-        self.attach(modulator, detector)
+        self.modulator = modulator
+        self.detector = detector
         self.timing = self.timed(config.timing)
         self.readout.counting = config.counting(detector, self.timing.samples)
+        self.attach(modulator, detector)
         self.response = DetectorResponse()
         self.memory: Memory | None = None
         self._insert_filter = insert_filter
@@ -94,7 +98,7 @@ class Rig:
         self.modulator = modulator
         self.detector = FirstChannel(detector) if self.readout.second_channel else detector
         pacing = Stepped if self.stepped else Triggered
-        self._pace = pacing(modulator, self.detector, self.placement, self.shape, self.clock)
+        self._pace = pacing(modulator, self.detector, self.placement, self.shape, self.clock, self.readout.counting)
 
     @property
     def step(self) -> float:
@@ -169,26 +173,34 @@ class Rig:
         found = []
         self._rest_s = 0.0
         for channel in channels:
-            if self.readout.second_channel:
-                self._measure_second_channel(channel)
+            second = self._measure_second_channel(channel) if self.readout.second_channel else None
             self.load(self.prepare(self.uniform(FLASHES)), channel)
-            plays = [self.play_until_sound() for _ in range(1 if self.stepped else _FLASH_PLAYS)]
-            self._floored = self._floored or bool(plays[0].floored.any())
-            levels = np.array([mean_levels(self.readout.plain(table_of(play), channel)) for play in plays])
-            found.append(response_of(levels, self.step, channel, self._least_noise(levels[:, FLASHES].mean())))
+            found.append(replace(self._response(channel), second_channel=second))
         self.response = max(found, key=lambda response: (response.seen, abs(response.light)))
         self._rest_s = 3 * self.response.disturbed * (self.timing.dwell_s or 0.0)
         return self.response
 
-    def _least_noise(self, level: float) -> float:
-        """What photons give to a counter's reading of this `level`, as a mean over its channels."""
+    def _response(self, channel: int) -> DetectorResponse:
+        """Play the loaded flashes. A counter has them again until it has enough photons to show the light."""
         counting = self.readout.plain_counting
-        return float(counting.noise(level)) / math.sqrt(math.prod(self.detector.reading_shape)) if counting else 0.0
+        channels = math.prod(self.detector.reading_shape)
+        levels = np.empty((0, len(FLASHES)))
+        for _ in range(_MOST_ROUNDS):
+            plays = [self.play_until_sound() for _ in range(1 if self.stepped else _FLASH_PLAYS)]
+            self._floored = self._floored or bool(plays[0].floored.any())
+            levels = np.vstack([levels, *(mean_levels(self.readout.plain(table_of(play), channel)) for play in plays)])
+            if counting is None:
+                return response_of(levels, self.step, channel)
+            if levels.sum() * channels >= ENOUGH_PHOTONS * counting.photon:
+                break
+        assert counting is not None
+        shot_noise = float(counting.noise(levels[:, FLASHES].mean())) / math.sqrt(channels)
+        return response_of(levels, self.step, channel, shot_noise)
 
-    def _measure_second_channel(self, channel: int) -> None:
+    def _measure_second_channel(self, channel: int) -> Finding:
         cycles = 2 if self.stepped else min(_TEST_CYCLES, self.capacity // len(TEST_CYCLE))
         self.load(self.prepare(self.uniform(np.tile(TEST_CYCLE_LIT, cycles))), channel)
-        self.readout.learn(table_of(self.play_until_sound(), pattern=np.tile(TEST_CYCLE, cycles)), channel)
+        return self.readout.learn(table_of(self.play_until_sound(), pattern=np.tile(TEST_CYCLE, cycles)), channel)
 
     def quick_test(self, channels: Iterable[int] = (0,)) -> None:
         """Show that the triggers arrive, that nothing clips, and that the detector sees some colour of `channels`."""
@@ -197,6 +209,8 @@ class Rig:
         # A counter, and a line sensor's dark pixels, may rightly read 0.
         if self._floored and not (self.detector.channels.is_profile or self.readout.counting):
             self._require_dark_in_range()
+        if response.second_channel and not response.second_channel.sound:
+            self.record(response.second_channel)
         if response.lag:
             self.record(lag_finding(response.lag))
         if response.disturbed:
@@ -223,6 +237,7 @@ class Rig:
 
     def upload_cost(self, frames: NDArray[np.bool_]) -> tuple[int, float]:
         """The bytes and the seconds that it takes to get these frames to the modulator. Touches no device."""
+        frames = frames.astype(np.bool_, copy=False)  # grey levels cost a screen no more
         loads = np.split(frames[: 8 * (len(frames) // 8) : len(frames) // 8], 8) if self.stepped else [frames]
         costs = [self.modulator.upload_cost(self.modulator.prepare(load, self._pace.placed(load))) for load in loads]
         sent, seconds = np.sum(costs, axis=0) * len(frames) / sum(map(len, loads))

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -22,19 +21,21 @@ from codedlight.calibration.counting import Counting
 from codedlight.calibration.second_channel import SecondChannel
 from codedlight.cameras.patterned.readout import Readout
 from codedlight.config.base import Settings
-from codedlight.config.schema import BenchConfig, DeviceEntry, Region, Timing
+from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry, Region, Timing
 from codedlight.drivers.contracts import Detector
-from codedlight.errors import ConfigError
+from codedlight.errors import ConfigError, InputError
 from codedlight.formats import Metadata
-from codedlight.patterns import ORDERS, PatternSet, StoredPatterns, hadamard_patterns, pattern_count
+from codedlight.patterns import ORDERS, PatternSet, hadamard_patterns, pattern_count
+from codedlight.patterns.own import own_patterns
 from codedlight.patterns.registry import PATTERN_SETS, orders, pattern_class
 from codedlight.readings import Meaning
 from codedlight.registry import suggestion
 
 
 class PatternSettings(Settings):
-    """Which patterns to show. `file` names a .npy of the user's own masks, and replaces `order`.
+    """Which patterns to show. `file` names a .npy of the user's own patterns, and replaces `order`.
 
+    `grey` says how their grey levels are shown: by default as such where the modulator can, and else dithered.
     `options` are further arguments for the `make` of an added set.
     """
 
@@ -43,6 +44,7 @@ class PatternSettings(Settings):
     pairs: bool = True
     seed: NonNegativeInt = 0
     file: str | None = None
+    grey: Literal["dithered"] | None = None
     options: dict[str, JsonValue] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -64,22 +66,25 @@ class PatternSettings(Settings):
             raise ValueError(suggestion(order, orders()))
         return order
 
-    def make(self, shape: tuple[int, int], passes: int, folder: Path) -> PatternSet:
-        """Return the patterns of `shape`, for `passes` colours. The name of a file of masks starts from `folder`."""
+    def make(self, shape: tuple[int, int], passes: int, file: BenchFile[BenchConfig]) -> PatternSet:
+        """Return the patterns of `shape`, for `passes` colours. Those that are given with the bench `file` win."""
+        if file.patterns is not None:
+            return own_patterns(file.patterns, shape)
         if self.file is None and self.order not in ORDERS:
             return self._named_set(shape)
         if self.options:
             raise ConfigError("`patterns.options` is only for a pattern set that a package adds; leave it out.")
         if self.file is None:
             return hadamard_patterns((*shape, passes), self.ratio, self.order, self.seed)
-        path = folder / self.file
+        path = file.folder / self.file
         try:
             masks = np.asarray(np.load(path, allow_pickle=False))
         except (OSError, ValueError, EOFError) as error:
             raise ConfigError(f"`patterns.file`: {path} cannot be read as a .npy array ({error}).") from error
-        if masks.shape[1:] not in (shape, (np.prod(shape),)):
-            raise ConfigError(f"{path} has shape {masks.shape}; `region.size` needs masks of {shape}.")
-        stored = StoredPatterns.from_masks(masks.reshape(-1, *shape))
+        try:
+            stored = own_patterns(masks, shape)
+        except InputError as error:
+            raise ConfigError(f"{path}: {error.seen}", error.remedy) from None
         return stored.take(slice(pattern_count(self.ratio, stored.pixels, len(stored))))
 
     def _named_set(self, shape: tuple[int, int]) -> PatternSet:
@@ -147,13 +152,17 @@ class PatternedConfig(BenchConfig):
 
 
 class PatternedMetadata(Metadata):
-    """`passes` colours were taken in turn. `full_scale` is the detector's, or zero where it is not known."""
+    """`passes` colours were taken in turn. `full_scale` is the detector's, or zero where it is not known.
+
+    `patterns_digest` identifies the array that a script gave as the patterns.
+    """
 
     meaning: Meaning
     passes: PositiveInt
     full_scale: float = 0.0
     second_channel: SecondChannel | None = None
     counting: Counting | None = None
+    patterns_digest: str | None = None
 
     @property
     def readout(self) -> Readout:

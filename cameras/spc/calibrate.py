@@ -1,5 +1,6 @@
 """The measurements that calibrate a single-pixel camera on a white target."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import detector, flat_field
 from codedlight.calibration.corrections.coefficients import coefficients
+from codedlight.calibration.counting import ENOUGH_PHOTONS
 from codedlight.calibration.held_out import ERRORS
 from codedlight.cameras import Steps
 from codedlight.cameras.patterned import settling
@@ -29,6 +31,7 @@ from codedlight.readings import Arrays, ReadingTable, Values, joined
 _LEVELS = 5
 _READINGS_PER_LEVEL = 48
 _HELD_OUT = 64
+_MOST_REPEATS = 128
 
 
 def calibrate(
@@ -56,7 +59,7 @@ def calibrate(
         model = detector.noise_model(
             levels.reshape(*levels.shape[:2], -1), rig.timing.samples, rig.readout.plain_counting
         )
-        field = _FlatField(rig, journal, channel, settings.repeats, memory, model)
+        field = _FlatField(rig, journal, channel, _repeats(rig, settings.repeats), memory, model)
         response = field.response()
         steps.advance()
         colours.append({**model._asdict(), "response": response, **field.held_out(response)})
@@ -78,6 +81,14 @@ def calibrate(
     quality |= {name: float(arrays[name].mean()) for name in ("offset", "gain", "carry_over")}
     quality["settling_s"] = settling_s
     return Calibration("spc", arrays, quality, findings=tuple(_findings(rig, arrays, settling_s)))
+
+
+def _repeats(rig: Rig, least: int) -> int:
+    """In faint light a counter reads each pair more often, or the flat field would be mostly noise."""
+    counting = rig.readout.plain_counting
+    if counting is None:
+        return least
+    return max(least, min(math.ceil(ENOUGH_PHOTONS * counting.photon / abs(rig.response.light)), _MOST_REPEATS))
 
 
 def _findings(rig: Rig, arrays: Arrays, settling_s: float) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from codedlight.calibration.detector import Memory
 from codedlight.cameras.catalogue import DETECTORS, MODULATORS
-from codedlight.cameras.patterned import light_checks, settling
+from codedlight.cameras.patterned import light_checks, screen_tone, settling
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.cameras.prompter import Ask
@@ -16,11 +16,13 @@ from codedlight.drivers.simulated import Flaws, VirtualBench, two_channels
 from codedlight.errors import CaptureError, ConfigError
 from codedlight.formats import Calibration, Header, Journal
 from codedlight.patterns import PatternSet
+from codedlight.patterns.grey import GreyPatterns, ScreenPatterns
 from codedlight.progress import Progress
 
 
 class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
     drivers: ClassVar = {"modulator": MODULATORS, "detector": DETECTORS}
+    _tone = screen_tone.USUAL
 
     def __init__(self, file: BenchFile[SinglePixelConfig], ask: Ask | None, stack: ExitStack) -> None:
         super().__init__(file, ask, stack)
@@ -36,8 +38,20 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
 
     def patterns(self) -> PatternSet:
         asked = self.config.patterns
-        patterns = asked.make(self.rig.shape, self.rig.passes, self.file.folder)
+        patterns = asked.make(self.rig.shape, self.rig.passes, self.file)
+        # Each colour of a screen has a curve of its own, and the colours share their patterns' weights.
+        grey = self.rig.modulator.shows_grey and asked.grey is None and self.rig.passes == 1
+        if grey and isinstance(patterns, GreyPatterns):
+            return patterns.on_screen(self._tone, asked.pairs)
         return patterns.as_shown(self.rig.placement.pitch, asked.pairs)
+
+    def completed(self, header: Header) -> Header:
+        """Grey levels were planned for a usual screen. Choose them anew for the curve of this one."""
+        if not isinstance(header.patterns, ScreenPatterns):
+            return header
+        self.prompter.place("sample")
+        self._tone = screen_tone.measured(self.rig)
+        return replace(header, patterns=self.patterns())
 
     def make_virtual(self) -> VirtualBench:
         if self.config.second_channel:

@@ -31,6 +31,13 @@ def dither_cells(pitch: tuple[int, int]) -> tuple[int, int]:
     return down, _smallest_divisor(pitch[1], math.ceil(_LEVELS / down))
 
 
+def dithered_frames(lit: NDArray[np.integer], cells: tuple[int, int]) -> NDArray[np.bool_]:
+    """Cut each pixel of `lit` (patterns, height, width) into `cells`, of which so many are on."""
+    _, height, width = lit.shape
+    ranks = np.tile(spread_ranks(cells).astype(lit.dtype), width)
+    return (lit.repeat(cells[1], axis=2)[:, :, None] > ranks).reshape(-1, height * cells[0], width * cells[1])
+
+
 def _smallest_divisor(side: int, least: int) -> int:
     """The smallest divisor of `side` from `least` up, or else `side` itself."""
     return next((cells for cells in range(least, side) if side % cells == 0), side)
@@ -105,10 +112,7 @@ class FourierPatterns(PatternSet):
         """
         if self.cells is None:
             raise InputError("Mirrors cannot show grey fringes; call `dithered(cells)` first, or use `fringes`.")
-        height, width = self.shape
-        lit = self._laid_out(self._lit_cells(self.cells), which).repeat(self.cells[1], axis=2)
-        ranks = np.tile(spread_ranks(self.cells).astype(np.int32), width)
-        return (lit[:, :, None] > ranks).reshape(-1, height * self.cells[0], width * self.cells[1])
+        return dithered_frames(self._laid_out(self._lit_cells(self.cells), which), self.cells)
 
     def _angles(self) -> NDArray[np.float64]:
         """The argument of the cosine at each step of ``t``. The sine is a quarter of a turn behind."""

@@ -5,6 +5,7 @@ from dataclasses import is_dataclass
 from codedlight.errors import InputError
 from codedlight.patterns.base import PatternSet
 from codedlight.patterns.fourier import FourierPatterns
+from codedlight.patterns.grey import DitheredPatterns, ScreenPatterns
 from codedlight.patterns.hadamard import HadamardPatterns
 from codedlight.patterns.near_hadamard import NearHadamardPatterns
 from codedlight.patterns.raster import RasterPatterns
@@ -18,6 +19,8 @@ _WITHOUT_AN_ORDER: tuple[type[PatternSet], ...] = (
     NearHadamardPatterns,
     StoredPatterns,
     BlockPatterns,
+    DitheredPatterns,
+    ScreenPatterns,
     SplitFourierPatterns,
     SplitCosinePatterns,
 )

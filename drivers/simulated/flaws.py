@@ -46,6 +46,7 @@ class Flaws(Settings):
     drift_period_s: float = Field(600.0, gt=0, description="The time scale of that wander.")
     screen_latency_s: float = Field(0.06, ge=0, description="How late a screen shows a picture, within 30 %.")
     screen_flicker: float = Field(0.2, ge=0, le=1, description="The peak of a screen's ripple at its refresh rate.")
+    screen_gamma: float = Field(2.4, gt=0, description="A screen's light goes as its value to this power.")
     count_rate_hz: float = Field(2e6, ge=0, le=1e12, description="The photons that a counter gets at full-scale light.")
     dark_rate_hz: float = Field(100.0, ge=0, le=1e12, description="Its pulses in the dark.")
     dead_time_s: float = Field(25e-9, ge=0, description="How long it is blind after each pulse.")

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+WHITE = 2**24 - 1
+
 
 @dataclass(frozen=True, eq=False)
 class Picture:
@@ -15,6 +17,8 @@ class Picture:
     column_edges: NDArray[np.intp]
     values: NDArray[np.uint32]
     """One for each rectangle; plane ``k`` is bit ``k``."""
+    is_grey: bool = False
+    """Whether it is only plane 0, of which each value is the share of the light in units of `WHITE`."""
 
     @property
     def shape(self) -> tuple[int, int]:

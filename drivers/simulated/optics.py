@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.drivers.simulated.flaws import Flaws
-from codedlight.drivers.simulated.mirrors import Picture
+from codedlight.drivers.simulated.mirrors import WHITE, Picture
 
 _BITS_OF_BYTE = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(float)
 _RIPPLES = 4
@@ -77,4 +77,7 @@ class LightField:
         for table, outside in zip(self._table, self._outside_per_mirror, strict=True):
             light = (np.diff(np.diff(table.take(corners), axis=0), axis=1) + outside * mirrors_outside).ravel()
             colours.append(np.concatenate([_BITS_OF_BYTE @ np.bincount(byte, light, 256) for byte in plane_bytes]))
-        return np.stack(colours, axis=1)
+        planes = np.stack(colours, axis=1)
+        if picture.is_grey:
+            planes[0] = 2.0 ** np.arange(24) @ planes / WHITE
+        return planes

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.bench import VirtualBench
-from codedlight.drivers.simulated.mirrors import Picture, Playback
+from codedlight.drivers.simulated.mirrors import WHITE, Picture, Playback
 from codedlight.errors import DeviceError
 
 
@@ -21,7 +21,7 @@ class _Shown(NamedTuple):
 class ProjectorEmulator:
     """The transport of a simulated screen. A picture appears at the first refresh after a latency, or the next.
 
-    It models pixels that are black or fully on in one colour, and refuses others.
+    It models the grey levels of one colour, under the bench's `screen_gamma`, and refuses other pictures.
     """
 
     refresh_hz = 60.0
@@ -37,9 +37,9 @@ class ProjectorEmulator:
 
     def present(self, rgb: NDArray[np.uint8], placement: Placement) -> None:
         colours = np.array([rgb[..., k].any() for k in range(3)])
-        on = rgb[..., colours.argmax()] > 0
-        if not np.array_equal(rgb, on[..., None] * (np.uint8(255) * colours)):
-            raise DeviceError("The virtual projector shows only black and one full colour", "give it binary patterns")
+        levels = rgb[..., colours.argmax()]
+        if not np.array_equal(rgb, levels[..., None] * colours):
+            raise DeviceError("The virtual projector shows only the levels of one colour", "give it grey patterns")
         if not colours.any():  # a black picture leaks light in the colours of the one before
             colours = self._queue[-1].colours if self._queue else ~colours
         now_s = self._bench.clock.now()
@@ -47,7 +47,7 @@ class ProjectorEmulator:
         if self._bench.screen_rng.random() < 0.1:
             frame += 1
         from_s = max(frame / self.refresh_hz, self._queue[-1].from_s if self._queue else 0.0)
-        self._queue.append(_Shown(from_s, self._picture(on, placement), colours))
+        self._queue.append(_Shown(from_s, self._picture(levels, placement), colours))
         while len(self._queue) > 1 and self._queue[1].from_s <= now_s:
             del self._queue[0]
         starts_s = np.array([shown.from_s for shown in self._queue])
@@ -61,9 +61,9 @@ class ProjectorEmulator:
         )
         self._bench.display(playback)
 
-    def _picture(self, on: NDArray[np.bool_], placement: Placement) -> Picture:
+    def _picture(self, levels: NDArray[np.uint8], placement: Placement) -> Picture:
         """Join neighbouring rows and columns that are alike, and add the black surround."""
-        values = np.pad(on, 1)
+        values = np.pad(levels, 1)
         edges = []
         for start, pitch, size in zip((placement.top, placement.left), placement.pitch, self.shape, strict=True):
             firsts = np.append(0, start + pitch * np.arange(len(values) - 1))
@@ -72,7 +72,10 @@ class ProjectorEmulator:
             new &= firsts < size
             values = values[new].T
             edges.append(np.append(firsts[new], size))
-        return Picture(edges[0], edges[1], values.astype(np.uint32))
+        if np.all((values == 0) | (values == 255)):
+            return Picture(edges[0], edges[1], (values > 0).astype(np.uint32))
+        light = np.rint(WHITE * np.linspace(0, 1, 256) ** self._bench.actual.screen_gamma).astype(np.uint32)
+        return Picture(edges[0], edges[1], light[values], is_grey=True)
 
     def close(self) -> None:
         self.closed = True

@@ -16,6 +16,7 @@ BENCHES = [
     ("spc", "dlpc900", "serial-photodiode"),
     ("spc", "dlpc900-hid", "keysight-dmm"),
     ("spc", "alp4", "ni-daqmx"),
+    ("spc", "alp4", "ni-counter"),
     ("lisens", "screen", "tcd1304"),
     ("lisens", "dlpc900", "pylon-line"),
     ("flatcam", "screen", "pylon"),
