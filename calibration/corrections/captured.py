@@ -65,7 +65,7 @@ def correct_capture(
         references = [References.of(table.pattern[block], recording.readings.values[block]) for block in blocks]
         noises[colour] = float(np.sqrt(np.mean([each.noise**2 for each in references])))
         if counting:  # few counts are often alike, and the dark references hide the noise of the lit ones
-            lit = counting.noise(np.mean([each.on for each in references]))
+            lit = counting.noise(float(np.mean([each.on for each in references])))
             noises[colour] = max(noises[colour], float(lit) / np.sqrt(readings.values.shape[1]))
         if meaning != "pairs":  # the difference of a pair has no offset
             zero = np.mean([_zero(each, meaning) for each in references], (0, 1))

@@ -154,8 +154,8 @@ class Rig:
             part = frames[first : first + room]
             self.load(self.prepare(np.pad(part, ((0, lag), (0, 0), (0, 0))) if lag else part), channel, timing)
             raw = self.play_until_sound()
-            columns = self.readout.plain(table_of(raw), channel), raw.clipped, raw.floored, raw.times_s
-            parts.append(Readings(*(column[lag:] for column in columns)))
+            values = self.readout.plain(table_of(raw), channel)
+            parts.append(Readings(values[lag:], raw.clipped[lag:], raw.floored[lag:], raw.times_s[lag:]))
         taken = joined_readings(parts)
         return replace(taken, values=self.upright(taken.values))
 

@@ -92,7 +92,7 @@ class Task(nidaq.Task):
         daq = self._daq
         require("unplugged" not in daq.faults and daq.sampler.plugged_in, -201003)
         require("held" not in daq.faults, -50103)
-        (channel,) = (*self.ci_channels, *self.co_channels)
+        channel = self.ci_channels[0] if self.ci_channels else self.co_channels[0]
         require(channel._counter in [f"{daq.name}/ctr{k}" for k in range(_COUNTERS)], -200170)
         if isinstance(channel, CIChannel):
             self._count(channel)

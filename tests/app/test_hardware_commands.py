@@ -75,7 +75,7 @@ def test_what_is_attached_is_listed_with_its_entry(cli, searches):
         "address: USB0::0x2A8D::0x1301::MY1::INSTR",
         "Arduino Uno",
         "{driver: alp4, version: 4.3}",
-        "USB-6341  {driver: ni-daqmx, device: Dev3}",
+        "USB-6341  {driver: ni-daqmx or ni-counter, device: Dev3}",
         "serial: 4711",
     ):
         assert words in printed
