@@ -19,6 +19,7 @@ from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Journal, Metadata
 from codedlight.patterns import PatternSet
 from codedlight.patterns.own import as_array
+from codedlight.pictures.cubes import MixedCube
 from codedlight.progress import Progress
 from codedlight.readings import ChannelAxis, ReadingTable, Values
 
@@ -38,7 +39,7 @@ class Plan:
     metadata: Metadata = field(default_factory=Metadata)
     channels: ChannelAxis = field(default_factory=lambda: ChannelAxis("spatial"))
     patterns: PatternSet | None = None
-    scene: NDArray[Any] | None = None
+    scene: NDArray[Any] | MixedCube | None = None
     scene_peak: float = 1.0
 
 
@@ -134,6 +135,10 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
         if wiring.every_device:
             self.devices.connect_every_one()
         self.devices.connect(but=self.on_demand)
+
+    def attend(self, ask: Ask) -> None:
+        """From now on, give each request to the person at the bench to `ask`."""
+        self.prompter.ask = partial(self._ask_in_view, ask)
 
     def _ask_in_view(self, ask: Ask, request: str) -> None:
         """A full-screen window would hide the question, and take the answer."""

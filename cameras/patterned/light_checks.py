@@ -12,7 +12,7 @@ from codedlight.readings import OFF, ON, PROBES, Values, mean_levels
 _MAINS_HZ = (100, 120, 50, 60)
 _LEAST_RIPPLE = 1e-3  # of the light
 # The nonlinearity that readings without pairs can bear:
-_LARGEST_BEND = 0.03
+LARGEST_BEND = 0.03
 _LARGEST_SIGNED_BEND = 3e-3  # for +1/-1 patterns
 
 
@@ -32,6 +32,9 @@ def flicker(rig: Rig, channel: int = 0, briefly: bool = False) -> Finding:
     if not mains:
         measured = f"a ripple of {peak / light:.1%}, which the readings show at {cycles / period_s:.3g} Hz"
         remedy = "Use a lamp on a DC supply without dimming, or raise `timing.samples`."
+        if rig.modulator.refresh_hz and rig.detector.exposure_s:
+            frame_s = 1 / rig.modulator.refresh_hz
+            remedy = f"Span whole frames of the screen: set `exposure_s` to a multiple of {frame_s:.5g}."
         return judged("flicker", measured, True, remedy)
     if rig.detector.exposure_s:
         whole = f"`exposure_s` to a multiple of {1 / mains[0]:.4g}"
@@ -69,7 +72,7 @@ def halves_against_whole(rig: Rig, channel: int) -> tuple[float, float, float]:
 def require_linear(rig: Rig, channel: int, signed: bool) -> None:
     """Without pairs a bent or clipped response cannot be corrected, and it spoils the offset of every reading."""
     excess, light, error = halves_against_whole(rig, channel)
-    limit = _LARGEST_SIGNED_BEND if signed else _LARGEST_BEND
+    limit = _LARGEST_SIGNED_BEND if signed else LARGEST_BEND
     if light > error and abs(excess) > limit * light + 5 * error:
         raise CaptureError(
             f"Two halves of the light read {excess / light:+.1%} against the whole, so the detector is nonlinear or "

@@ -3,9 +3,9 @@
 Everything that judges a bench or a run sees only those. The raw channels are what is stored.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from codedlight.corrections import ALL, Corrections, Step
 from codedlight.drivers.contracts import Detector, Readings
 from codedlight.errors import CaptureError
 from codedlight.findings import Finding
-from codedlight.readings import LEAD_IN, OFF, ON, ReadingTable, Values
+from codedlight.readings import LEAD_IN, OFF, ON, ChannelAxis, ReadingTable, Values
 
 _UNSETTLED = 4  # frames after a change of the light, which covers the longest lag
 TEST_CYCLE = np.array([*[LEAD_IN] * _UNSETTLED, *[OFF] * 8, *[LEAD_IN] * _UNSETTLED, *[ON] * 16], np.int32)
@@ -35,25 +35,17 @@ class TwoChannels(Readings):
     second: Values
 
 
-class FirstChannel(Detector):
-    """Shows a detector of two channels as one of a single channel, whose readings carry the `second` with them."""
+class _FirstChannel:
+    """All but the form of the readings is the detector's own."""
 
     reading_shape = ()
+    channels = ChannelAxis("grey")
 
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
-        self.identity = detector.identity
-        self.full_scale = detector.full_scale
-        self.sample_s = detector.sample_s
-        self.exposure_s = detector.exposure_s
-        self.stamps_readings = detector.stamps_readings
-        self.takes_triggers = detector.takes_triggers
 
-    def dwell_for(self, settle_s: float, samples: int) -> float:
-        return self._detector.dwell_for(settle_s, samples)
-
-    def arm(self, count: int, settle_s: float, samples: int, dwell_s: float | None = None) -> None:
-        self._detector.arm(count, settle_s, samples, dwell_s)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._detector, name)
 
     def collect(self) -> Readings:
         return _split(self._detector.collect())
@@ -61,8 +53,10 @@ class FirstChannel(Detector):
     def take(self, samples: int = 1) -> Readings:
         return _split(self._detector.take(samples))
 
-    def _closing_steps(self) -> list[Callable[[], object]]:
-        return []  # the bench closes the detector itself
+
+def first_channel(detector: Detector) -> Detector:
+    """Show a `detector` of two channels as one of a single channel, whose readings carry the `second` with them."""
+    return cast(Detector, _FirstChannel(detector))
 
 
 def _split(readings: Readings) -> TwoChannels:

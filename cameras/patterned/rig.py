@@ -16,12 +16,13 @@ from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.blocks import REFERENCES
 from codedlight.cameras.patterned.detector_response import FLASHES, DetectorResponse, response_of
 from codedlight.cameras.patterned.pacing import COLOURS, Stepped, Triggered, joined_readings, require_unclipped
-from codedlight.cameras.patterned.readout import TEST_CYCLE, TEST_CYCLE_LIT, FirstChannel, Readout, table_of
+from codedlight.cameras.patterned.readout import TEST_CYCLE, TEST_CYCLE_LIT, Readout, first_channel, table_of
 from codedlight.cameras.patterned.settings import PatternedConfig
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Readings
 from codedlight.errors import CaptureError, ClippingError, ConfigError, TriggerError
 from codedlight.findings import Finding
+from codedlight.progress import Progress, quietly
 from codedlight.readings import ReadingTable, mean_levels
 
 _STEPPED_BLOCK = 128 + REFERENCES  # stepping is slow, and a block is what a crash loses
@@ -52,6 +53,8 @@ class Rig:
         What the detector keeps of earlier patterns, once that has been measured.
     record : callable
         Is given each finding.
+    progress : callable
+        Is given the frames done and the frames in all of a sequence, wherever that can safely be interrupted.
     """
 
     def __init__(
@@ -66,6 +69,7 @@ class Rig:
         self.clock = clock
         self.record = record
         self.readout = Readout(config.second_channel)
+        self.progress: Progress = quietly
         self.shape = config.region.size
         self.colour = config.colour
         self.placement = placement_of(config.region, modulator.shape)
@@ -96,9 +100,17 @@ class Rig:
     def attach(self, modulator: Modulator, detector: Detector) -> None:
         """Use these devices, which are the same ones opened again."""
         self.modulator = modulator
-        self.detector = FirstChannel(detector) if self.readout.second_channel else detector
+        self.detector = first_channel(detector) if self.readout.second_channel else detector
         pacing = Stepped if self.stepped else Triggered
-        self._pace = pacing(modulator, self.detector, self.placement, self.shape, self.clock, self.readout.counting)
+        self._pace = pacing(
+            modulator,
+            self.detector,
+            self.placement,
+            self.shape,
+            self.clock,
+            lambda *at: self.progress(*at),
+            self.readout.counting,
+        )
 
     @property
     def step(self) -> float:

@@ -1,11 +1,14 @@
 """Turns a single-pixel run into readings and the operator that explains them."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration import flat_field
 from codedlight.calibration.corrections.coefficients import Coefficients, coefficients
 from codedlight.calibration.detector import Memory, NoiseModel
+from codedlight.calibration.white_reference import lit_bands
 from codedlight.cameras.patterned.move_monitor import move_findings
 from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.corrections import Corrections
@@ -48,14 +51,19 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     shape = patterns.shape if values.shape[-1] == 1 else (*patterns.shape, values.shape[-1])
     operator = operators.operator_of(patterns, shape)
     readings = values.reshape(operator.reading_shape)
+    lit = lit_bands(calibrated) if calibrated and run.header.channels.kind == "spectral" else np.ones(1, np.bool_)
     if calibrated:
-        operator = operators.Illuminated(operator, flat_field.floored(calibrated["response"]).reshape(shape))
+        response = np.where(lit, calibrated["response"], 1)
+        operator = operators.Illuminated(operator, flat_field.floored(response).reshape(shape))
     # Imported values may be anything, such as another program's coefficients.
     is_light = found.referenced or metadata.meaning != "values"
     steps += found.steps
-    return InverseProblem(
+    problem = InverseProblem(
         readings, operator, noise, findings, is_light=is_light, pattern_axis=pattern_axis, corrections=steps
     )
+    if lit.all():
+        return problem
+    return replace(problem, readings=readings * lit, finish=lambda image: image * lit)  # no white, so no reflectance
 
 
 def _noise(found: Coefficients, kept: NDArray[np.intp], patterns: PatternSet, calibrated: Arrays) -> Values | None:

@@ -12,7 +12,7 @@ from codedlight.drivers.simulated.clock import VirtualClock
 from codedlight.drivers.simulated.fault_injector import FaultInjector
 from codedlight.drivers.simulated.flaws import Flaws
 from codedlight.drivers.simulated.mirrors import Playback
-from codedlight.drivers.simulated.optics import LightField, illumination, resample
+from codedlight.drivers.simulated.optics import LightField, defocused, illumination, resample
 from codedlight.drivers.simulated.photons import counted
 from codedlight.errors import InputError
 
@@ -40,6 +40,9 @@ class VirtualBench:
         The pixels of a pattern, and the mirrors of the whole array.
     """
 
+    any_planes = False
+    """Whether the scene may have any number of planes, which a subclass gives their meaning."""
+
     def __init__(
         self,
         scene: ArrayLike,
@@ -51,7 +54,8 @@ class VirtualBench:
         array_shape: tuple[int, int] = ARRAY_SHAPE,
     ) -> None:
         reflectance = np.array(scene, float)
-        if reflectance.ndim < 2 or reflectance.shape[2:] not in ((), (1,), (3,)) or reflectance.size == 0:
+        known_planes = self.any_planes or reflectance.shape[2:] in ((), (1,), (3,))
+        if reflectance.ndim < 2 or not known_planes or reflectance.size == 0:
             raise InputError(f"The scene has shape {reflectance.shape}; give (height, width) or (height, width, 3).")
         if not np.all((reflectance >= 0) & (reflectance <= 1)):
             raise InputError("The scene has values outside 0 to 1; scale it to a reflectance.")
@@ -251,9 +255,15 @@ class VirtualBench:
     def _illumination(self) -> NDArray[np.float64]:
         return illumination(self._region_shape, self.actual, self._beam_rng)
 
+    def _in_view(self) -> NDArray[np.float64]:
+        """The target as the lens forms it on the mirrors."""
+        if self._target != "sample":
+            return np.ones((1, 1, 1))
+        return defocused(self._scene, self.actual.defocus, self.frame_shape)
+
     def _field(self) -> LightField:
         if self._target not in self._fields:
-            scene = self._scene if self._target == "sample" else np.ones((1, 1, 1))
+            scene = self._in_view()
             inside = resample(scene, self._region_shape) * self._illumination
             outside = self.actual.outside_light * scene.mean(axis=(1, 2))
             self._fields[self._target] = LightField(inside, outside, self._region, self.array_shape)

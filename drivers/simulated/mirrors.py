@@ -29,6 +29,11 @@ class Picture:
         row_cells = np.searchsorted(self.row_edges, rows, side="right") - 1
         return self.values[row_cells][:, np.searchsorted(self.column_edges, columns, side="right") - 1]
 
+    def passed(self, rows: ArrayLike, columns: ArrayLike, bit: int) -> NDArray[np.number]:
+        """The share of the light that plane `bit` passes where these mirror rows and columns cross."""
+        values = self.at(rows, columns)
+        return values / WHITE if self.is_grey else values >> np.uint32(bit) & 1
+
     def expanded(self) -> NDArray[np.uint32]:
         """The value of every mirror."""
         return self.values.repeat(np.diff(self.column_edges), axis=1).repeat(np.diff(self.row_edges), axis=0)
