@@ -35,7 +35,7 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
         memory,
         metadata.full_scale,
         corrections,
-        readout.plain_counting,
+        counting=readout.plain_counting,
     )
     findings = (*divided, *found.findings, *move_findings(run.header, table))
     kept = found.kept(whole.pixels, ratio)
