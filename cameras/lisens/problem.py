@@ -41,7 +41,7 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     assert header.setup is not None
     table = run.table()
     found = coefficients(
-        table, patterns, metadata.passes, metadata.meaning, None, metadata.full_scale, corrections, metadata.step
+        table, patterns, metadata.passes, metadata.meaning, None, metadata.full_scale, corrections, step=metadata.step
     )
     findings = (*found.findings, *move_findings(header, table))
     kept = found.kept(patterns.pixels, ratio)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration.corrections.correction import lag_finding
 from codedlight.calibration.corrections.references import resolution
+from codedlight.calibration.counting import ENOUGH_PHOTONS
 from codedlight.calibration.detector import Memory
 from codedlight.cameras.devices import placement_of, with_usual_samples
 from codedlight.cameras.patterned.blocks import REFERENCES
@@ -22,16 +23,19 @@ from codedlight.cameras.patterned.pacing import (
     reading_s,
     require_unclipped,
 )
+from codedlight.cameras.patterned.readout import TEST_CYCLE, TEST_CYCLE_LIT, Readout, first_channel, table_of
 from codedlight.cameras.patterned.settings import PatternedConfig
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Readings
 from codedlight.errors import CaptureError, ClippingError, ConfigError, TriggerError
 from codedlight.findings import Finding
 from codedlight.progress import Progress, quietly
-from codedlight.readings import mean_levels
+from codedlight.readings import ReadingTable, mean_levels
 
 _STEPPED_BLOCK = 128 + REFERENCES  # stepping is slow, and a block is what a crash loses
 _FLASH_PLAYS = 5
+_MOST_ROUNDS = 8  # of those plays, for a counter in faint light
+_TEST_CYCLES = 8
 
 
 class Rig:
@@ -48,6 +52,8 @@ class Rig:
         Whether the computer paces the patterns, because one of the devices has no trigger.
     capacity : int
         The most frames in a block.
+    readout : Readout
+        Makes plain readings of a counter's, or of those with a second channel.
     response : DetectorResponse
         What the latest quick test found.
     memory : Memory, optional
@@ -69,6 +75,7 @@ class Rig:
     ) -> None:
         self.clock = clock
         self.record = record
+        self.readout = Readout(config.second_channel)
         self.progress: Progress = quietly
         self.shape = config.region.size
         self.colour = config.colour
@@ -76,15 +83,19 @@ class Rig:
         self.passes = 3 if self.colour in ("leds", "filters") else 1
         self.stepped = not (modulator.sends_triggers and detector.takes_triggers)
         self.capacity = _STEPPED_BLOCK if self.stepped else modulator.capacity
-        self.attach(modulator, detector)
+        config.require_fitting(detector)
+        self.modulator = modulator
+        self.detector = detector
         self.timing = self.timed(config.timing)
+        self.readout.counting = config.counting(detector, self.timing.samples)
+        self.attach(modulator, detector)
         self.response = DetectorResponse()
         self.memory: Memory | None = None
         self._insert_filter = insert_filter
         self._pairs = config.patterns.pairs
         self._rest_s = 0.0  # after an upload
         self._floored = False  # whether darkness has read zero
-        wavelengths = detector.channels.wavelengths_nm
+        wavelengths = self.detector.channels.wavelengths_nm
         if wavelengths is not None and len(wavelengths) != math.prod(detector.reading_shape):
             raise ConfigError(
                 f"The detector has {len(wavelengths)} wavelengths for readings of {detector.reading_shape}",
@@ -96,11 +107,19 @@ class Rig:
     def attach(self, modulator: Modulator, detector: Detector) -> None:
         """Use these devices, which are the same ones opened again."""
         self.modulator = modulator
-        self.detector = detector
+        self.detector = first_channel(detector) if self.readout.second_channel else detector
         detector.flicker_hz = modulator.refresh_hz
         self._step_probed = detector.measured_step is None
         pacing = Stepped if self.stepped else Triggered
-        self._pace = pacing(modulator, detector, self.placement, self.shape, self.clock, lambda *at: self.progress(*at))
+        self._pace = pacing(
+            modulator,
+            self.detector,
+            self.placement,
+            self.shape,
+            self.clock,
+            lambda *at: self.progress(*at),
+            self.readout.counting,
+        )
 
     @property
     def step(self) -> float:
@@ -118,14 +137,14 @@ class Rig:
 
     @property
     def can_invert(self) -> bool:
-        return self.modulator.inverts and not self.stepped
+        return self.modulator.inverts and not (self.stepped or self.readout.second_channel)
 
     def timed(self, timing: Timing) -> Timing:
         """Derive the dwell from the detector, or check the one that is given.
 
         Under a flickering light, a detector that samples instants takes enough of them to span whole periods.
         """
-        timing = with_usual_samples(timing, self.detector)
+        timing = with_usual_samples(timing, self.detector, flickers=self.modulator.refresh_hz > 0)
         if self.modulator.refresh_hz and not (self.detector.exposure_s or self.detector.self_paced):
             per_period = 1 / (self.modulator.refresh_hz * self.detector.sample_s)
             periods = max(1, math.ceil((timing.samples - 0.5) / per_period))
@@ -140,7 +159,8 @@ class Rig:
 
     def binding(self) -> dict[str, Any]:
         region = {"size": self.shape, **asdict(self.placement)}
-        return {"region": region, "timing": self.timing.of_a_reading(), "colour": self.colour}
+        binding = {"region": region, "timing": self.timing.of_a_reading(), "colour": self.colour}
+        return binding | self.readout.described()
 
     def uniform(self, lit: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Return frames that are all on or all off."""
@@ -155,7 +175,9 @@ class Rig:
         for first in range(0, len(frames), room):
             part = frames[first : first + room]
             self.load(self.prepare(np.pad(part, ((0, lag), (0, 0), (0, 0))) if lag else part), channel, timing)
-            parts.append(Readings(*(column[lag:] for column in vars(self.play_until_sound()).values())))
+            raw = self.play_until_sound()
+            values = self.readout.plain(table_of(raw), channel)
+            parts.append(Readings(values[lag:], raw.clipped[lag:], raw.floored[lag:], raw.times_s[lag:]))
         taken = joined_readings(parts)
         return replace(taken, values=self.upright(taken.values))
 
@@ -163,9 +185,9 @@ class Rig:
         """Turn raw readings over if more light reads less."""
         return self.detector.full_scale - values if self.response.inverted else values
 
-    def corrected(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Undo the detector's polarity and its memory in the raw readings of a sequence."""
-        values = self.upright(values)
+    def corrected(self, raw: ReadingTable, channel: int) -> NDArray[np.float64]:
+        """Return the plain readings of a `raw` sequence, with the detector's polarity and its memory undone."""
+        values = self.upright(self.readout.plain(raw, channel))
         return self.memory.undone(values) if self.memory and self.memory.carry_over.any() else values
 
     def flash(self, channels: Iterable[int] = (0,)) -> DetectorResponse:
@@ -173,23 +195,47 @@ class Rig:
         found = []
         self._rest_s = 0.0
         for channel in channels:
+            second = self._measure_second_channel(channel) if self.readout.second_channel else None
             if not self._step_probed:
                 self.take(staircase(self.shape), channel)
             self.load(self.prepare(self.uniform(FLASHES)), channel)
-            plays = [self.play_until_sound() for _ in range(1 if self.stepped else _FLASH_PLAYS)]
-            self._floored = self._floored or bool(plays[0].floored.any())
-            found.append(response_of(np.array([mean_levels(play.values) for play in plays]), self.step, channel))
+            found.append(replace(self._response(channel), second_channel=second))
         self._step_probed = True
         self.response = max(found, key=lambda response: (response.seen, abs(response.light)))
         self._rest_s = 3 * self.response.disturbed * (self.timing.dwell_s or 0.0)
         return self.response
 
+    def _response(self, channel: int) -> DetectorResponse:
+        """Play the loaded flashes. A counter has them again until it has enough photons to show the light."""
+        counting = self.readout.plain_counting
+        channels = math.prod(self.detector.reading_shape)
+        levels = np.empty((0, len(FLASHES)))
+        for _ in range(_MOST_ROUNDS):
+            plays = [self.play_until_sound() for _ in range(1 if self.stepped else _FLASH_PLAYS)]
+            self._floored = self._floored or bool(plays[0].floored.any())
+            levels = np.vstack([levels, *(mean_levels(self.readout.plain(table_of(play), channel)) for play in plays)])
+            if counting is None:
+                return response_of(levels, self.step, channel)
+            if levels.sum() * channels >= ENOUGH_PHOTONS * counting.photon:
+                break
+        assert counting is not None
+        shot_noise = float(counting.noise(levels[:, FLASHES].mean())) / math.sqrt(channels)
+        return response_of(levels, self.step, channel, shot_noise)
+
+    def _measure_second_channel(self, channel: int) -> Finding:
+        cycles = 2 if self.stepped else min(_TEST_CYCLES, self.capacity // len(TEST_CYCLE))
+        self.load(self.prepare(self.uniform(np.tile(TEST_CYCLE_LIT, cycles))), channel)
+        return self.readout.learn(table_of(self.play_until_sound(), pattern=np.tile(TEST_CYCLE, cycles)), channel)
+
     def quick_test(self, channels: Iterable[int] = (0,)) -> None:
         """Show that the triggers arrive, that nothing clips, and that the detector sees some colour of `channels`."""
         response = self.flash(channels)
         response.require_usable()
-        if self._floored and not self.detector.channels.is_profile:  # a line sensor's dark pixels may read 0
+        # A counter, and a line sensor's dark pixels, may rightly read 0.
+        if self._floored and not (self.detector.channels.is_profile or self.readout.counting):
             self._require_dark_in_range()
+        if response.second_channel and not response.second_channel.sound:
+            self.record(response.second_channel)
         if response.lag:
             self.record(lag_finding(response.lag))
         if response.disturbed:
@@ -216,6 +262,7 @@ class Rig:
 
     def upload_cost(self, frames: NDArray[np.bool_]) -> tuple[int, float]:
         """The bytes and the seconds that it takes to get these frames to the modulator. Touches no device."""
+        frames = frames.astype(np.bool_, copy=False)  # grey levels cost a screen no more
         loads = np.split(frames[: 8 * (len(frames) // 8) : len(frames) // 8], 8) if self.stepped else [frames]
         costs = [self.modulator.upload_cost(self.modulator.prepare(load, self._pace.placed(load))) for load in loads]
         sent, seconds = np.sum(costs, axis=0) * len(frames) / sum(map(len, loads))

@@ -2,25 +2,40 @@
 
 import inspect
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from codedlight.calibration.counting import Counting
+from codedlight.calibration.second_channel import SecondChannel
+from codedlight.cameras.patterned.readout import Readout
 from codedlight.config.base import Settings
-from codedlight.config.schema import BenchConfig, DeviceEntry, Region, Role, Timing
-from codedlight.errors import ConfigError
+from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry, Region, Role, Timing
+from codedlight.drivers.contracts import Detector
+from codedlight.errors import ConfigError, InputError
 from codedlight.formats import Metadata
-from codedlight.patterns import ORDERS, PatternSet, StoredPatterns, hadamard_patterns, pattern_count
+from codedlight.patterns import ORDERS, PatternSet, hadamard_patterns, pattern_count
+from codedlight.patterns.own import own_patterns
 from codedlight.patterns.registry import PATTERN_SETS, orders, pattern_class
 from codedlight.readings import Meaning
 from codedlight.registry import suggestion
 
 
 class PatternSettings(Settings):
-    """Which patterns to show. `file` names a .npy of the user's own masks, and replaces `order`.
+    """Which patterns to show. `file` names a .npy of the user's own patterns, and replaces `order`.
 
+    `grey` says how their grey levels are shown: by default as such where the modulator can, and else dithered.
     `options` are further arguments for the `make` of an added set.
     """
 
@@ -29,6 +44,7 @@ class PatternSettings(Settings):
     pairs: bool = True
     seed: NonNegativeInt = 0
     file: str | None = None
+    grey: Literal["dithered"] | None = None
     options: dict[str, JsonValue] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -50,22 +66,25 @@ class PatternSettings(Settings):
             raise ValueError(suggestion(order, orders()))
         return order
 
-    def make(self, shape: tuple[int, int], passes: int, folder: Path) -> PatternSet:
-        """Return the patterns of `shape`, for `passes` colours. The name of a file of masks starts from `folder`."""
+    def make(self, shape: tuple[int, int], passes: int, file: BenchFile[BenchConfig]) -> PatternSet:
+        """Return the patterns of `shape`, for `passes` colours. Those that are given with the bench `file` win."""
+        if file.patterns is not None:
+            return own_patterns(file.patterns, shape)
         if self.file is None and self.order not in ORDERS:
             return self._named_set(shape)
         if self.options:
             raise ConfigError("`patterns.options` is only for a pattern set that a package adds; leave it out.")
         if self.file is None:
             return hadamard_patterns((*shape, passes), self.ratio, self.order, self.seed)
-        path = folder / self.file
+        path = file.folder / self.file
         try:
             masks = np.asarray(np.load(path, allow_pickle=False))
         except (OSError, ValueError, EOFError) as error:
             raise ConfigError(f"`patterns.file`: {path} cannot be read as a .npy array ({error}).") from error
-        if masks.shape[1:] not in (shape, (np.prod(shape),)):
-            raise ConfigError(f"{path} has shape {masks.shape}; `region.size` needs masks of {shape}.")
-        stored = StoredPatterns.from_masks(masks.reshape(-1, *shape))
+        try:
+            stored = own_patterns(masks, shape)
+        except InputError as error:
+            raise ConfigError(f"{path}: {error.seen}", error.remedy) from None
         return stored.take(slice(pattern_count(self.ratio, stored.pixels, len(stored))))
 
     def _named_set(self, shape: tuple[int, int]) -> PatternSet:
@@ -77,12 +96,59 @@ class PatternSettings(Settings):
         return make(shape, self.ratio, **(seed | self.options))
 
 
+class PhotonSettings(Settings):
+    """Says that a detector counts photons. The bench file may write `photons: true` for these defaults."""
+
+    counts_per_photon: PositiveFloat = Field(default=1.0, description="What one photon adds to a sample.")
+    dead_time_s: NonNegativeFloat = Field(default=0.0, description="How long it is blind after each photon.")
+    gate_s: PositiveFloat | None = Field(default=None, description="How long a sample counts; by default its exposure.")
+
+
+def _switched(given: Any) -> Any:
+    return ({} if given else None) if isinstance(given, bool) else given
+
+
 class PatternedConfig(BenchConfig):
+    """`second_channel` says what the second of a detector's two channels sees: the lamp, or the off mirrors."""
+
     modulator: DeviceEntry
     region: Region = Region()
     patterns: PatternSettings = PatternSettings()
     timing: Timing = Timing()
     colour: Literal["grey", "leds", "filters", "channels"] = "grey"
+    second_channel: SecondChannel | None = None
+    photons: Annotated[PhotonSettings | None, BeforeValidator(_switched)] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_frame_for_a_pair(cls, given: Any) -> Any:
+        """A balanced pair reads the complement with the pattern, so it is not shown."""
+        if not isinstance(given, dict) or given.get("second_channel") != "complement":
+            return given
+        patterns = given.get("patterns", {})
+        return given | {"patterns": patterns | {"pairs": False}} if isinstance(patterns, dict) else given
+
+    def require_fitting(self, detector: Detector) -> None:
+        """Refuse a `detector` that lacks the second channel."""
+        if self.second_channel and (detector.reading_shape != (2,) or self.colour == "channels"):
+            raise ConfigError(
+                "`second_channel` needs a detector with two channels, such as one with `channels: 2` or "
+                "`inputs: [ai0, ai1]`, and does not go with `colour: channels`."
+            )
+
+    def counting(self, detector: Detector, samples: int) -> Counting | None:
+        """Return the statistics of readings of so many `samples`, if the `detector` counts photons."""
+        if self.photons is None and not detector.counts_photons:
+            return None
+        photons = self.photons or PhotonSettings()
+        gate_s = photons.gate_s or detector.exposure_s
+        if photons.dead_time_s and not photons.dead_time_s < gate_s:
+            raise ConfigError(
+                "`photons.dead_time_s` needs the time for which a sample counts, which is longer; give that as "
+                "`photons.gate_s`."
+            )
+        dead_share = photons.dead_time_s and photons.dead_time_s / gate_s / photons.counts_per_photon
+        return Counting(photon=photons.counts_per_photon / samples, dead_share=dead_share)
 
     @property
     def device_entries(self) -> dict[Role, DeviceEntry]:
@@ -98,9 +164,17 @@ class PatternedMetadata(Metadata):
     """`passes` colours were taken in turn. `full_scale` is the detector's, or zero where it is not known.
 
     `step` is the finest step of a sample, where it was measured and is not one count.
+    `patterns_digest` identifies the array that a script gave as the patterns.
     """
 
     meaning: Meaning
     passes: PositiveInt
     full_scale: float = 0.0
     step: PositiveFloat | None = None
+    second_channel: SecondChannel | None = None
+    counting: Counting | None = None
+    patterns_digest: str | None = None
+
+    @property
+    def readout(self) -> Readout:
+        return Readout(self.second_channel, self.counting)

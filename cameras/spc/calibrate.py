@@ -1,5 +1,6 @@
 """The measurements that calibrate a single-pixel camera on a white target."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import detector, flat_field
 from codedlight.calibration.corrections.coefficients import coefficients
+from codedlight.calibration.counting import ENOUGH_PHOTONS
 from codedlight.calibration.held_out import ERRORS
 from codedlight.calibration.white_reference import WhiteReference, unlit_band_findings
 from codedlight.cameras import Steps
@@ -30,6 +32,7 @@ from codedlight.readings import Arrays, ReadingTable, Values, joined
 _LEVELS = 5
 _READINGS_PER_LEVEL = 48
 _HELD_OUT = 64
+_MOST_REPEATS = 128
 
 
 def calibrate(
@@ -57,9 +60,9 @@ def calibrate(
         spectral = rig.detector.channels.kind == "spectral"
         white = WhiteReference.of(levels, rig.timing.samples, rig.step) if spectral else None
         pooled: Callable[[Values], Values] = white.pooled if white else np.asarray
-        model = detector.noise_model(pooled(levels), rig.timing.samples, rig.step)
+        model = detector.noise_model(pooled(levels), rig.timing.samples, rig.step, counting=rig.readout.plain_counting)
         field = _FlatField(
-            rig, journal, channel, settings.repeats, detector.Memory(*map(pooled, memory)), model, pooled
+            rig, journal, channel, _repeats(rig, settings.repeats), detector.Memory(*map(pooled, memory)), model, pooled
         )
         response = field.response()
         steps.advance()
@@ -86,6 +89,14 @@ def calibrate(
     quality |= {name: float(arrays[name].mean()) for name in ("offset", "gain", "carry_over")}
     quality["settling_s"] = settling_s
     return Calibration("spc", arrays, quality, findings=findings)
+
+
+def _repeats(rig: Rig, least: int) -> int:
+    """In faint light a counter reads each pair more often, or the flat field would be mostly noise."""
+    counting = rig.readout.plain_counting
+    if counting is None:
+        return least
+    return max(least, min(math.ceil(ENOUGH_PHOTONS * counting.photon / abs(rig.response.light)), _MOST_REPEATS))
 
 
 def _findings(rig: Rig, arrays: Arrays, settling_s: float) -> Iterator[Finding]:
@@ -163,7 +174,12 @@ class _FlatField:
     def _coefficients(self, taken: list[ReadingTable], patterns: PatternSet) -> tuple[Values, Values]:
         table = _renumbered(taken)
         table.channel[:] = 0
-        found = coefficients(table, patterns, 1, "pairs", self.memory, self.rig.detector.full_scale, step=self.rig.step)
+        readout = self.rig.readout
+        table, _, _ = readout.plain_run(table, pairs=True)
+        full_scale = self.rig.detector.full_scale
+        found = coefficients(
+            table, patterns, 1, "pairs", self.memory, full_scale, counting=readout.plain_counting, step=self.rig.step
+        )
         noise = self.model.mean_noise(found.level.ravel(), self.repeats) * found.noise_gain
         return found.values.reshape(len(patterns), -1), noise
 

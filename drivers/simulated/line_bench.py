@@ -143,7 +143,7 @@ class LineBench(VirtualBench):
         """The light on each pixel, for a lamp of 1."""
         table, total = self._table(weights)
         rows = np.union1d(picture.row_edges, self._strip_edges)
-        light = np.diff(table[rows], axis=0) * (picture.at(rows[:-1], self._view) >> np.uint32(bit) & 1)
+        light = np.diff(table[rows], axis=0) * picture.passed(rows[:-1], self._view, bit)
         on = self._through_lens(np.add.reduceat(light, np.searchsorted(rows, self._strip_edges[:-1])))
         return on + (total - on) / self.actual.contrast
 

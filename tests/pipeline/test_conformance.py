@@ -16,6 +16,7 @@ BENCHES = [
     ("spc", "dlpc900", "serial-photodiode"),
     ("spc", "dlpc900-hid", "keysight-dmm"),
     ("spc", "alp4", "ni-daqmx"),
+    ("spc", "alp4", "ni-counter"),
     ("spc", "screen", "ocean"),
     ("spc", "dlpc900", "avantes"),
     ("spc", "function", "function"),
