@@ -1,5 +1,6 @@
 """Runs a lab's own scripts on simulated hardware, and keeps them away from the real kind."""
 
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,7 @@ from codedlight.cameras.registry import load_bench
 from codedlight.config.schema import ROLES
 from codedlight.drivers import alp, dlpc900_hid, dlpc900_usb, nidaq, pylon_device, screen_window, serial_port, visa
 from codedlight.drivers.contracts import Clock
+from codedlight.drivers.simulated.samples import reflectances
 from codedlight.errors import InputError
 from codedlight.pipeline.bench import Bench
 
@@ -99,6 +101,18 @@ class VirtualLab:
         given = {"scene": None if scene is None else self._scene_source(scene), "seed": seed, "flaws": flaws}
         self._simulation = {name: value for name, value in given.items() if value is not None}
 
+    def swap(self, scene: str | Path | ArrayLike) -> None:
+        """Put another `scene` on the bench that was opened last, and on those that are opened from now on."""
+        virtual = self.bench.virtual
+        if virtual is None or not hasattr(virtual, "swap"):
+            raise InputError(
+                "This bench has no sample that can be swapped; call `simulate` with the scene, and open it."
+            )
+        source = self._scene_source(scene)
+        virtual.swap(source)
+        if self._simulation is not None:
+            self._simulation["scene"] = source
+
     def replay(self, trace: str | Path) -> None:
         """Have every bench that is opened from now on answered from this `trace`, with no device or emulator."""
         self._trace = Path(trace).resolve()
@@ -107,12 +121,8 @@ class VirtualLab:
     def _scene_source(self, scene: str | Path | ArrayLike) -> str:
         if isinstance(scene, str | Path):
             return str(Path(scene).resolve() if Path(scene).is_file() else scene)
-        values = np.asarray(scene, np.float32)
-        if values.ndim < 2 or values.shape[2:] not in ((), (3,)) or not values.size:
-            raise InputError(f"The scene has shape {values.shape}; give (height, width) or (height, width, 3).")
-        if not np.all((values >= 0) & (values <= 1)):
-            raise InputError("The scene has values outside 0 to 1; scale it to a reflectance.")
-        path = self._folder / "scene.npy"
+        values = reflectances(scene).astype(np.float32)
+        path = self._folder / f"scene-{zlib.crc32(values.tobytes()):08x}-{len(values)}.npy"  # an open bench may read it
         np.save(path, values)
         return str(path)
 

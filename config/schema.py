@@ -81,6 +81,12 @@ class Simulation(Settings):
     flaws: dict[str, Any] = Field(default_factory=dict)
 
 
+class FieldSimulation(Simulation):
+    """`field` is where the scene and the light lie. By default that is the calibration's region, or else the file's."""
+
+    field: Region | None = None
+
+
 class BenchConfig(Settings):
     """What every bench file has. Each camera adds its own sections in a subclass."""
 

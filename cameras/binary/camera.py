@@ -24,7 +24,6 @@ from codedlight.config.schema import BenchFile
 from codedlight.drivers import replay
 from codedlight.drivers.binary_sensor import BinarySensor, block_frames, frame_bytes
 from codedlight.drivers.simulated import jots
-from codedlight.drivers.simulated.scenes import is_radiance_map
 from codedlight.errors import ConfigError, InputError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Journal
@@ -56,14 +55,10 @@ class BinaryCamera(Camera[BinaryConfig, jots.JotBench]):
         detector = self.devices.settings["detector"]
         layout = self._layout((detector.rows, detector.columns))
         flaws = self.simulated_flaws(jots.JotFlaws)
-        grey = self.simulated_scene(layout.jots)
-        black, white = self.config.simulation.photons
-        if black and not is_radiance_map(self._scene_source):
-            scene = black * (white / black) ** grey
-        else:
-            scene = np.maximum(white * grey, black)
+        simulation = self.config.simulation
+        thresholds = tiled(layout.tile, layout.jots)
         return jots.JotBench(
-            scene, tiled(layout.tile, layout.jots), layout.psf_sigma, flaws, self.config.simulation.seed
+            self._scene_source, simulation.photons, thresholds, layout.psf_sigma, flaws, simulation.seed
         )
 
     def binding(self) -> dict[str, Any]:

@@ -45,6 +45,13 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         self.rig = Rig(*self._devices(), self.config, self.clock, self._insert_filter, self.record)
         self.recovery = self.config.timing
         self._filter: str | None = None
+        if self.virtual:
+            self.virtual.scene_source = self._scene_source
+            self.focus_virtual(self.config.simulation.field or self.config.region)
+
+    def focus_virtual(self, field: Region) -> None:
+        assert self.virtual is not None
+        self.virtual.focus(placement_of(field, self.virtual.array_shape), field.size)
 
     def _devices(self) -> tuple[Modulator, Detector]:
         return self.devices.get("modulator", Modulator), self.devices.get("detector", Detector)

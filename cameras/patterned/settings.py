@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from codedlight.config.base import Settings
-from codedlight.config.schema import BenchConfig, DeviceEntry, Region, Timing
+from codedlight.config.schema import BenchConfig, DeviceEntry, FieldSimulation, Region, Timing
 from codedlight.errors import ConfigError
 from codedlight.formats import Metadata
 from codedlight.patterns import ORDERS, PatternSet, StoredPatterns, hadamard_patterns, pattern_count
@@ -82,6 +82,7 @@ class PatternedConfig(BenchConfig):
     region: Region = Region()
     patterns: PatternSettings = PatternSettings()
     timing: Timing = Timing()
+    simulation: FieldSimulation = FieldSimulation()
     colour: Literal["grey", "leds", "filters", "channels"] = "grey"
 
 

@@ -1,6 +1,8 @@
 """A virtual bench: scene, lamp, mirrors, trigger line and detector, shared by the emulators."""
 
+import math
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cached_property
 from typing import Literal
 
@@ -8,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from codedlight.drivers.contracts import Placement, centred
+from codedlight.drivers.simulated import samples
 from codedlight.drivers.simulated.clock import VirtualClock
 from codedlight.drivers.simulated.fault_injector import FaultInjector
 from codedlight.drivers.simulated.flaws import Flaws
@@ -28,13 +31,13 @@ class VirtualBench:
     Parameters
     ----------
     scene : array, shape (H, W) or (H, W, 3)
-        Reflectance from 0 to 1, of any size. It is stretched over the region.
+        Reflectance from 0 to 1, of any size. It is stretched over the field.
     flaws : Flaws
         The nominal flaws.
     seed : int
         Draws the `actual` flaws around the nominal ones, and then the noise.
     placement : Placement or None
-        The region of the array on which the scene is focused. None centres it.
+        The region of the array that the frames cover. None centres it. It is also the field, until `focus` moves that.
     frame_shape, array_shape : (rows, columns)
         The pixels of a pattern, and the mirrors of the whole array.
     """
@@ -60,9 +63,9 @@ class VirtualBench:
         self.frame_shape = frame_shape
         self.array_shape = array_shape
         self.placement = placement or centred(frame_shape, array_shape)
-        self._region = self.placement.region(frame_shape, array_shape)
-        rows, columns = self._region
-        self._region_shape = rows.stop - rows.start, columns.stop - columns.start
+        self._set_field(self.placement, frame_shape)
+        self.scene_source: samples.Sample | None = None
+        """Where the scene came from, if it can be loaded again in more detail."""
         self.clock = VirtualClock()
         self.flicker_hz = 0.0
         """The refresh rate of a screen that has taken the mirrors' place."""
@@ -115,6 +118,42 @@ class VirtualBench:
         self._filter = colour
         self._change_light()
 
+    def swap(self, sample: samples.Sample) -> None:
+        """Put another `sample` in the field: a built-in name, a picture file, or an array of reflectances."""
+        cell = map(math.gcd, self.field_placement.pitch, self.placement.pitch)
+        rows, columns = (mirrors // side for mirrors, side in zip(self._region_shape, cell, strict=True))
+        self._scene = self._scene_in_place = np.moveaxis(np.atleast_3d(self._load(sample, (rows, columns))), 2, 0)
+        self.scene_source = deepcopy(sample)
+        self._offset = np.zeros(2)
+        self._forget_scene()
+        self._change_light()
+
+    def _load(self, sample: samples.Sample, shape: tuple[int, int]) -> NDArray[np.float64]:
+        return samples.load_sample(sample, shape, 1 if len(self._scene) == 1 else 3)
+
+    def focus(self, placement: Placement, shape: tuple[int, int]) -> None:
+        """Lay the scene and the beam on `shape` pixels at this `placement`, whatever region the frames cover."""
+        if (placement, shape) == (self.field_placement, self.field_shape):
+            return
+        self._set_field(placement, shape)
+        self._forget_field()
+        if self.scene_source is not None:
+            offset = self._offset
+            self.swap(self.scene_source)
+            self.slide(*offset)
+        self._change_light()
+
+    def _set_field(self, placement: Placement, shape: tuple[int, int]) -> None:
+        self._region = placement.region(shape, self.array_shape)
+        self._region_shape = shape[0] * placement.pitch[0], shape[1] * placement.pitch[1]
+        self.field_placement = placement
+        self.field_shape = shape
+
+    def _forget_field(self) -> None:
+        """Drop what was worked out for the field's last place."""
+        vars(self).pop("_illumination", None)
+        self._forget_scene()
+
     def put_back(self) -> None:
         """Return a sample that has moved to its first place."""
         self.slide(*-self._offset)
@@ -123,8 +162,8 @@ class VirtualBench:
         """Move the sample by so many pixels, from the next sequence on. What leaves at one edge enters at the other."""
         self._offset += (down, right)
         scene = self._scene_in_place
-        for axis, pixels, side in zip((1, 2), self._offset, self.frame_shape, strict=True):
-            whole, part = divmod(pixels * scene.shape[axis] / side, 1)
+        for axis, mirrors, side in zip((1, 2), self._offset * self.placement.pitch, self._region_shape, strict=True):
+            whole, part = divmod(mirrors * scene.shape[axis] / side, 1)
             scene = (1 - part) * np.roll(scene, int(whole), axis) + part * np.roll(scene, int(whole) + 1, axis)
         self._scene = scene
         self._forget_scene()
@@ -136,7 +175,7 @@ class VirtualBench:
     # What only tests and benchmarks may know
 
     def ground_truth(self, channels: Literal[1, 3] = 1) -> NDArray[np.float64]:
-        """Return the scene averaged to `frame_shape`.
+        """Return the part of the scene that the frames cover, averaged to `frame_shape`.
 
         Parameters
         ----------
@@ -144,7 +183,7 @@ class VirtualBench:
             1 gives (height, width), as one detector sees it in white light. 3 gives (height, width, 3).
         """
         _check_choice("channel count", channels, (1, 3))
-        colours = np.moveaxis(resample(self._scene, self.frame_shape), 0, 2) * np.ones(3)
+        colours = np.moveaxis(self._scene_in_frame(), 0, 2) * np.ones(3)
         return np.clip(colours if channels == 3 else colours @ self._gains / 3, 0, 1)
 
     def true_response(self, colour: str | None = None) -> NDArray[np.float64]:
@@ -157,10 +196,20 @@ class VirtualBench:
         """
         _check_choice("colour", colour, (None, "white", *COLOURS))
         gain = self._gains[COLOURS.index(colour)] if colour in COLOURS else 1.0
-        height, width = self.frame_shape
-        pitch = self.placement.pitch
-        share = self._illumination.reshape(height, pitch[0], width, pitch[1]).sum(axis=(1, 3))
+        outside = self.actual.outside_light / max(math.prod(self.array_shape) - math.prod(self._region_shape), 1)
+        share = self._in_frame(self._illumination[None], np.array([outside]))[0] * math.prod(self.placement.pitch)
         return share * gain * self.actual.light_level * (1 - 1 / self.actual.contrast) * self.full_scale
+
+    def _scene_in_frame(self) -> NDArray[np.float64]:
+        return self._in_frame(self._scene, self._scene.mean(axis=(1, 2)))
+
+    def _in_frame(self, planes: NDArray[np.float64], outside: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Average `planes` that cover the field over each pixel of a frame. Beyond the field they are `outside`."""
+        frame = self.placement.region(self.frame_shape, self.array_shape)
+        if frame == self._region:
+            return resample(planes, self.frame_shape)
+        rows, columns = map(_overlaps, frame, self.frame_shape, self._region, planes.shape[1:])
+        return rows @ (planes - outside[:, None, None]) @ columns.T + outside[:, None, None]
 
     # The modulator's side
 
@@ -238,7 +287,7 @@ class VirtualBench:
 
     @cached_property
     def _illumination(self) -> NDArray[np.float64]:
-        return illumination(self._region_shape, self.actual, self._beam_rng)
+        return illumination(self._region_shape, self.actual, deepcopy(self._beam_rng))
 
     def _field(self) -> LightField:
         if self._target not in self._fields:
@@ -299,6 +348,13 @@ class VirtualBench:
 def _remaining(elapsed_s: NDArray[np.float64], constant_s: float) -> NDArray[np.float64]:
     """The part of a step in the light that a low-pass has yet to follow."""
     return np.exp(np.clip(-elapsed_s / constant_s, -50, 0)) if constant_s else np.zeros_like(elapsed_s)
+
+
+def _overlaps(frame: slice, pixels: int, field: slice, cells: int) -> NDArray[np.float64]:
+    """The share of each of a frame's `pixels` that each of the field's `cells` covers. The slices are of mirrors."""
+    edges = np.linspace(frame.start, frame.stop, pixels + 1)[:, None]
+    covered = np.diff(np.clip(np.linspace(field.start, field.stop, cells + 1), edges[:-1], edges[1:]))
+    return covered / np.diff(edges, axis=0)
 
 
 def _relax(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, NoReturn
 
 import numpy as np
@@ -13,6 +14,8 @@ from codedlight.config.base import Settings
 from codedlight.drivers.binary_sensor import BinarySensor, Packed
 from codedlight.drivers.contracts import Clock
 from codedlight.drivers.simulated.clock import VirtualClock
+from codedlight.drivers.simulated.samples import Sample, load_sample
+from codedlight.drivers.simulated.scenes import is_radiance_map
 from codedlight.errors import ConfigError
 
 _HOT_DECADES = (-0.5, 1.5)  # of a hot jot's dark rate over its threshold
@@ -34,22 +37,32 @@ class JotBench:
 
     Parameters
     ----------
-    scene : ndarray
-        Photons per frame at each jot, before the blur.
+    sample : name, path or array
+    photons : (float, float)
+        The light of its black and of its white, in each jot and frame. If black is above 0, grey levels are decades.
     thresholds : ndarray
         Each jot's threshold by design. The seed draws the true ones, with the other flaws.
 
     Attributes
     ----------
     target : 'sample', 'cap' or 'white'
+    scene : ndarray
+        Photons per frame at each jot, before the blur.
     thresholds, dark, hot, dead : ndarray
         The truth about each jot, for tests and benchmarks.
     """
 
     def __init__(
-        self, scene: NDArray[np.float64], thresholds: NDArray[np.int32], psf_sigma: float, flaws: JotFlaws, seed: int
+        self,
+        sample: Sample,
+        photons: tuple[float, float],
+        thresholds: NDArray[np.int32],
+        psf_sigma: float,
+        flaws: JotFlaws,
+        seed: int,
     ) -> None:
-        self.scene = scene
+        self._photons = photons
+        self.scene = scene = _lit(sample, thresholds.shape, photons)
         self.clock = VirtualClock()
         self.target = "sample"
         self._psf_sigma = psf_sigma
@@ -68,6 +81,12 @@ class JotBench:
 
     def __repr__(self) -> str:
         return f"<JotBench of {self.scene.shape} jots, {self.target}>"
+
+    def swap(self, sample: Sample) -> None:
+        """Put another `sample` in view: a built-in name, a picture file, or an array of reflectances."""
+        self.scene = _lit(sample, self.scene.shape, self._photons)
+        self._chances = {}
+        vars(self).pop("_focused", None)
 
     def set_lamp(self, photons: float) -> None:
         """Light the white target at about this many photons per jot and frame."""
@@ -93,6 +112,14 @@ class JotBench:
         if self.target == "white":
             return self.dark + self._lamp
         return self.dark
+
+
+def _lit(sample: Sample, jots: tuple[int, ...], photons: tuple[float, float]) -> NDArray[np.float64]:
+    grey = load_sample(sample, (jots[0], jots[1]))
+    black, white = photons
+    if black and not (isinstance(sample, str | Path) and is_radiance_map(sample)):
+        return black * (white / black) ** grey
+    return np.maximum(white * grey, black)
 
 
 class VirtualSensorSettings(Settings):

@@ -36,7 +36,6 @@ class LineBench(VirtualBench):
         self.full_scale = full_scale
         flaws = self.actual
         rng = self.sensor_rng
-        rows, columns = self._region
         self.flipped = bool(rng.integers(2)) if flaws.flip is None else flaws.flip
         self.tilt_degrees = flaws.tilt_degrees * rng.uniform(0.5, 1) * rng.choice([-1, 1])
         fill = flaws.fill * rng.uniform(0.9, 1.1)
@@ -46,9 +45,16 @@ class LineBench(VirtualBench):
         defocus = rng.random()
         self.gain = np.maximum(1 + flaws.gain_spread * rng.standard_normal(pixels), 0)
         self.dark = flaws.offset + flaws.dark_spread * (rng.standard_normal(pixels) + np.arange(pixels) % 2)
+        self._optics = fill, offset, bend, blur, defocus
+        self._trace()
 
+    def _trace(self) -> None:
+        """Work out where the light of each mirror lands. The lens is set up for the field, not for the frames."""
+        fill, offset, bend, blur, defocus = self._optics
+        pixels = len(self.gain)
+        rows, columns = self._region
         width = self._region_shape[1]
-        pitch = self.placement.pitch[1]
+        pitch = self.field_placement.pitch[1]
         slope = math.tan(math.radians(self.tilt_degrees))
         beyond = math.ceil(width * (max(0.5 + abs(offset), fill / 2) / fill - 0.5)) + 4 * pitch
         self._view = np.arange(max(columns.start - beyond, 0), min(columns.stop + beyond, self.array_shape[1]))
@@ -63,15 +69,15 @@ class LineBench(VirtualBench):
         self._landing = (margin + offsets.astype(np.intp)[:, None] + np.arange(len(self._view) * self._split)).ravel()
 
         cells = (np.arange(len(self._view) * self._split + 2 * margin) - margin + 0.5) / self._split + self._view[0]
-        self._cell_columns = (cells - columns.start) / pitch
-        across = 2 * self._cell_columns / self.frame_shape[1] - 1  # -1 to 1 over the region
+        self._cell_columns = (cells - self.placement.left) / self.placement.pitch[1]
+        across = 2 * (cells - columns.start) / width - 1  # -1 to 1 over the field
         bounded = np.clip(across, -1.5, 1.5)
         bent = across + bend[0] * bounded**2 + bend[1] * bounded**3
         if self.flipped:
             bent = -bent
         self._centres = pixels * (0.5 + offset + fill * bent / 2)
-        sigma = max(blur, 1 / _CELLS) * (1 + 0.3 * (bounded - defocus + 0.5) ** 2) * fill * pixels / self.frame_shape[1]
-        self._lens = _lens(self._centres, sigma, flaws.halo, fill * pixels * self.gain)
+        sigma = max(blur, 1 / _CELLS) * (1 + 0.3 * (bounded - defocus + 0.5) ** 2) * fill * pixels / self.field_shape[1]
+        self._lens = _lens(self._centres, sigma, self.actual.halo, fill * pixels * self.gain)
         self._tables: dict[tuple[object, ...], tuple[Values, Values]] = {}
 
     def expose(self, starts_s: Values, exposure_s: float) -> Values:
@@ -118,6 +124,10 @@ class LineBench(VirtualBench):
 
     def _forget_scene(self) -> None:
         self._tables.clear()
+
+    def _forget_field(self) -> None:
+        super()._forget_field()
+        self._trace()
 
     def _colour_weights(self, leds: NDArray[np.bool_]) -> Values:
         passed = self._passed_colours(leds)
