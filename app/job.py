@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration.registration import psnr
+from codedlight.cameras.adaptation import converted
 from codedlight.errors import CaptureError, InputError
 from codedlight.files import refuse_overwrite, writing_all
 from codedlight.formats import Journal, Run, as_calibration
@@ -43,7 +44,7 @@ def take_run(
         for name in _PICTURES:
             refuse_overwrite(folder / name, overwrite)
     calibration = as_calibration(calibration_file)
-    bench.camera.plan(calibration)
+    bench.camera.plan(calibration and converted(bench.camera, calibration))
     if calibration is None and not (resume and journal.begun):
         if not bench.camera.prompter.attended:
             raise CaptureError(

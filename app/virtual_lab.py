@@ -15,8 +15,8 @@ from codedlight.cameras.registry import load_bench
 from codedlight.config.schema import ROLES
 from codedlight.drivers import alp, dlpc900_hid, dlpc900_usb, nidaq, pylon_device, screen_window, serial_port, visa
 from codedlight.drivers.contracts import Clock
-from codedlight.drivers.simulated.samples import reflectances
 from codedlight.errors import InputError
+from codedlight.pictures.reflectances import reflectances
 from codedlight.pipeline.bench import Bench
 
 _WAYS_TO_HARDWARE = (

@@ -22,6 +22,8 @@ _LEAST_LIGHT = 30  # times the noise of one reading. The mean of 40 then gives t
 
 def lit_bands(arrays: Arrays) -> NDArray[np.bool_]:
     """Say which bands of a calibration's `arrays` have a white reference that is safe to divide by."""
+    if "lit_bands" in arrays:  # an adapted calibration keeps the verdict on the original
+        return arrays["lit_bands"]
     model = NoiseModel(*(arrays[name] for name in NoiseModel._fields))
     return arrays["gain"] > _LEAST_LIGHT * model.mean_noise(model.offset + arrays["gain"])
 

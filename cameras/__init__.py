@@ -1,5 +1,6 @@
 """One package for each kind of camera. The names here are what such a package, ours or yours, is built from."""
 
+from codedlight.cameras.adaptation import Adaptation
 from codedlight.cameras.camera import Camera, Forecast, Plan
 from codedlight.cameras.checks import judged
 from codedlight.cameras.devices import Driver
@@ -10,6 +11,7 @@ from codedlight.config.schema import BenchConfig
 from codedlight.formats import Metadata
 
 __all__ = [
+    "Adaptation",
     "AlignmentPattern",
     "BenchConfig",
     "Camera",

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from numpy.typing import NDArray
 
+from codedlight.cameras.adaptation import Adaptation
 from codedlight.cameras.devices import Devices, Driver, Simulator, Wiring
 from codedlight.cameras.prompter import Ask, Prompter
 from codedlight.config.base import Model, validated
@@ -155,6 +156,10 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
         """Return the devices and settings for which a calibration holds, as plain data. Subclasses add theirs."""
         simulation = {"simulation": {"seed": self.config.simulation.seed}} if self.virtual else {}
         return {"camera": self.config.camera, **self.devices.binding(), **simulation}
+
+    def adaptations(self) -> Sequence[Adaptation]:
+        """Return the changes of the `binding` that a calibration can follow, in the order in which it does so."""
+        return ()
 
     def simulated_flaws(self, model: type[Model]) -> Model:
         """Return the bench file's flaws, checked against the simulator's `model` of them."""

@@ -343,6 +343,8 @@ class Detector(Device):
     stamps_readings = True
     """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True
+    channel_settings: tuple[str, ...] = ()
+    """The settings that only leave out wavelengths or average neighbouring ones. A calibration follows them."""
 
     @cached_property
     def channels(self) -> ChannelAxis:

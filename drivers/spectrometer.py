@@ -97,6 +97,7 @@ class Spectrometer(TriggeredDetector):
     """
 
     takes_triggers = False
+    channel_settings = ("binning", "range_nm")
     bands: Bands
 
     def _describe(

@@ -1,11 +1,14 @@
 """A calibration and its file."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from codedlight.errors import CalibrationError
 from codedlight.files import refuse_overwrite
@@ -14,7 +17,9 @@ from codedlight.formats import hdf5, rice
 from codedlight.formats.migrations import with_findings
 from codedlight.readings import Arrays
 
-_AS_JSON = ("binding", "notes", "findings")
+_AS_JSON = ("binding", "notes", "findings", "adapted_from")
+Changes = dict[str, tuple[Any, Any]]
+"""The old and the new value of each setting, by its dotted key."""
 
 
 def timestamp() -> str:
@@ -26,10 +31,18 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any], among_others: b
 
     With `among_others`, `now` may hold settings that `then` does not.
     """
+    return described(changed_settings(then, now, among_others))
+
+
+def changed_settings(then: Mapping[str, Any], now: Mapping[str, Any], among_others: bool = False) -> Changes:
+    """Like `differences`, but as data."""
     then, now = (_flat(json.loads(json.dumps(each))) for each in (then, now))
     keys = then if among_others else then | now
-    changed = [key for key in keys if then.get(key) != now.get(key)]
-    return "; ".join(f"{key} was {then.get(key)} and is now {now.get(key)}" for key in changed)
+    return {key: (then.get(key), now.get(key)) for key in keys if then.get(key) != now.get(key)}
+
+
+def described(changes: Changes) -> str:
+    return "; ".join(f"{key} was {then} and is now {now}" for key, (then, now) in changes.items())
 
 
 def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -56,6 +69,8 @@ class Calibration(HasFindings):
         What the user should know. `notes` has their text.
     created : str
         The time, in ISO 8601.
+    adapted_from : dict
+        Empty, unless it was made with other settings. It then has the original's `checksum`, and the `changes` as text.
     """
 
     camera: str
@@ -64,6 +79,7 @@ class Calibration(HasFindings):
     binding: Mapping[str, Any] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     created: str = field(default_factory=timestamp)
+    adapted_from: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -100,12 +116,32 @@ class Calibration(HasFindings):
         stored = stored | {"findings": tuple(Finding(**each) for each in with_findings(stored)["findings"])}
         return cls(**{name: stored[name] for name in cls.__dataclass_fields__ if name in stored})
 
-    def require_bench(self, binding: Mapping[str, Any], among_others: bool = False) -> None:
-        """Refuse a `binding` that differs from its own. With `among_others` that may hold further settings."""
+    @property
+    def checksum(self) -> str:
+        """A digest of the arrays, which is the same after `save` and `open`."""
+        digest = hashlib.sha256()
+        for name in sorted(self.arrays):
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(self.arrays[name], "<f8").data)
+        return digest.hexdigest()
+
+    def comes_from(self, other: "Calibration") -> bool:
+        """Say whether it is the `other` one, or was adapted from it."""
+        if self.adapted_from and self.adapted_from["checksum"] == other.checksum:
+            return True
+        return all(np.array_equal(self.arrays.get(name, ()), each) for name, each in other.arrays.items())
+
+    def require_bench(
+        self, binding: Mapping[str, Any], among_others: bool = False, but: Callable[[str], bool] = lambda key: False
+    ) -> None:
+        """Refuse a `binding` that differs from its own. With `among_others` that may hold further settings.
+
+        `but` is given the key of each setting that differs, and says whether that is allowed.
+        """
         if self.camera != binding["camera"]:
             raise CalibrationError(f"The calibration is for a {self.camera} camera, not {binding['camera']}.")
-        # A foreign .mat names no bench.
-        if self.binding and (changed := differences(self.binding, binding, among_others)):
+        changes = changed_settings(self.binding, binding, among_others) if self.binding else {}  # a .mat may name none
+        if changed := described({key: both for key, both in changes.items() if not but(key)}):
             raise CalibrationError(
                 f"The calibration was made with other settings: {changed}. Restore them, or calibrate again."
             )

@@ -60,6 +60,9 @@ class Run:
             return self
         if self.header.setup is None:
             raise InputError(f"{self.path} was imported, so it names no bench; give `calibration=` to the import.")
+        stored = self.header.calibration
+        if stored is not None and stored.adapted_from and stored.comes_from(calibration):
+            return self
         calibration.require_bench(self.header.setup, among_others=True)
         run = copy.copy(self)
         run.header = replace(self.header, calibration=calibration)

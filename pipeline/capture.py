@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from codedlight.cameras import Camera
+from codedlight.cameras.adaptation import adapted_findings, converted, measured_again, revised
 from codedlight.errors import CalibrationError, CaptureError, HeldError, InputError, MovedError, finding_of
 from codedlight.files import reason_of
 from codedlight.findings import Finding
@@ -35,8 +34,7 @@ def capture(
     progress: Progress,
 ) -> Run:
     """Take the blocks that the run lacks, committing each beside it, and seal the file."""
-    if calibration is not None:
-        calibration.require_bench(camera.binding())
+    for_these_settings = calibration and converted(camera, calibration)
     journal = Journal(path)
     with journal.writing(resume, overwrite):
         if resume and journal.begun:
@@ -46,9 +44,20 @@ def capture(
                 return earlier
             header = replace(earlier.header, stop_reason=None)
         else:
-            header = new_header(camera, calibration)
+            header = new_header(camera, for_these_settings)
+            if calibration and for_these_settings and for_these_settings.adapted_from:
+                header = _measured_again(camera, journal, header, calibration)
         _Capture(camera, header, journal, progress).run()
     return Run.open(path)
+
+
+def _measured_again(camera: Camera[Any, Any], journal: Journal, header: Header, original: Calibration) -> Header:
+    """Complete the calibration of a new run, which was converted from the `original`, and say so."""
+    assert header.calibration is not None
+    camera.findings[:] = adapted_findings(header.calibration)
+    camera.prompter.place("sample")
+    arrays = recovering(camera, journal, lambda: measured_again(camera, original))
+    return replace(header, calibration=revised(header.calibration, arrays), findings=tuple(camera.findings))
 
 
 class _Capture:
@@ -153,8 +162,11 @@ def new_header(camera: Camera[Any, Any], calibration: Calibration | None) -> Hea
 def _require_same_capture(header: Header, camera: Camera[Any, Any], calibration: Calibration | None) -> None:
     if header.setup is None:
         raise InputError("That run was imported, so there is no capture to resume; choose another name.")
+    stored = header.calibration
+    if stored and not calibration:
+        with suppress(CalibrationError):  # the next check names every setting that has changed
+            converted(camera, stored)  # which sets up a virtual bench as it was
     if changed := differences(header.setup, _setup(camera)):
         raise InputError(f"The run was started with other settings: {changed}. Restore them, or start a new run.")
-    stored = header.calibration.arrays if header.calibration else {}
-    if calibration and not all(np.array_equal(stored.get(name, ()), each) for name, each in calibration.arrays.items()):
+    if calibration and not (stored and stored.comes_from(calibration)):
         raise CalibrationError("The run was not started with this calibration; resume it without `calibration=`.")

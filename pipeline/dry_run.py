@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from codedlight.cameras import Camera, Forecast, Plan
+from codedlight.cameras.adaptation import adapted_findings, converted, measured_again, revised
 from codedlight.cameras.devices import Devices
 from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry
 from codedlight.errors import CaptureError, DeviceError, InputError
@@ -23,9 +24,9 @@ _EMULATED = "No device was opened, so their sizes and speeds are those of the em
 
 def at_the_bench(camera: AnyCamera, calibration: Calibration | None) -> Forecast:
     """Take the sizes and speeds from an open bench. Its devices are not used, and its clock does not move."""
-    if calibration:
-        calibration.require_bench(camera.binding())
-    forecast = _sized(camera, camera.plan(calibration), calibration)
+    adapted = calibration and converted(camera, calibration)
+    forecast = _sized(camera, camera.plan(adapted), adapted)
+    forecast = replace(forecast, caveats=(*forecast.caveats, *(each.seen for each in adapted_findings(adapted))))
     if not (camera.rehearses and camera.devices.can_be_emulated):
         return forecast
     return _timed(forecast, calibration, _twin(type(camera), _as_opened(camera)))
@@ -63,11 +64,15 @@ def _timed(forecast: Forecast, calibration: Calibration | None, twin: AbstractCo
     try:
         with twin as camera:
             camera.prompter.place("sample")
+            started_s = camera.clock.now()
+            calibration = calibration and revised(calibration, measured_again(camera, calibration))
+            adapting_s = camera.clock.now() - started_s
             duration_s, longest_s = camera.rehearse(replace(new_header(camera, None), calibration=calibration))
     except (CaptureError, DeviceError, InputError) as error:
         caveat = f"The duration leaves out the drivers' waits, as a trial on the emulators failed: {error}"
         return replace(forecast, caveats=(*forecast.caveats, caveat))
-    return replace(forecast, duration_s=float(duration_s), longest_s=longest_s and float(longest_s))
+    longest_s = longest_s and float(adapting_s + longest_s)
+    return replace(forecast, duration_s=float(adapting_s + duration_s), longest_s=longest_s)
 
 
 @contextmanager

@@ -73,6 +73,7 @@ def record(
         if not (resume and Journal(path).finished):
             clock.sleep(due - clock.now())
             due = clock.now() + interval_s
-        bench.capture(path, calibration, resume, overwrite, remove_stale)
+        run = bench.capture(path, calibration, resume, overwrite, remove_stale)
+        calibration = calibration and run.header.calibration  # so that it is adapted only once
         progress(done, frames)
     return paths

@@ -14,6 +14,7 @@ from pydantic import Field
 from codedlight.app.live.signals import finding_for_page, meter_for_page
 from codedlight.app.live.viewer import Board, Viewer, picture_of, preview_picture
 from codedlight.cameras import AlignmentPattern, LiveUpdate
+from codedlight.cameras.adaptation import converted
 from codedlight.config.base import Settings, validated
 from codedlight.errors import CodedlightError, InputError, finding_of
 from codedlight.formats import Calibration, Journal, Run
@@ -62,13 +63,12 @@ class Session:
 
     def __init__(self, bench: Bench, folder: Path, calibration: Calibration | None = None) -> None:
         camera = bench.camera
-        if calibration is not None:
-            calibration.require_bench(camera.binding())
-        camera.plan(calibration)
+        adapted = calibration and converted(camera, calibration)
+        camera.plan(adapted)
         self._bench = bench
         self._folder = folder
         self._calibration = calibration
-        view = bench.kind.live_view(camera, calibration)
+        view = bench.kind.live_view(camera, adapted)
         self._view = view
         self._previews = bench.kind.solvers.previews
         self.board = Board()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from codedlight.formats import Calibration, Journal
 from codedlight.progress import Progress
 from codedlight.readings import Arrays, Values
 
+GEOMETRY_CODES = ("tilt", "blur", "off-sensor", "unlit")
+"""The codes of the `geometry_findings`."""
 _REPEATS = 8
 _HELD_OUT = 8
 _LARGEST_NONLINEARITY = 0.04  # of the white level
@@ -40,10 +43,7 @@ def calibrate(rig: Rig, settings: CalibrationSettings, journal: Journal, progres
         rig.quick_test([channel])
 
         def measure(name: str, frames: line_fit.Frames, channel: int = channel) -> Values:
-            """A dark frame goes first, and takes the transient after an upload."""
-            shown = np.concatenate([np.zeros_like(frames[:1]), frames])
-            step = steps.take(f"{name}-{channel}", lambda: {"readings": rig.take(shown, channel).values[1:]})
-            return step["readings"]
+            return steps.take(f"{name}-{channel}", lambda: {"readings": read_lines(rig, channel, frames)})["readings"]
 
         colours.append(_colour(rig, settings, measure))
 
@@ -60,11 +60,21 @@ def calibrate(rig: Rig, settings: CalibrationSettings, journal: Journal, progres
     return Calibration("lisens", arrays, quality, findings=tuple(_findings(rig, arrays, quality)))
 
 
-def _colour(rig: Rig, settings: CalibrationSettings, measure: Callable[[str, line_fit.Frames], Values]) -> _Colour:
+def read_lines(rig: Rig, channel: int, frames: line_fit.Frames) -> Values:
+    """A dark frame goes first, and takes the transient after an upload."""
+    return rig.take(np.concatenate([np.zeros_like(frames[:1]), frames]), channel).values[1:]
+
+
+def noise_and_light(rig: Rig, read: Callable[[line_fit.Frames], Values]) -> tuple[detector.NoiseModel, Values]:
+    """Have all off and all on `read` in turn. Return the noise of each pixel, and the difference of the two."""
     lit = np.arange(2 * _REPEATS) % 2 == 1
-    levels = measure("levels", rig.uniform(lit))
+    levels = read(rig.uniform(lit))
     model = detector.noise_model(np.stack([levels[~lit], levels[lit]]), rig.timing.samples)
-    white = levels[lit].mean(0) - model.offset
+    return model, levels[lit].mean(0) - model.offset
+
+
+def _colour(rig: Rig, settings: CalibrationSettings, measure: Callable[[str, line_fit.Frames], Values]) -> _Colour:
+    model, white = noise_and_light(rig, partial(measure, "levels"))
 
     def noise_at(share: float) -> float:
         return math.sqrt(np.mean(model.mean_noise(model.offset + share * white)[lit_span(white)] ** 2))
@@ -112,23 +122,27 @@ def _arrays(colour: _Colour, margin: int) -> Arrays:
 
 def _quality(rig: Rig, colours: list[_Colour]) -> dict[str, float]:
     errors = np.sqrt(np.mean(np.square([colour.errors for colour in colours]), axis=0))
-    optics = colours[rig.middle_channel].optics
+    quality = dict(zip(ERRORS, errors.tolist(), strict=True)) | geometry(rig, colours[rig.middle_channel].optics)
+    if rig.modulator.latency_s:
+        quality["latency_s"] = rig.modulator.latency_s
+    return quality
+
+
+def geometry(rig: Rig, optics: LineOptics) -> dict[str, float]:
+    """Return the qualities that describe how the region lies on the sensor."""
     pitch = rig.placement.pitch
     seen = np.flatnonzero((optics.position > 0) & (optics.position < rig.shape[1] - 1))
     slope, first = np.polyfit(optics.position[seen], seen, 1)
-    quality = dict(zip(ERRORS, errors.tolist(), strict=True)) | {
+    return {
         "tilt_degrees": math.degrees(math.atan(optics.tilt * pitch[1] / pitch[0])),
         "pixels_per_column": float(slope),
         "pixel_of_first_column": float(first),
         "blur_in_columns": optics.blur,
         "gain_spread": float(optics.gain[seen].std()),
     }
-    if rig.modulator.latency_s:
-        quality["latency_s"] = rig.modulator.latency_s
-    return quality
 
 
-def _findings(rig: Rig, arrays: Arrays, quality: dict[str, float]) -> Iterator[Finding]:
+def geometry_findings(rig: Rig, arrays: Arrays, quality: dict[str, float]) -> Iterator[Finding]:
     shift = np.abs(arrays["tilt"]).max() * (rig.shape[0] - 1)
     if shift > 1:
         seen = (
@@ -148,6 +162,10 @@ def _findings(rig: Rig, arrays: Arrays, quality: dict[str, float]) -> Iterator[F
         yield Finding("off-sensor", "doubtful", seen, "Move the sensor or the region.")
     else:
         yield from flat_field.unlit_findings(arrays["response"])
+
+
+def _findings(rig: Rig, arrays: Arrays, quality: dict[str, float]) -> Iterator[Finding]:
+    yield from geometry_findings(rig, arrays, quality)
     if quality["held_out_error"] > 3 * quality["noise_floor"]:
         seen = "The held-out error is over three times the noise floor."
         remedy = "Look for glare in the optics, a flickering lamp or a marked target."

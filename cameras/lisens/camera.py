@@ -1,5 +1,6 @@
 """A modulator, a cylindrical lens and a line sensor."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -7,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.cameras import Plan
+from codedlight.cameras.adaptation import Adaptation
 from codedlight.cameras.camera import with_flaws
 from codedlight.cameras.catalogue import LINE_SENSORS, MODULATORS
 from codedlight.cameras.lisens.settings import LisensConfig
 from codedlight.cameras.patterned.blocks import Masks
 from codedlight.cameras.patterned.camera import PatternedCamera
+from codedlight.cameras.regions import REGION_SETTINGS
 from codedlight.config.schema import DeviceEntry
 from codedlight.drivers.simulated import VirtualBench
 from codedlight.drivers.simulated.flaws import LineFlaws
@@ -58,6 +61,14 @@ class LisensCamera(PatternedCamera[LisensConfig]):
         """Whatever the detector is, its channels lie across the columns here."""
         scene = self.virtual.ground_truth(1 if self.config.colour == "grey" else 3) if self.virtual else None
         return replace(super().plan(calibration), channels=ChannelAxis("spatial"), scene=scene)
+
+    def adaptations(self) -> Sequence[Adaptation]:
+        from codedlight.cameras.lisens import adapt  # slow to import
+
+        return (
+            Adaptation(REGION_SETTINGS, lambda given: adapt.for_region(self.rig, given, *self.locate(given))),
+            Adaptation(("timing",), measure=lambda: adapt.sensor_on_sample(self.rig, self.lit_channel())),
+        )
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
         from codedlight.cameras.lisens.calibrate import calibrate  # slow to import, and a capture does not need it

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from codedlight.cameras import Camera, Forecast, Plan
+from codedlight.calibration.regridding import Axis
+from codedlight.cameras import Camera, Forecast, Plan, regions
 from codedlight.cameras.camera import with_flaws
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block, random_half
@@ -47,11 +48,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         self._filter: str | None = None
         if self.virtual:
             self.virtual.scene_source = self._scene_source
-            self.focus_virtual(self.config.simulation.field or self.config.region)
-
-    def focus_virtual(self, field: Region) -> None:
-        assert self.virtual is not None
-        self.virtual.focus(placement_of(field, self.virtual.array_shape), field.size)
+            _focus(self.virtual, self.config.simulation.field or self.config.region)
 
     def _devices(self) -> tuple[Modulator, Detector]:
         return self.devices.get("modulator", Modulator), self.devices.get("detector", Detector)
@@ -87,7 +84,24 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         return bench(scene, checked, self.config.simulation.seed, placement_of(region, ARRAY_SHAPE), region.size)
 
     def binding(self) -> dict[str, Any]:
-        return super().binding() | self.rig.binding()
+        binding = super().binding() | self.rig.binding()
+        if self.virtual is None:
+            return binding
+        field = Region(size=self.virtual.field_shape, **vars(self.virtual.field_placement))
+        return regions.with_field(binding, field, Region(**binding["region"]))
+
+    def locate(self, calibration: Calibration) -> tuple[Axis, Axis]:
+        """Return the region's rows and columns in the pixels of a `calibration`. A virtual scene moves back there."""
+        axes = regions.within(Region(**calibration.binding["region"]), Region(**self.rig.binding()["region"]))
+        if self.virtual:
+            given = self.config.simulation.field
+            _focus(self.virtual, regions.calibrated_field(calibration.binding, given, self.virtual.array_shape))
+        return axes
+
+    def lit_channel(self) -> int:
+        """Prove the bench on the sample, and return a colour in which it is bright that needs no extra prompt."""
+        self.rig.quick_test(range(3) if self.config.colour == "leds" else [0])
+        return self.rig.response.channel
 
     def check(self) -> Iterator[Finding]:
         return check_rig(self.rig)
@@ -213,6 +227,10 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         order = patterns.display_order()
         flips[:, order] = [random_half(order, channel) for channel in range(self.rig.passes)]
         return [replace(block, flips=flips[block.channel, block.numbers]) for block in blocks]
+
+
+def _focus(virtual: VirtualBench, field: Region) -> None:
+    virtual.focus(placement_of(field, virtual.array_shape), field.size)
 
 
 def _strategy_error(fault: str) -> InputError:

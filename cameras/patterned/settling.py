@@ -29,6 +29,11 @@ def sweep(rig: Rig, channel: int = 0) -> Arrays:
     return {"delays_s": np.array(delays), "steps": np.array(steps)}
 
 
+def needed_s(rig: Rig, channel: int) -> float:
+    """Measure the wait after which the detector has settled."""
+    return detector.settling_time(**sweep(rig, channel))
+
+
 def measured_memory(rig: Rig, channel: int = 0) -> detector.Memory:
     """Measure the detector's memory at the working speed."""
     lit = np.arange(9 * 16) % 16 >= 8  # nine cycles of 8 dark and 8 lit frames; the first cycle is not used
@@ -43,11 +48,10 @@ def bounded_memory(rig: Rig, limit: float, channel: int = 0) -> detector.Memory:
     """Measure the detector's memory, and refuse more of it than `limit`."""
     found = measured_memory(rig, channel)
     if found.carry_over.max() > limit:
-        needed_s = detector.settling_time(**sweep(rig, channel))
         raise CaptureError(
             f"The detector has not settled when it is read: {found.carry_over.max():.0%} of each reading is left from "
             "the pattern before",
-            f"raise `timing.settle_s` from {rig.timing.settle_s:g} to about {needed_s:.2g}",
+            f"raise `timing.settle_s` from {rig.timing.settle_s:g} to about {needed_s(rig, channel):.2g}",
             code="settling",
         )
     return found

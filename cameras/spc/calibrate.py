@@ -53,11 +53,13 @@ def calibrate(
     for channel in range(rig.passes):
         if channel:
             rig.quick_test([channel])
-        levels = steps.take(f"levels-{channel}", partial(_levels, rig, channel))["readings"]
+        levels = steps.take(f"levels-{channel}", partial(measure_levels, rig, channel))["readings"]
         white = WhiteReference.of(levels, rig.timing.samples) if rig.detector.channels.kind == "spectral" else None
         pooled = white.pooled if white else np.asarray
-        model = detector.noise_model(pooled(levels), rig.timing.samples)
-        field = _FlatField(rig, journal, channel, settings.repeats, detector.Memory(*map(pooled, memory)), model, pooled)
+        model = noise_of(rig, pooled(levels))
+        field = _FlatField(
+            rig, journal, channel, settings.repeats, detector.Memory(*map(pooled, memory)), model, pooled
+        )
         response = field.response()
         steps.advance()
         colours.append({**model._asdict(), "response": response, **field.held_out(response)})
@@ -74,9 +76,10 @@ def calibrate(
             f"is {quality['noise_floor']:.2g}. The detector saturates or is not linear; dim the light, and run "
             "`codedlight check`."
         )
-    findings = tuple(_findings(rig, arrays, settling_s))
+    findings = (*settling_findings(rig, memory, settling_s), *flat_field.unlit_findings(arrays["response"]))
     if white:
         arrays |= white.for_each_band(arrays["response"])
+        arrays["wavelengths_nm"] = np.array(rig.detector.channels.wavelengths_nm, float)
         findings += tuple(unlit_band_findings(arrays, rig.detector.channels.wavelengths_nm))
     if settings.cap:
         arrays["electronic_offset"] = np.atleast_1d(journal.read("cap")["readings"].mean(0))
@@ -85,15 +88,19 @@ def calibrate(
     return Calibration("spc", arrays, quality, findings=findings)
 
 
-def _findings(rig: Rig, arrays: Arrays, settling_s: float) -> Iterator[Finding]:
-    if arrays["carry_over"].max() > 0.01:
-        seen = f"{arrays['carry_over'].max():.0%} of each reading is left from the pattern before, which is corrected."
+def noise_of(rig: Rig, levels: Values) -> detector.NoiseModel:
+    """Fit what `measure_levels` has read."""
+    return detector.noise_model(levels, rig.timing.samples)
+
+
+def settling_findings(rig: Rig, memory: detector.Memory, settling_s: float) -> Iterator[Finding]:
+    if memory.carry_over.max() > 0.01:
+        seen = f"{memory.carry_over.max():.0%} of each reading is left from the pattern before, which is corrected."
         remedy = f"`timing.settle_s: {settling_s:.2g}` in place of {rig.timing.settle_s:g} would give less noise."
         yield Finding("settling", "corrected", seen, remedy)
-    yield from flat_field.unlit_findings(arrays["response"])
 
 
-def _levels(rig: Rig, channel: int) -> Arrays:
+def measure_levels(rig: Rig, channel: int) -> Arrays:
     """Many readings at each of a few light levels, from all off to all on."""
     order = np.linspace(0, 1, rig.shape[0] * rig.shape[1], endpoint=False).reshape(rig.shape)
     frames = np.repeat(order < np.linspace(0, 1, _LEVELS)[:, None, None], _READINGS_PER_LEVEL, axis=0)

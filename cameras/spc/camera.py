@@ -1,16 +1,20 @@
 """A modulator and a photodiode."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from codedlight.calibration.detector import Memory
 from codedlight.cameras import Plan
+from codedlight.cameras.adaptation import Adaptation
 from codedlight.cameras.catalogue import DETECTORS, MODULATORS
 from codedlight.cameras.patterned import light_checks, settling
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.cameras.prompter import Ask
+from codedlight.cameras.regions import REGION_SETTINGS
 from codedlight.cameras.spc.settings import SinglePixelConfig
 from codedlight.config.schema import BenchFile
 from codedlight.drivers.simulated import Flaws, VirtualBench
@@ -19,6 +23,7 @@ from codedlight.errors import CaptureError, ConfigError
 from codedlight.formats import Calibration, Header, Journal
 from codedlight.patterns import PatternSet
 from codedlight.progress import Progress
+from codedlight.readings import Arrays
 
 
 class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
@@ -79,6 +84,19 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
                 f"{finding} It would swamp the image", "`accept_flicker: true` captures regardless", code="flicker"
             )
         self.record(replace(finding, severity="doubtful"))
+
+    def adaptations(self) -> Sequence[Adaptation]:
+        from codedlight.cameras.spc import adapt  # slow to import
+
+        def measure() -> Arrays:
+            return adapt.detector_on_sample(self.rig, self.lit_channel())
+
+        channel_settings = tuple(f"detector.{name}" for name in self.rig.detector.channel_settings)
+        return (
+            Adaptation(channel_settings, partial(adapt.for_wavelengths, self.rig), measure),
+            Adaptation(REGION_SETTINGS, lambda calibration: adapt.for_region(calibration, *self.locate(calibration))),
+            Adaptation(("timing", "counting.photon"), adapt.for_timing, measure),
+        )
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
         from codedlight.cameras.spc.calibrate import calibrate  # slow to import, and a capture does not need it

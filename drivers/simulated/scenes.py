@@ -67,10 +67,10 @@ def _light(picture: Picture) -> NDArray[np.float64]:
 
 def fitted(pixels: NDArray[np.float64], shape: tuple[int, int]) -> NDArray[np.float64]:
     """The middle of a picture, as (1 or 3, *shape)."""
-    return resample(middle_part(np.moveaxis(np.atleast_3d(pixels), 2, 0), shape), shape)
+    return resample(_crop(np.moveaxis(np.atleast_3d(pixels), 2, 0), shape), shape)
 
 
-def middle_part(planes: NDArray[np.float64], shape: tuple[int, int]) -> NDArray[np.float64]:
+def _crop(planes: NDArray[np.float64], shape: tuple[int, int]) -> NDArray[np.float64]:
     """The largest centred part with the proportions of `shape`."""
     scale = min(planes.shape[1] / shape[0], planes.shape[2] / shape[1])
     height, width = (max(1, round(side * scale)) for side in shape)

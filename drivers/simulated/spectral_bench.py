@@ -1,6 +1,7 @@
 """A virtual bench whose detector is a spectrometer: the lamp's spectrum, the scene's, and the sensor's response."""
 
 from collections import deque
+from pathlib import Path
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,8 +12,9 @@ from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.flaws import Flaws
 from codedlight.drivers.simulated.mirrors import Picture, Playback
-from codedlight.drivers.simulated.optics import LightField, resample
-from codedlight.drivers.simulated.spectral_scenes import SpectralScene
+from codedlight.drivers.simulated.optics import LightField
+from codedlight.drivers.simulated.samples import Sample, load_sample
+from codedlight.drivers.simulated.spectral_scenes import SpectralScene, load_spectral_scene
 from codedlight.drivers.spectrometer import Bands, SpectrometerSettings
 from codedlight.pictures.cubes import MixedCube
 from codedlight.readings import Values
@@ -87,8 +89,18 @@ class SpectralBench(VirtualBench):
         colour = np.digitize(pixels_nm, _COLOUR_EDGES_NM)
         self._white_by_colour = self._white(pixels_nm) * gains * (colour == np.arange(3)[:, None])
         self._room = self.actual.ambient * _gaussians(_ROOM_LIGHT, pixels_nm) * gains
+        self._pixels_nm = pixels_nm
         self._reflectances = {"sample": self._spectral_scene.spectra_at(pixels_nm), "white": np.ones((1, pixels))}
         return pixels_nm
+
+    def _load(self, sample: Sample, shape: tuple[int, int]) -> Values:
+        if isinstance(sample, str | Path):
+            self._spectral_scene = load_spectral_scene(sample, shape)
+        else:
+            self._spectral_scene = SpectralScene.of_picture(load_sample(sample, shape, 3))
+        self._reflectances["sample"] = self._spectral_scene.spectra_at(self._pixels_nm)
+        self._history.clear()  # its light is in the planes of the last sample
+        return self._spectral_scene.planes
 
     def expose(self, start_s: float, exposure_s: float) -> Values:
         """The noisy signal of each pixel in one exposure that has ended, from 0 to a full scale of 1."""
@@ -108,7 +120,7 @@ class SpectralBench(VirtualBench):
         """The reflectance of each pixel in each of a spectrometer's `bands`, as a white reference defines it."""
         white = bands.grouped(self._white(bands.pixels_nm)) + 1e-300
         spectra = bands.grouped(self._spectral_scene.spectra_at(bands.pixels_nm))
-        planes = np.moveaxis(resample(self._scene, self.frame_shape), 0, 2)
+        planes = np.moveaxis(self._scene_in_frame(), 0, 2)
         return MixedCube(planes, (spectra * white).sum(-1) / white.sum(-1))
 
     def _white(self, pixels_nm: Values) -> Values:
