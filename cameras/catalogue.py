@@ -58,7 +58,7 @@ MODULATORS = Catalogue(
 )
 """They show patterns to a detector."""
 
-SCREENS = Catalogue({"screen": Listing("screen:Screen", "screen:ScreenSettings", "flatcam")})
+SCREENS = Catalogue({"screen": Listing("screen:Screen", "screen:ScreenSettings", "screen_bench")})
 """They show pictures to a lensless camera."""
 
 DETECTORS = Catalogue(

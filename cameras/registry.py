@@ -7,6 +7,7 @@ from typing import Any
 from codedlight.cameras.binary.kind import BinaryKind
 from codedlight.cameras.flatcam.kind import FlatCamKind
 from codedlight.cameras.kind import CameraKind
+from codedlight.cameras.lensless.kind import LenslessKind
 from codedlight.cameras.lisens.kind import LisensKind
 from codedlight.cameras.spc.kind import SinglePixelKind
 from codedlight.config.base import validated
@@ -19,7 +20,7 @@ CAMERAS = Registry[CameraKind[Any]](
     "codedlight.cameras",
     lambda item: isinstance(item, CameraKind),
     "an instance of `codedlight.CameraKind`",
-    {kind.name: kind for kind in (SinglePixelKind(), LisensKind(), FlatCamKind(), BinaryKind())},
+    {kind.name: kind for kind in (SinglePixelKind(), LisensKind(), FlatCamKind(), BinaryKind(), LenslessKind())},
     "name",
 )
 

@@ -41,7 +41,7 @@ _ADVICE = {
 _APPLY: dict[Selector, set[str]] = {
     "format": {"oversampling", "thresholds", "psf_sigma", "frames_per_image", "calibration"},
     "psf": {"dark", "background", "bayer", "binning", "crop"},
-    "calibration": set(),
+    "calibration": {"background", "binning", "crop"},
     "table": _READINGS - {"pairs"} | {"patterns", "size"},
     "block": _READINGS | _PLACES | {"matrix", "size", "column_major"},
     "matrix": _READINGS | _LOGS | _TRACES | {"size", "column_major"},

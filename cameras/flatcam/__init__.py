@@ -1,1 +1,1 @@
-"""FlatCam and other lensless cameras."""
+"""FlatCam: a separable mask on a Bayer sensor."""

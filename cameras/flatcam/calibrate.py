@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import mosaic, refinement, screen_response, stripes
 from codedlight.cameras import Steps
+from codedlight.cameras.bare_sensor.rig import Frame
 from codedlight.cameras.flatcam.model import SeparableModel
 from codedlight.cameras.flatcam.pictures import held_out_picture
 from codedlight.cameras.flatcam.quality import held_out_errors, quality_findings
-from codedlight.cameras.flatcam.rig import Frame, ScreenRig, WhiteAndBlack
+from codedlight.cameras.flatcam.rig import StripeRig, WhiteAndBlack
 from codedlight.cameras.flatcam.settings import CalibrationSettings
 from codedlight.errors import CalibrationError
 from codedlight.formats import Calibration, Journal
@@ -31,7 +32,7 @@ class Calibrator:
     """Takes each step that the journal lacks. Of a stripe pattern's frame, only its profiles are stored."""
 
     def __init__(
-        self, rig: ScreenRig, settings: CalibrationSettings, pictures: NDArray[np.uint8], journal: Journal
+        self, rig: StripeRig, settings: CalibrationSettings, pictures: NDArray[np.uint8], journal: Journal
     ) -> None:
         self._rig = rig
         self._settings = settings

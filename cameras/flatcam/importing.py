@@ -1,4 +1,4 @@
-"""Imports a raw FlatCam capture with its calibration, or any lensless capture with its point-spread function."""
+"""Imports a raw FlatCam capture with its calibration."""
 
 from pathlib import Path
 
@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.cameras import ImportedRun
-from codedlight.cameras.flatcam.frame_checks import require_unclipped
+from codedlight.cameras.bare_sensor.frame_checks import require_unclipped
+from codedlight.cameras.bare_sensor.settings import LenslessMetadata
 from codedlight.cameras.flatcam.model import SeparableModel
-from codedlight.cameras.flatcam.psf_import import read_with_psf
-from codedlight.cameras.flatcam.settings import LenslessMetadata
 from codedlight.config.import_options import ImportOptions
 from codedlight.errors import InputError
 from codedlight.formats import Calibration, Header, as_calibration
@@ -19,11 +18,13 @@ from codedlight.readings import ChannelAxis, ReadingTable
 _FULL_SCALE = 65_535
 
 
-def read_capture(path: Path, options: ImportOptions) -> ImportedRun:
-    """Read one frame, with the point-spread function or the calibration that the options name."""
+def read_capture(path: Path, options: ImportOptions) -> ImportedRun | None:
+    """Read one frame with the calibration that the options name, unless that is a point-spread function."""
     calibration = as_calibration(options.calibration)
-    if calibration is None:
-        return read_with_psf(path, options)
+    if calibration is None or "psf" in calibration.arrays:
+        return None
+    for name in options.given_besides({"calibration"}):
+        raise InputError(f"`{name}=` does not apply to an import with a FlatCam's `calibration=`; leave it out.")
     picture = read_picture(path).single()
     frame = _raw(picture)
     metadata = _separable(frame, picture, calibration)

@@ -1,28 +1,26 @@
-"""FlatCam and other lensless cameras, as shared code sees them."""
+"""FlatCam, as shared code sees it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from codedlight.cameras import CameraKind, ImportedRun, LiveView
-from codedlight.cameras.flatcam.settings import FlatCamConfig, LenslessMetadata
+from codedlight.cameras import ImportedRun, LiveView
+from codedlight.cameras.bare_sensor.kind import BareSensorKind
+from codedlight.cameras.flatcam.settings import FlatCamConfig
 from codedlight.config.import_options import ImportOptions
 from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
 from codedlight.formats import Calibration, Run
-from codedlight.formats.panels import draw_histogram, draw_map, label
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from codedlight.cameras.flatcam.camera import FlatCamera
     from codedlight.reconstruction.inverse_problem import InverseProblem
 
 
-class FlatCamKind(CameraKind["FlatCamera"]):
+class FlatCamKind(BareSensorKind["FlatCamera"]):
     name = "flatcam"
-    title = "Lensless camera"
+    title = "FlatCam"
     config_model = FlatCamConfig
     preset = PRESETS / "sim-flatcam.yaml"
 
@@ -42,18 +40,11 @@ class FlatCamKind(CameraKind["FlatCamera"]):
         return FlatCamView(camera, calibration)
 
     def read_recording(self, path: Path, options: ImportOptions) -> ImportedRun | None:
-        if options.selector not in ("psf", "calibration"):
+        if options.selector != "calibration":
             return None
         from codedlight.cameras.flatcam.importing import read_capture
 
         return read_capture(path, options)
-
-    def draw_readings(self, run: Run, left: "Axes", right: "Axes") -> None:
-        frame = next(run.stream("readings"))[0]
-        rows, columns = len(frame) // 2, frame.shape[1] // 2
-        draw_map(left, frame[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, -1).mean((1, 3)))
-        label(left, "First frame, binned 2 \N{MULTIPLICATION SIGN} 2")
-        draw_histogram(right, frame, "Its levels", LenslessMetadata.of(run.header).full_scale)
 
     def calibration_map(self, calibration: Calibration) -> tuple[str, NDArray[Any]] | None:
         return ("Left matrix, red plane", calibration.arrays["left"][0, 0].T) if "left" in calibration.arrays else None

@@ -1,4 +1,4 @@
-"""Turns a lensless run into readings and the operator that explains them."""
+"""Turns a FlatCam's run into readings and the operator that explains them."""
 
 from typing import Any
 
@@ -7,18 +7,16 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import mosaic
 from codedlight.calibration.separable_terms import merged
-from codedlight.cameras.flatcam import psf_model
+from codedlight.cameras.bare_sensor.problem import mean_frame, pose_convolution
+from codedlight.cameras.bare_sensor.settings import LenslessMetadata
 from codedlight.cameras.flatcam.model import SeparableModel, mismatch, unexplained_share
-from codedlight.cameras.flatcam.settings import LenslessMetadata
 from codedlight.errors import CalibrationError
 from codedlight.formats import Calibration, Run
-from codedlight.readings import Arrays
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.inverse_problem import InverseProblem
 from codedlight.reconstruction.operators.separable_sum import SeparableSum
 
 _PLANES_OF_COLOUR = (slice(0, 1), slice(1, 3), slice(3, 4))
-_PSF_ERROR = 0.02  # the least relative error of a measured point spread function
 
 
 def pose(run: Run) -> InverseProblem:
@@ -29,10 +27,9 @@ def pose(run: Run) -> InverseProblem:
             f"{run.path} has no calibration, and a FlatCam gives no image without one; "
             "run `codedlight calibrate`, then reconstruct with `calibration=`."
         )
-    total = sum(piece.sum(0, np.float64) for piece in run.stream("readings"))
-    frame = np.asarray(total) / run.shape_of("readings")[0]
-    if metadata.model == "convolution":
-        return _convolution(frame, calibration.arrays, metadata)
+    frame = mean_frame(run)
+    if metadata.model == "convolution":  # as earlier releases stored an import with a point-spread function
+        return pose_convolution(frame, calibration.arrays, metadata)
     return pose_frame(frame / metadata.full_scale, metadata.bayer, calibration)
 
 
@@ -57,12 +54,3 @@ def pose_frame(frame: NDArray[Any], bayer: str, calibration: Calibration) -> Inv
     shape = (left.shape[-1], right.shape[-1], 3)
     operator = SeparableSum(left, right, shape) if len(left) > 1 else operators.Separable(left[0], right[0], shape)
     return InverseProblem(np.stack(readings, -1), operator, np.array(noise), mismatch(unexplained, calibration))
-
-
-def _convolution(frame: NDArray[Any], arrays: Arrays, metadata: LenslessMetadata) -> InverseProblem:
-    """The whole image is solved for and then cropped, because light from outside the crop is in the frame too."""
-    readings = psf_model.light_of_frame(frame, arrays, metadata)
-    psf = psf_model.light_of_psf(frame.shape, arrays, metadata)
-    operator = operators.Convolution(psf / psf.sum((0, 1)), readings.shape, _PSF_ERROR)
-    kept = psf_model.kept_part(frame.shape, metadata)
-    return InverseProblem(readings, operator, finish=lambda image: image[kept])

@@ -1,20 +1,14 @@
-"""A screen, and the camera that looks at it."""
+"""The screen and the camera of a FlatCam, as its stripes need them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration import mosaic
-from codedlight.cameras.devices import placement_of
-from codedlight.cameras.latency import measure_latency
-from codedlight.config.schema import Region
-from codedlight.drivers.camera import AreaCamera
-from codedlight.drivers.contracts import Clock
-from codedlight.drivers.screen import Screen
-from codedlight.errors import CaptureError, ClippingError
+from codedlight.cameras.bare_sensor.rig import Frame, ScreenRig
+from codedlight.errors import CaptureError
 
-Frame = NDArray[np.float32]
 _TRIES = 3
 _STALE = 0.1  # of the energy of a pair's difference and of its noise
 _MOST_DRIFT = 0.25
@@ -28,50 +22,8 @@ class WhiteAndBlack(NamedTuple):
     hot: NDArray[np.integer]
 
 
-def unclipped_frame(camera: AreaCamera) -> NDArray[np.uint16]:
-    """Grab a frame, and refuse it if more pixels clip than hot pixels can explain."""
-    frame = camera.grab()
-    share = np.count_nonzero(frame >= camera.full_scale) / frame.size
-    if share > mosaic.MOST_CLIPPED:
-        raise ClippingError(
-            f"{share:.1%} of the pixels clip at the camera's full scale of {camera.full_scale}, which spoils the whole "
-            "of a lensless image",
-            "dim the light, or lower `detector.exposure_s` and calibrate with that",
-        )
-    return frame
-
-
-class ScreenRig:
-    """Shows pictures of the region's size, and returns frames in fractions of full scale."""
-
-    def __init__(self, screen: Screen, camera: AreaCamera, region: Region, clock: Clock) -> None:
-        self.screen = screen
-        self.camera = camera
-        self.shape = region.size
-        self._clock = clock
-        self._placement = placement_of(region, screen.shape)
-
-    def measure_latency(self) -> None:
-        """Replace the screen's guess at its latency, unless the bench file gives it."""
-        if not self.screen.latency_known:
-            self.screen.latency_s = measure_latency(
-                lambda white: self.screen.display(self.uniform(255 if white else 0), self._placement),
-                lambda: float(unclipped_frame(self.camera).mean()),
-                self._clock,
-            )
-            self.screen.latency_known = True
-
-    def uniform(self, colour: Any) -> NDArray[np.uint8]:
-        return np.full((*self.shape, 3), colour, np.uint8)
-
-    def frame_of(self, picture: NDArray[np.uint8], frames: int, latencies: int = 1) -> Frame:
-        """Show a picture, wait so many of the screen's `latencies`, and average `frames`."""
-        self.screen.display(picture, self._placement)
-        self._clock.sleep(latencies * self.screen.latency_s)
-        total = np.zeros(self.camera.shape, np.float32)
-        for _ in range(frames):
-            total += unclipped_frame(self.camera)
-        return total / np.float32(frames * self.camera.full_scale)
+class StripeRig(ScreenRig):
+    """Also shows a pattern and its complement, and tells whether either frame was stale."""
 
     def difference(self, lit: NDArray[np.bool_], frames: int, references: WhiteAndBlack) -> Frame:
         """The frame of a pattern less that of its complement, scaled to the light at which white was taken.

@@ -1,13 +1,10 @@
-"""The bench file of a FlatCam, and the metadata of lensless runs."""
-
-from typing import Literal
+"""The bench file of a FlatCam."""
 
 from pydantic import Field, field_validator
 
+from codedlight.cameras.bare_sensor.settings import BareSensorConfig
 from codedlight.config.base import Settings
-from codedlight.config.lensless_options import Crop
-from codedlight.config.schema import BenchConfig, DeviceEntry, Region
-from codedlight.formats import Metadata
+from codedlight.config.schema import Region
 
 SMALLEST_SIDE, LARGEST_SIDE = 8, 512
 
@@ -28,12 +25,7 @@ class CalibrationSettings(Settings):
         return count
 
 
-class FlatCamConfig(BenchConfig):
-    """Only calibration needs the `modulator`, which is a screen. A capture averages `frames`."""
-
-    modulator: DeviceEntry | None = None
-    region: Region = Region()
-    frames: int = Field(8, ge=1, le=4096)
+class FlatCamConfig(BareSensorConfig):
     calibration: CalibrationSettings = CalibrationSettings()
 
     @field_validator("region")
@@ -42,17 +34,3 @@ class FlatCamConfig(BenchConfig):
         if min(region.size) < SMALLEST_SIDE or max(region.size) > LARGEST_SIDE:
             raise ValueError(f"a FlatCam's `size` is {SMALLEST_SIDE} to {LARGEST_SIDE} pixels on each side")
         return region
-
-
-class LenslessMetadata(Metadata):
-    """A separable model needs the sensor's `bayer` order and `full_scale`; a convolution its `dark` and `binning`.
-
-    A convolution has `bayer` if its frame is a mosaic, and `crop` if only a part of its image is kept.
-    """
-
-    model: Literal["separable", "convolution"]
-    bayer: str = ""
-    full_scale: int = 0
-    dark: float = 0.0
-    binning: int = 1
-    crop: Crop | None = None

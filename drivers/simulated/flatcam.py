@@ -1,104 +1,37 @@
 """A virtual FlatCam bench: a screen or a sample in front of a mask, and the sensor behind it."""
 
-import math
-from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cached_property
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from codedlight.drivers.contracts import Placement
-from codedlight.drivers.simulated.clock import VirtualClock
 from codedlight.drivers.simulated.flatcam_flaws import FlatCamFlaws
 from codedlight.drivers.simulated.flatcam_optics import Light, MaskOptics
-
-SCREEN_SHAPE = (1080, 1920)
-_NOMINAL_EXPOSURE_S = 0.05
-_BAND = 1 << 15  # pixels whose intermediate values stay in the processor's cache
+from codedlight.drivers.simulated.screen_bench import ScreenBench, Sources
 
 
-@cache
-def _normal_quantiles() -> NDArray[np.float32]:
-    """Evenly spaced quantiles, out to 4.3 sigma. Picking one is several times quicker than drawing a Gaussian."""
-    return scipy.special.ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
-
-
-@dataclass(eq=False)
-class _Picture:
-    from_s: float
-    radiance: Light
-    frame: Light | None = None
-
-
-class VirtualFlatCam:
-    """The physics between a screen's pixels and a sensor's ADC.
-
-    Parameters
-    ----------
-    scene : array, shape (height, width, 3)
-        The sample's radiance as the three filters see it, where 1 is the screen's white above its black.
-    flaws
-        The nominal flaws. The seed draws the `actual` ones around them, the mask, and then the noise.
-    placement
-        The part of the screen that lies where the sample will be.
-
-    Attributes
-    ----------
-    target : str
-        'sample', or 'white' for the screen and the stray light around it.
-    hot : ndarray, shape (count, 2)
-    """
+class VirtualFlatCam(ScreenBench[FlatCamFlaws]):
+    """A separable mask. The `scene` has one pixel for each of the region's."""
 
     def __init__(self, scene: NDArray[np.floating], flaws: FlatCamFlaws, seed: int, placement: Placement) -> None:
-        self.scene = scene
-        self.placement = placement
-        self.target = "sample"
-        self.clock = VirtualClock()
         height, width = scene.shape[:2]
-        self.sensor_shape = flaws.sensor or (min(6 * height, 1024), min(7 * width, 1280))
-        rng, self._room_rng, self._noise_rng, self.screen_rng = np.random.default_rng(seed).spawn(4)
-        self.actual = flaws.drawn(rng)
-        """The true flaws, for tests and benchmarks."""
-        self.incomplete_frames = flaws.incomplete_frames
-        self.optics = MaskOptics((height, width), self.sensor_shape, self.actual, rng)
-
-        self.hot = np.argwhere(rng.random(self.sensor_shape) < flaws.hot_pixels)
-        self._dark = np.full(self.sensor_shape, self.actual.offset, np.float32)
-        self._dark[tuple(self.hot.T)] += 10 ** rng.uniform(-1.3, 0.2, len(self.hot))
-        self.curves = np.linspace(0, 1, 256) ** (self.actual.gamma * rng.uniform(0.95, 1.05, (3, 1)))
-        leaks = flaws.cross_talk * rng.uniform(0.5, 1, (3, 3)) * [[0, 1, 0.3], [1, 0, 1], [0.3, 1, 0]]
-        self.mixing = leaks + np.diag(1 - leaks.sum(1))
-        self._flicker_hz = rng.uniform(203, 237)
-        self._pictures = [_Picture(-math.inf, np.zeros((3, height, width), np.float32))]
+        sensor_shape = flaws.sensor or (min(6 * height, 1024), min(7 * width, 1280))
+        super().__init__(scene, flaws, seed, placement, (height, width), sensor_shape)
 
     def __repr__(self) -> str:
         return f"<VirtualFlatCam of {self.scene.shape[:2]} pixels on a sensor of {self.sensor_shape}, {self.target}>"
 
-    def display(self, radiance: Light, from_s: float) -> None:
-        """From the time `from_s` on, show this radiance above the screen's black, as (3, height, width)."""
-        while len(self._pictures) > 1 and self._pictures[1].from_s <= self.clock.now():
-            del self._pictures[0]
-        self._pictures = [picture for picture in self._pictures if picture.from_s < from_s]
-        self._pictures.append(_Picture(from_s, radiance))
+    def _build_optics(self, rng: np.random.Generator) -> None:
+        self.optics = MaskOptics(self.scene.shape[:2], self.sensor_shape, self.actual, rng)
 
-    def expose(self, exposure_s: float, gain: float, bits: int) -> NDArray[np.uint16]:
-        """Gather light from now on, and return the counts."""
-        flaws = self.actual
-        start_s = self.clock.now()
-        self.clock.sleep(exposure_s)
-        sources = [(exposure_s, self._sample)] if self.target == "sample" else self._screen(start_s, self.clock.now())
-        scale = gain * flaws.light_level / _NOMINAL_EXPOSURE_S
-        counts = np.empty(self.sensor_shape, np.uint16)
-        rows = max(1, _BAND // self.sensor_shape[1])
-        for first in range(0, len(counts), rows):
-            band = slice(first, first + rows)
-            light = reduce(np.add, (scale * seconds * frame[band] for seconds, frame in sources))
-            noise = np.sqrt(flaws.read_noise**2 + gain * flaws.shot_noise**2 * np.abs(light))
-            picks = self._noise_rng.bit_generator.random_raw(light.size // 4 + 1).view(np.uint16)[: light.size]
-            noise *= _normal_quantiles().take(picks, mode="wrap").reshape(light.shape)
-            counts[band] = np.rint((light + self._dark[band] + noise).clip(0, 1) * (2**bits - 1))
-        return counts
+    def _cast(self, radiance: Light) -> Light:
+        return self.optics.frame(radiance)
+
+    def _sources(self, start_s: float, end_s: float) -> Sources:
+        if self.target == "sample":
+            return [(end_s - start_s, self._sample)]
+        return [(end_s - start_s, self._stray), *self._screen(start_s, end_s)]
 
     @cached_property
     def _sample(self) -> Light:
@@ -107,61 +40,3 @@ class VirtualFlatCam:
     @cached_property
     def _stray(self) -> Light:
         return self.actual.stray_light * self.optics.surroundings(self._room_rng)
-
-    def _screen(self, start_s: float, end_s: float) -> list[tuple[float, Light]]:
-        """The room and every picture that is up between these times: for how long each shines, and its light."""
-        edges_s = np.clip([*(picture.from_s for picture in self._pictures), end_s], start_s, end_s)
-        omega = 2 * np.pi * self._flicker_hz
-        lit_s = np.diff(edges_s + self.actual.flicker * np.sin(omega * edges_s) / omega)
-        sources = [(end_s - start_s, self._stray)]
-        for picture, seconds in zip(self._pictures, lit_s.tolist(), strict=True):
-            if seconds:
-                if picture.frame is None:
-                    picture.frame = self.optics.frame(picture.radiance + self.actual.black_level)
-                sources.append((seconds, picture.frame))
-        return sources
-
-
-class MonitorEmulator:
-    """The transport of the bench's screen. A picture appears at the first refresh after a latency, or the next."""
-
-    shape = SCREEN_SHAPE
-    refresh_hz = 60.0
-
-    def __init__(self, bench: VirtualFlatCam) -> None:
-        self._bench = bench
-        self._pictures_shown = 0
-
-    def present(self, rgb: NDArray[np.uint8], placement: Placement) -> None:
-        bench = self._bench
-        emitted = np.array([curve[rgb[..., primary]] for primary, curve in enumerate(bench.curves)], np.float32)
-        down, across = (
-            _overlaps(_edges(bench.placement, axis, bench.scene.shape), _edges(placement, axis, rgb.shape))
-            for axis in (0, 1)
-        )
-        radiance = np.tensordot(bench.mixing, down @ emitted @ across.T, 1).astype(np.float32)
-        ready_s = bench.clock.now() + bench.actual.latency_s
-        if self._pictures_shown in bench.actual.late_pictures:
-            ready_s += 1.0
-        refresh = math.ceil(ready_s * self.refresh_hz)
-        if bench.screen_rng.random() < 0.1:
-            refresh += 1
-        bench.display(radiance, refresh / self.refresh_hz)
-        self._pictures_shown += 1
-
-    def close(self) -> None:
-        self._bench.display(np.zeros((3, *self._bench.scene.shape[:2]), np.float32), self._bench.clock.now())
-
-
-def _edges(placement: Placement, axis: int, shape: tuple[int, ...]) -> NDArray[np.integer]:
-    return (placement.top, placement.left)[axis] + placement.pitch[axis] * np.arange(shape[axis] + 1)
-
-
-def _overlaps(cells: NDArray[np.integer], pixels: NDArray[np.integer]) -> NDArray[np.float32]:
-    """The share of each cell that each pixel covers, given the edges of both."""
-    covered = np.diff(np.clip(pixels, cells[:-1, None], cells[1:, None]))
-    return np.divide(covered, np.diff(cells)[:, None], dtype=np.float32)
-
-
-def emulate(bench: VirtualFlatCam, settings: object) -> MonitorEmulator:
-    return MonitorEmulator(bench)

@@ -1,36 +1,26 @@
 """What is wrong with a virtual FlatCam and its screen."""
 
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 
-from codedlight.config.base import Settings
 from codedlight.drivers.simulated.flaws import scattered
+from codedlight.drivers.simulated.sensor_flaws import SENSOR_SPREADS, SensorFlaws, SensorSide
 
-SMALLEST_SIDE = 32
-LARGEST_SIDE = 2048
-_Side = Annotated[int, Field(ge=SMALLEST_SIDE, le=LARGEST_SIDE)]
 _SPREADS = {
     "rotation_deg": 0.4,
     "fall_off": 0.2,
     "shading": 0.2,
     "diffraction": 0.03,
-    "light_level": 0.03,
-    "offset": 0.2,
-    "shot_noise": 0.1,
-    "read_noise": 0.1,
-    "gamma": 0.1,
-    "black_level": 0.2,
-    "stray_light": 0.2,
-    "latency_s": 0.3,
+    **SENSOR_SPREADS,
 }
 
 
-class FlatCamFlaws(Settings):
+class FlatCamFlaws(SensorFlaws):
     """The nominal flaws; the defaults are those of an ordinary bench. Levels are fractions of full scale."""
 
-    sensor: tuple[_Side, _Side] | None = Field(
+    sensor: tuple[SensorSide, SensorSide] | None = Field(
         None, description="By default 6 x 7 pixels for each of the scene's, up to 1024 x 1280."
     )
     rotation_deg: float = Field(0.6, ge=0, le=10, description="Between mask and sensor, either way.")
@@ -39,21 +29,6 @@ class FlatCamFlaws(Settings):
     diffraction: float = Field(0.3, ge=0, le=2, description="sqrt(wavelength x gap) of green light, in mask features.")
     blur_px: float = Field(0.8, ge=0, le=8, description="The sigma of further Gaussian blur, in sensor pixels.")
     ghost: float = Field(0.04, ge=0, le=1, description="A displaced, softer shadow from reflections, over the first.")
-    pixel_gain: float = Field(0.005, ge=0, le=0.1, description="RMS of the gain from pixel to pixel.")
-    hot_pixels: float = Field(2e-4, ge=0, le=0.01, description="The share of pixels with a large dark signal.")
-    colour_spread: float = Field(0.3, ge=0, lt=1, description="The most by which red and blue respond below green.")
-    light_level: float = Field(0.75, ge=0, description="Green's signal from a white screen in 50 ms.")
-    offset: float = Field(0.02, ge=0, description="The sensor's output in the dark.")
-    shot_noise: float = Field(0.002, ge=0, description="RMS at full-scale light; it goes as the root.")
-    read_noise: float = Field(0.0007, ge=0, description="RMS at any light.")
-    gamma: float = Field(2.2, ge=0.5, le=4, description="Of the screen; each primary's differs by up to 5 %.")
-    black_level: float = Field(0.005, ge=0, description="The screen's black, over its white.")
-    cross_talk: float = Field(0.12, ge=0, le=0.4, description="The most that a filter passes of another primary.")
-    flicker: float = Field(0.1, ge=0, le=1, description="The depth of the backlight's ripple, at about 220 Hz.")
-    stray_light: float = Field(0.02, ge=0, description="Light from around the screen, over that from its white.")
-    latency_s: float = Field(0.06, ge=0, description="From a new picture until the screen can show it.")
-    late_pictures: tuple[int, ...] = Field((), description="The pictures, from 0, that come a second late.")
-    incomplete_frames: tuple[int, ...] = Field((), description="The frames, from 0, that are cut short on the cable.")
 
     def drawn(self, rng: np.random.Generator) -> Self:
         """The values of one actual bench, scattered around these."""

@@ -1,11 +1,11 @@
-"""The checks of a FlatCam: with its screen if the bench file has one, else with whatever is in view."""
+"""The checks of a lensless camera: with its screen if the bench file has one, else with whatever is in view."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from codedlight.cameras import checks, judged
-from codedlight.cameras.flatcam.rig import ScreenRig, unclipped_frame
+from codedlight.cameras.bare_sensor.rig import ScreenRig, unclipped_frame
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Clock
 from codedlight.findings import Finding
@@ -18,7 +18,9 @@ _LEAST_CONTRAST = 3.0
 _DIM = 0.2  # of the brightest patch
 
 
-def check_sensor(sensor: AreaCamera, rig: ScreenRig | None, clock: Clock) -> Iterator[Finding]:
+def check_sensor(sensor: AreaCamera, rig: ScreenRig | None, clock: Clock, lit_all_over: bool) -> Iterator[Finding]:
+    """`lit_all_over` says that the light should fill the sensor, as it need not behind an aperture."""
+
     def frame() -> Values:
         return unclipped_frame(sensor) / sensor.full_scale
 
@@ -35,7 +37,8 @@ def check_sensor(sensor: AreaCamera, rig: ScreenRig | None, clock: Clock) -> Ite
     chance = float(np.std(lit - frame()) / np.sqrt(lit.size))
     remedy = "Set `detector.exposure_s` to whole periods of the screen and of the mains."
     yield checks.frame_flicker(levels, chance, remedy)
-    yield _lit_region(lit)
+    if lit_all_over:
+        yield _lit_region(lit)
     if rig is None:
         yield judged("contrast", f"the mean is {white:.0%} of full scale", white < _LEAST_LIGHT, "Raise the exposure.")
     else:
@@ -45,6 +48,7 @@ def check_sensor(sensor: AreaCamera, rig: ScreenRig | None, clock: Clock) -> Ite
             white < _LEAST_CONTRAST * black or white < _LEAST_LIGHT,
             "Darken the room, turn the screen up, or raise `detector.exposure_s`.",
         )
+    if rig is not None and sensor.linear:
         stripes = rig.uniform(255) * (np.arange(rig.shape[1]) % 2 == 0)[:, None]
         halves = sum(float(rig.frame_of(each, 2).mean()) for each in (stripes, 255 - stripes))
         remedy = "Turn off the screen's dynamic contrast and the camera's gamma."

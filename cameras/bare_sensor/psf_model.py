@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.calibration import mosaic
-from codedlight.cameras.flatcam.settings import LenslessMetadata
+from codedlight.cameras.bare_sensor.settings import LenslessMetadata
 from codedlight.pictures import colours_of_mosaic, grey_if_equal
 from codedlight.readings import Arrays
 
@@ -46,7 +46,7 @@ def light_of_frame(frame: NDArray[Any], arrays: Arrays, metadata: LenslessMetada
         dark = 0.0
     if metadata.bayer:
         frame = colours_of_mosaic(frame, metadata.bayer)
-    return _binned(frame, metadata.binning) - dark
+    return binned(frame, metadata.binning) - dark
 
 
 def light_of_psf(frame_shape: Shape, arrays: Arrays, metadata: LenslessMetadata) -> NDArray[np.float64]:
@@ -56,8 +56,8 @@ def light_of_psf(frame_shape: Shape, arrays: Arrays, metadata: LenslessMetadata)
         psf = colours_of_mosaic(psf, metadata.bayer)
     rows, columns = unbinned_shape(frame_shape, metadata.bayer)
     factor = len(psf) // rows
-    psf = _binned(psf[: factor * rows, : factor * columns], factor)
-    light = _binned(psf, metadata.binning) - arrays.get("psf_dark", metadata.dark)
+    psf = binned(psf[: factor * rows, : factor * columns], factor)
+    light = binned(psf, metadata.binning) - arrays.get("psf_dark", metadata.dark)
     return grey_if_equal(light) if light.ndim == 3 else light
 
 
@@ -77,7 +77,8 @@ def kept_part(frame_shape: Shape, metadata: LenslessMetadata) -> tuple[slice, ..
     return tuple(spans)
 
 
-def _binned(frame: NDArray[Any], binning: int) -> NDArray[np.float64]:
+def binned(frame: NDArray[Any], binning: int) -> NDArray[np.float64]:
+    """Average squares of pixels, from the middle of a grey or an RGB frame."""
     rows, columns = (side // binning for side in frame.shape[:2])
     whole = mosaic.middle(np.moveaxis(np.atleast_3d(frame), 2, 0), (rows * binning, columns * binning))
     planes = whole.reshape(-1, rows, binning, columns, binning).mean((2, 4), np.float64)

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.signal import fftconvolve
 
 import codedlight as cl
-from codedlight.cameras.flatcam.frame_checks import dark_level, mosaic_findings
+from codedlight.cameras.bare_sensor.frame_checks import dark_level, mosaic_findings
 from codedlight.config.import_options import ImportOptions
 from codedlight.config.lensless_options import Crop
 from codedlight.errors import CalibrationError, InputError

@@ -1,0 +1,114 @@
+"""A point-spread function from several exposures, and how well it predicts the frame of a point elsewhere."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from codedlight.calibration import mosaic
+from codedlight.calibration.held_out import error_at_best_gain
+from codedlight.readings import Values
+
+_WORST_KEPT = 0.01  # of full scale. A pixel that stands out less is put right by subtracting the dark frame
+_ENVELOPE = 1 / 32  # of the longer side. Coarser light shows the aperture and the shading, and not the pattern
+_SURE = 5  # how many times the noise of a sum of pixels that sum must be, to give the ratio of two exposures
+
+
+def hot_pixels(dark: NDArray[Any], full_scale: int) -> NDArray[np.intp]:
+    """The (row, column) of each pixel of a grey, mosaic or RGB frame that stands far above its neighbours."""
+    plane = np.atleast_3d(dark).max(2)
+    found = mosaic.hot_pixels(plane)
+    excess = (plane - mosaic.repaired(plane, found))[tuple(found.T)]
+    return found[excess > _WORST_KEPT * full_scale]
+
+
+def merged(lights: NDArray[Any], exposures_s: Values, unclipped: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Merge frames of one point into its light per second.
+
+    Each pixel is the least-squares fit to those exposures in which it does not clip, or else the shortest's value.
+    A camera's exposures are seldom quite what it says, and a lamp drifts. So each is measured against the one before,
+    on the pixels that both have, wherever those hold enough light.
+
+    Parameters
+    ----------
+    lights : array, shape (exposures, *frame)
+        Linear counts without their background, from the shortest exposure to the longest.
+    exposures_s : array, shape (exposures,)
+    unclipped : array of bool, of the shape of `lights`
+    """
+    times = [float(exposures_s[0])]
+    for later in range(1, len(lights)):
+        both = unclipped[later - 1] & unclipped[later]
+        shorter, longer = (lights[each][both].astype(np.float64) for each in (later - 1, later))
+        ratio = exposures_s[later] / exposures_s[later - 1]
+        noise = np.linalg.norm(shorter - longer / ratio)
+        is_sure = min(shorter.sum(), longer.sum() / ratio) * 0.01 > _SURE * noise
+        times.append(times[-1] * (longer.sum() / shorter.sum() if is_sure else ratio))
+    total = np.zeros(lights.shape[1:], np.float32)
+    weight = np.zeros_like(total)
+    for light, time_s, counts in zip(lights, times, unclipped, strict=True):
+        total += np.float32(time_s) * light * counts
+        weight += np.float32(time_s**2) * counts
+    return np.divide(total, weight, out=(lights[0] / times[0]).astype(np.float32), where=weight > 0)
+
+
+class Match(NamedTuple):
+    """How one picture of a pattern lies on another.
+
+    Attributes
+    ----------
+    shift : ndarray, shape (2,)
+        The pixels down and right from the first to the second.
+    significance : float
+        The peak of their correlation, over its RMS at all shifts.
+    width : float
+        The diameter of that peak at half of its height, in pixels. Two points that are nearer run together.
+    """
+
+    shift: Values
+    significance: float
+    width: float
+
+
+def match(first: NDArray[Any], second: NDArray[Any]) -> Match:
+    """Find the shift between two grey pictures of a pattern, from its detail alone."""
+    detail = [each - scipy.ndimage.gaussian_filter(each, _ENVELOPE * max(each.shape)) for each in (first, second)]
+    correlation = scipy.signal.correlate(detail[1], detail[0], "full", "fft")
+    peak = np.unravel_index(correlation.argmax(), correlation.shape)
+    height = correlation[peak]
+    if height <= 0:
+        return Match(np.zeros(2), 0.0, math.inf)
+    around = np.pad(correlation, 1, "edge")[peak[0] : peak[0] + 3, peak[1] : peak[1] + 3]
+    fractions = [(low - high) / min(2 * (low - 2 * top + high), -1e-30) for low, top, high in (around[:, 1], around[1])]
+    lobes, _ = scipy.ndimage.label(correlation > height / 2)
+    width = 2 * math.sqrt(np.count_nonzero(lobes == lobes[peak]) / math.pi)
+    shift = np.add(peak, fractions) - np.subtract(first.shape, 1)
+    return Match(shift, float(height / np.sqrt(np.mean(correlation**2))), width)
+
+
+def moved(psf: NDArray[Any], shift: Values) -> tuple[NDArray[Any], tuple[slice, ...]]:
+    """Return a grey or RGB function moved by `shift`, and the part of the sensor on which that is known."""
+    planes = [scipy.ndimage.shift(plane, shift, mode="nearest") for plane in np.moveaxis(np.atleast_3d(psf), 2, 0)]
+    known = (
+        slice(max(0, math.ceil(by)), side + min(0, math.floor(by))) for by, side in zip(shift, psf.shape, strict=False)
+    )
+    return np.stack(planes, 2).reshape(psf.shape), tuple(known)
+
+
+def held_out_errors(predicted: Values, halves: Values) -> dict[str, float]:
+    """Score a prediction of a frame that was measured in two `halves`. Errors are shares of the frame's RMS.
+
+    With no calibration, the best guess is an even light.
+    """
+    first, second, predicted = (
+        np.atleast_3d(each).reshape(-1, np.atleast_3d(each).shape[2]) for each in (*halves, predicted)
+    )
+    found = (first + second) / 2
+    errors = {
+        "held_out_error": error_at_best_gain(predicted, found),
+        "uncalibrated_error": error_at_best_gain(np.ones_like(found), found),
+        "noise_floor": np.sqrt(np.mean((first - second) ** 2, 0)) / 2,
+    }
+    return {name: float(np.sqrt(np.mean(error**2) / np.mean(found**2))) for name, error in errors.items()}

@@ -1,0 +1,1 @@
+"""A lensless camera with any diffuser or mask, which is known by its point-spread function."""

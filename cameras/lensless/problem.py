@@ -1,0 +1,66 @@
+"""Turns a lensless run into readings and the operator that explains them."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.cameras.bare_sensor import psf_model
+from codedlight.cameras.bare_sensor.problem import convolution, mean_frame, pose_convolution
+from codedlight.cameras.bare_sensor.psf_model import Shape
+from codedlight.cameras.bare_sensor.settings import LenslessMetadata
+from codedlight.cameras.lensless import grid
+from codedlight.cameras.lensless.light import scene_light
+from codedlight.errors import CalibrationError
+from codedlight.formats import Calibration, Run
+from codedlight.readings import Values
+from codedlight.reconstruction.inverse_problem import InverseProblem
+from codedlight.reconstruction.operators import Convolution
+
+
+def pose(run: Run) -> InverseProblem:
+    calibration = run.header.calibration
+    if calibration is None:
+        raise CalibrationError(
+            f"{run.path} has no calibration, and a lensless camera gives no image without one; "
+            "run `codedlight calibrate`, then reconstruct with `calibration=`."
+        )
+    frame = mean_frame(run)
+    return PsfModel(calibration, LenslessMetadata.of(run.header), frame.shape).pose(frame)
+
+
+class PsfModel:
+    """Poses any number of frames of one `frame_shape` with the same operator."""
+
+    def __init__(self, calibration: Calibration, metadata: LenslessMetadata, frame_shape: Shape) -> None:
+        self._arrays = calibration.arrays
+        self._metadata = metadata
+        self._frame_shape = frame_shape
+
+    def pose(self, frame: NDArray[Any]) -> InverseProblem:
+        """`frame` is in the camera's counts."""
+        arrays = self._arrays
+        if "dark_frame" not in arrays:  # an import's function, with its own dark level and background
+            return pose_convolution(frame, arrays, self._metadata)
+        light, findings = scene_light(frame, arrays, self._metadata.exposure_s)
+        readings = psf_model.light_of_frame(light, {}, self._metadata) / self._white
+        kept = grid.kept_part(self._frame_shape, self._metadata, grid.field_of(arrays))
+        return InverseProblem(readings, self._operator, findings=findings, finish=lambda image: image[kept])
+
+    @cached_property
+    def _psf(self) -> Values:
+        return psf_model.light_of_psf(self._frame_shape, self._arrays, self._metadata)
+
+    @cached_property
+    def _operator(self) -> Convolution:
+        colours = (3,) if self._metadata.bayer else self._frame_shape[2:]
+        return convolution(self._psf, (*self._psf.shape[:2], *colours))
+
+    @cached_property
+    def _white(self) -> Values:
+        """The counts that the image shows as 1, for each colour. So the calibration's point is white."""
+        if "point_area" not in self._arrays:
+            return np.ones(1)
+        pixels = self._arrays["point_area"] / grid.step_of(self._metadata) ** 2
+        return np.asarray(self._psf.sum((0, 1)) * self._metadata.exposure_s / pixels)
