@@ -80,5 +80,6 @@ LINE_SENSORS = Catalogue(
 AREA_CAMERAS = Catalogue(
     {
         "pylon": Listing("pylon:PylonCamera", "pylon:PylonSettings", "pylon"),
+        "webcam": Listing("webcam:Webcam", "webcam:WebcamSettings", "webcam"),
     }
 )

@@ -6,10 +6,15 @@ from typing import Any
 from codedlight.errors import CodedlightError, DeviceError
 
 _EXTRAS = {
+    "cv2": "webcam",
+    "genicam": "genicam",
+    "harvesters": "genicam",
     "hid": "hid",
     "nidaqmx": "ni",
     "OpenEXR": "exr",
+    "picamera2": "pi",
     "pygame": "screen",
+    "pymmcore": "micro-manager",
     "pypylon": "basler",
     "pyvisa": "visa",
     "rawpy": "dng",

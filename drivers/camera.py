@@ -1,6 +1,7 @@
 """What every area camera promises, whatever its make."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,16 @@ class AreaCamera(Device):
     @abstractmethod
     def grab(self) -> NDArray[np.uint16]:
         """Return one frame of `frame_shape`, in counts from 0 to `full_scale`. Its exposure begins after the call."""
+
+    def burst(self, count: int) -> Iterator[NDArray[np.uint16]]:
+        """Yield `count` frames, all of which begin after the call. Some cameras are quicker so than by `grab`."""
+        for _ in range(count):
+            yield self.grab()
+
+    @property
+    def sets_exposure(self) -> bool:
+        """Whether it has a `set_exposure` that works."""
+        return type(self).set_exposure is not AreaCamera.set_exposure
 
     def set_exposure(self, exposure_s: float) -> None:
         """Take later frames with this `exposure_s`. The attribute of that name is then the nearest that it has."""
