@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.flatcam_flaws import FlatCamFlaws
 from codedlight.drivers.simulated.flatcam_optics import Light, MaskOptics
+from codedlight.drivers.simulated.optics import defocused
 from codedlight.drivers.simulated.screen_bench import ScreenBench, Sources
 
 
@@ -35,7 +36,8 @@ class VirtualFlatCam(ScreenBench[FlatCamFlaws]):
 
     @cached_property
     def _sample(self) -> Light:
-        return self.optics.frame(np.moveaxis(self.scene, 2, 0).astype(np.float32))
+        planes = defocused(np.moveaxis(self.scene, 2, 0), self.actual.defocus, self.scene.shape)
+        return self.optics.frame(planes.astype(np.float32))
 
     @cached_property
     def _stray(self) -> Light:
