@@ -93,7 +93,7 @@ def repaired(frame: NDArray[Any], pixels: NDArray[np.integer]) -> NDArray[np.flo
     """Replace these pixels by the median of their four neighbours of the same colour."""
     frame = frame.astype(np.float32)
     around = pixels[:, None] + [(-2, 0), (2, 0), (0, -2), (0, 2)]
-    around = np.where((around < 0) | (around >= frame.shape), 2 * pixels[:, None] - around, around)
+    around = np.where((around < 0) | (around >= frame.shape[:2]), 2 * pixels[:, None] - around, around)
     frame[tuple(pixels.T)] = np.median(frame[around[..., 0], around[..., 1]], axis=1)
     return frame
 

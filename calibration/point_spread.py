@@ -61,14 +61,14 @@ class Match(NamedTuple):
     ----------
     shift : ndarray, shape (2,)
         The pixels down and right from the first to the second.
-    significance : float
-        The peak of their correlation, over its RMS at all shifts.
+    likeness : float
+        The peak of their correlation, where 1 means that they are the same.
     width : float
         The diameter of that peak at half of its height, in pixels. Two points that are nearer run together.
     """
 
     shift: Values
-    significance: float
+    likeness: float
     width: float
 
 
@@ -85,15 +85,13 @@ def match(first: NDArray[Any], second: NDArray[Any]) -> Match:
     lobes, _ = scipy.ndimage.label(correlation > height / 2)
     width = 2 * math.sqrt(np.count_nonzero(lobes == lobes[peak]) / math.pi)
     shift = np.add(peak, fractions) - np.subtract(first.shape, 1)
-    return Match(shift, float(height / np.sqrt(np.mean(correlation**2))), width)
+    return Match(shift, float(height / np.prod([np.linalg.norm(each) for each in detail])), width)
 
 
 def moved(psf: NDArray[Any], shift: Values) -> tuple[NDArray[Any], tuple[slice, ...]]:
     """Return a grey or RGB function moved by `shift`, and the part of the sensor on which that is known."""
     planes = [scipy.ndimage.shift(plane, shift, mode="nearest") for plane in np.moveaxis(np.atleast_3d(psf), 2, 0)]
-    known = (
-        slice(max(0, math.ceil(by)), side + min(0, math.floor(by))) for by, side in zip(shift, psf.shape, strict=False)
-    )
+    known = [slice(max(0, math.ceil(by)), math.floor(by) if by < 0 else None) for by in shift]
     return np.stack(planes, 2).reshape(psf.shape), tuple(known)
 
 
@@ -102,9 +100,9 @@ def held_out_errors(predicted: Values, halves: Values) -> dict[str, float]:
 
     With no calibration, the best guess is an even light.
     """
-    first, second, predicted = (
-        np.atleast_3d(each).reshape(-1, np.atleast_3d(each).shape[2]) for each in (*halves, predicted)
-    )
+    pixels = predicted.shape[0] * predicted.shape[1]
+    first, second = halves.reshape(2, pixels, -1)
+    predicted = predicted.reshape(pixels, -1)
     found = (first + second) / 2
     errors = {
         "held_out_error": error_at_best_gain(predicted, found),

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from codedlight.cameras import Camera, Forecast, Plan
-from codedlight.cameras.bare_sensor.rig import ScreenRig, unclipped_frame
+from codedlight.cameras.bare_sensor.rig import ScreenRig, unclipped
 from codedlight.cameras.bare_sensor.settings import BareSensorConfig
 from codedlight.cameras.camera import VirtualT, with_flaws
 from codedlight.cameras.catalogue import AREA_CAMERAS, SCREENS
@@ -71,8 +71,9 @@ class BareSensorCamera(Camera[ConfigT, VirtualT]):
 
     def rehearse(self, header: Header) -> tuple[float, float | None]:
         started_s = self.clock.now()
-        self.sensor.grab()
-        return self.config.frames * (self.clock.now() - started_s), None
+        count = min(_FRAMES_PER_BLOCK, self.config.frames)
+        list(self.sensor.burst(count))
+        return self.config.frames / count * (self.clock.now() - started_s), None
 
     def capture(
         self, header: Header, wanted: Sequence[int], taken: Mapping[int, ReadingTable]
@@ -80,6 +81,9 @@ class BareSensorCamera(Camera[ConfigT, VirtualT]):
         epoch = time.time() - self.clock.now()
         for block in wanted:
             count = min(_FRAMES_PER_BLOCK, self.config.frames - block * _FRAMES_PER_BLOCK)
-            grabbed = [(epoch + self.clock.now(), unclipped_frame(self.sensor)) for _ in range(count)]
-            times_s, frames = zip(*grabbed, strict=True)
-            yield ReadingTable(np.array(frames), times_s=np.array(times_s))
+            frames = []
+            times_s = [epoch + self.clock.now()]
+            for frame in self.sensor.burst(count):
+                frames.append(unclipped(frame, self.sensor))
+                times_s.append(epoch + self.clock.now())
+            yield ReadingTable(np.array(frames), times_s=np.array(times_s[:count]))

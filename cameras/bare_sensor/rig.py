@@ -18,14 +18,17 @@ Frame = NDArray[np.float32]
 
 
 def unclipped_frame(camera: AreaCamera) -> NDArray[np.uint16]:
-    """Grab a frame, and refuse it if more pixels clip than hot pixels can explain."""
-    frame = camera.grab()
+    return unclipped(camera.grab(), camera)
+
+
+def unclipped(frame: NDArray[np.uint16], camera: AreaCamera) -> NDArray[np.uint16]:
+    """Return a frame, or refuse it if more pixels clip than hot pixels can explain."""
     share = np.count_nonzero(frame >= camera.full_scale) / frame.size
     if share > mosaic.MOST_CLIPPED:
         raise ClippingError(
             f"{share:.1%} of the pixels clip at the camera's full scale of {camera.full_scale}, which spoils the whole "
             "of a lensless image",
-            "dim the light, or lower `detector.exposure_s` and calibrate with that",
+            "dim the light, or lower `detector.exposure_s`. A FlatCam must then be calibrated again",
         )
     return frame
 

@@ -107,7 +107,5 @@ class LenslessCamera(BareSensorCamera[LenslessConfig, VirtualLensless]):
     ) -> Iterator[ReadingTable]:
         started_s = LenslessMetadata.of(header).exposure_s
         if self.sensor.exposure_s != started_s:
-            raise InputError(
-                f"The run was started with an exposure of {started_s:g} s; restore it, or start a new run."
-            )
+            raise InputError(f"The run was started with exposures of {started_s:g} s; restore that, or start anew.")
         return super().capture(header, wanted, taken)

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.calibration import mosaic, tone_curve
+from codedlight.calibration import mosaic
 from codedlight.cameras.bare_sensor.rig import Frame, ScreenRig
 from codedlight.cameras.latency import LONGEST_S
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Clock
-from codedlight.errors import CalibrationError
 
 SHORTEST_S = 1e-4
 UNCLIPPED = 0.92
@@ -22,21 +21,13 @@ _AIM = 0.75
 _LARGEST_STEP = 8.0
 _TRIES = 12
 _STRAY_PIXELS = 4  # which may flash without being hot
-_TONE_STEPS = 2.0 ** np.arange(-4, 1.5, 0.5)
 
 
 class Exposer:
-    """Every method leaves the sensor at the exposure that it had.
-
-    Attributes
-    ----------
-    adjustable : bool
-        Whether the driver can change the exposure. If not, every frame is taken at the one that it has.
-    """
+    """Every method leaves the sensor at the exposure that it had. One that cannot change it keeps it throughout."""
 
     def __init__(self, sensor: AreaCamera, longest_s: float) -> None:
         self.sensor = sensor
-        self.adjustable = type(sensor).set_exposure is not AreaCamera.set_exposure
         self.longest_s = max(longest_s, sensor.exposure_s)
 
     @contextmanager
@@ -44,7 +35,7 @@ class Exposer:
         """Use the allowed exposure that is nearest to `exposure_s`, and yield it."""
         before_s = self.sensor.exposure_s
         wanted_s = float(np.clip(exposure_s, min(SHORTEST_S, before_s), self.longest_s))
-        if not self.adjustable or wanted_s == before_s:
+        if not self.sensor.sets_exposure or wanted_s == before_s:
             yield before_s
             return
         self.sensor.set_exposure(wanted_s)
@@ -57,8 +48,8 @@ class Exposer:
         """Average so many `frames`, in counts."""
         total = np.zeros(self.sensor.frame_shape, np.float32)
         with self.at(exposure_s or self.sensor.exposure_s):
-            for _ in range(frames):
-                total += self.sensor.grab()
+            for frame in self.sensor.burst(frames):
+                total += frame
         return total / np.float32(frames)
 
     def nearest(self, exposures_s: NDArray[np.floating]) -> NDArray[np.float64]:
@@ -82,20 +73,6 @@ class Exposer:
                 break
             wanted_s = exposure_s * (_AIM / max(peak, _AIM / _LARGEST_STEP) if peak < _BRIGHT else 1 / 3)
         return max((each for each, peak in peaks.items() if peak < UNCLIPPED), default=min(peaks))
-
-    def tone_curve(self, hot: NDArray[Any]) -> tone_curve.ToneCurve:
-        """Measure the camera's curve on what is in view, which must be still and bright."""
-        exposures_s = self.nearest(self.fitting(hot) * _TONE_STEPS)
-        if len(exposures_s) < 3:
-            raise CalibrationError(
-                f"The camera is not linear, and its tone curve needs three exposures, but it has {len(exposures_s)}",
-                "dim the light, or choose a camera that gives raw frames or lets its exposure be set",
-            )
-        frames = []
-        for exposure_s in exposures_s.tolist():
-            with self.at(exposure_s):
-                frames.append(np.rint(mosaic.repaired(self.sensor.grab(), hot)).astype(np.uint16))
-        return tone_curve.estimate(frames, exposures_s, self.sensor.full_scale)
 
 
 def peak_of(frame: NDArray[Any], hot: NDArray[Any] | None) -> float:

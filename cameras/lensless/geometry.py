@@ -13,8 +13,8 @@ from codedlight.cameras.lensless.light import cells, linear
 from codedlight.cameras.lensless.sources import ScreenPoint
 from codedlight.readings import Arrays, Values
 
-SIGNIFICANT = 20.0
-"""The `significance` of a match that chance does not reach."""
+ALIKE = 0.2
+"""The `likeness` of one pattern with itself, under noise of twice its RMS. Chance gives half of that in 50 x 50."""
 _LONGEST_SIDE = 512  # of the pictures that are matched
 _NEAR = 1 / 32  # of the region. The pattern then stays on the sensor, even if the region is many times the field
 _FAR = 0.35  # of the region
@@ -32,7 +32,7 @@ def measure_geometry(source: ScreenPoint, exposer: Exposer, arrays: Arrays, fram
     """Move the point a little, and then as far down and as far right as the sensor can follow.
 
     Returns `motion`, the matrix from a step on the screen to one on the sensor, both in pixels; `reach`, those far
-    steps; and the least `significance` of their matches.
+    steps; and the least `likeness` of their matches.
     """
     sensor = exposer.sensor
     source.point()
@@ -48,10 +48,10 @@ def measure_geometry(source: ScreenPoint, exposer: Exposer, arrays: Arrays, fram
     def shift_at(offset: Values) -> tuple[Values, float]:
         source.at(offset)
         found = matched(middle - unlit, look() - unlit)
-        return found.shift * psf_model.cell_side(sensor.bayer), found.significance
+        return found.shift * psf_model.cell_side(sensor.bayer), found.likeness
 
     near = np.ceil(source.extent * _NEAR)
     scale = np.linalg.norm(shift_at(near)[0]) / np.linalg.norm(near)
     reach = np.ceil(np.minimum(_FAR * source.extent, _LARGEST_SHIFT * min(sensor.shape) / max(scale, 1e-9)))
-    shifts, significances = zip(*(shift_at(offset) for offset in np.diag(reach)), strict=True)
-    return {"motion": np.transpose(shifts) / reach, "reach": reach, "significance": np.array(min(significances))}
+    shifts, likenesses = zip(*(shift_at(offset) for offset in np.diag(reach)), strict=True)
+    return {"motion": np.transpose(shifts) / reach, "reach": reach, "likeness": np.array(min(likenesses))}

@@ -1,6 +1,7 @@
 """The point of light that calibrates a lensless camera: one on a screen, or a lamp that a person moves."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from codedlight.cameras.bare_sensor.rig import ScreenRig
 from codedlight.cameras.prompter import Prompter
 from codedlight.drivers.contracts import Clock, Placement
 
+_DITHER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]])  # Bayer's
 _REQUESTS = {
     "cap": "Cover the camera, so that no light reaches it",
     "white": "Put the screen where the sample will be, square to the uncovered camera, and darken the room",
@@ -17,7 +19,7 @@ _REQUESTS = {
     "moved-lamp": "Move the lamp sideways by about a tenth of the field of view, at the same distance",
     "no-lamp": "Switch the lamp off, and leave the room dark",
     "sample": "Put something bright and still in view of the uncovered camera",
-    "room": "Uncover the camera, light the room as it will be for captures, and leave no sample or lit lamp in view",
+    "room": "Light the room as it will be for captures, with no sample, screen or lamp in view of the uncovered camera",
 }
 
 
@@ -63,11 +65,14 @@ class Source(ABC):
 
 
 class Lamp(Source):
-    def __init__(self, scenery: Scenery) -> None:
+    """`bright` is what gives plenty of light: the lamp, or else the sample."""
+
+    def __init__(self, scenery: Scenery, bright: str) -> None:
         self._scenery = scenery
+        self._bright = bright
 
     def bright(self) -> None:
-        self.point()
+        self._scenery.arrange(self._bright)
 
     def point(self) -> None:
         self._scenery.arrange("lamp")
@@ -111,6 +116,12 @@ class ScreenPoint(Source):
 
     def off(self) -> None:
         self._show(self.rig.uniform(0), self.rig.placement)
+
+    def dithered(self, lit: int) -> None:
+        """Light so many pixels in each 4 x 4 of the region."""
+        tile = np.uint8(255) * (lit > _DITHER)
+        picture = np.tile(tile, self.extent // 4 + 1)[: self.extent[0], : self.extent[1]]
+        self._show(picture, replace(self.rig.placement, pitch=(1, 1)))
 
     def at(self, offset: ArrayLike) -> None:
         """Show the point so far down and right of the region's middle."""

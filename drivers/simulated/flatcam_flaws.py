@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from codedlight.drivers.simulated.flaws import Defocus, scattered
+from codedlight.drivers.simulated.flaws import scattered
 from codedlight.drivers.simulated.sensor_flaws import SENSOR_SPREADS, SensorFlaws, SensorSide
 
 _SPREADS = {
@@ -28,7 +28,6 @@ class FlatCamFlaws(SensorFlaws):
     shading: float = Field(0.1, ge=0, le=0.8, description="The light lost at the sensor's corners.")
     diffraction: float = Field(0.3, ge=0, le=2, description="sqrt(wavelength x gap) of green light, in mask features.")
     blur_px: float = Field(0.8, ge=0, le=8, description="The sigma of further Gaussian blur, in sensor pixels.")
-    defocus: Defocus = 0.0
     ghost: float = Field(0.04, ge=0, le=1, description="A displaced, softer shadow from reflections, over the first.")
 
     def drawn(self, rng: np.random.Generator) -> Self:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.lensless_flaws import LenslessFlaws
 from codedlight.drivers.simulated.lensless_optics import DiffuserOptics
-from codedlight.drivers.simulated.optics import resample
+from codedlight.drivers.simulated.optics import defocused, resample
 from codedlight.drivers.simulated.screen_bench import Light, ScreenBench, Sources
 
 _LAMP_PLACES = {"lamp": (0.0, 0.0), "moved-lamp": (0.07, -0.16)}  # from the axis, as shares of the field
@@ -82,7 +82,9 @@ class VirtualLensless(ScreenBench[LenslessFlaws]):
 
     @cached_property
     def _sample(self) -> Light:
-        return self.optics.frame(np.moveaxis(self.scene, 2, 0), 1 + self.actual.depth_error)
+        cells = tuple(side // 2 for side in self.scene.shape[:2])
+        planes = defocused(np.moveaxis(self.scene, 2, 0), self.actual.defocus, cells)
+        return self.optics.frame(planes, 1 + self.actual.depth_error)
 
     @cached_property
     def _room(self) -> Light:
@@ -94,11 +96,7 @@ class VirtualLensless(ScreenBench[LenslessFlaws]):
 
     def _lamp_at(self, place: tuple[float, float]) -> NDArray[np.float64]:
         rows, columns = self.scene.shape[:2]
-        down, across = np.ix_(
-            *(
-                (np.arange(_FINE * side) + 0.5) / _FINE - side * (0.5 + off)
-                for side, off in zip((rows, columns), place, strict=True)
-            )
-        )
+        down = (np.arange(_FINE * rows)[:, None] + 0.5) / _FINE - rows * (0.5 + place[0])
+        across = (np.arange(_FINE * columns) + 0.5) / _FINE - columns * (0.5 + place[1])
         disc = resample(1.0 * (np.hypot(down, across) <= max(self.actual.lamp_px / 2, 1 / _FINE)), (rows, columns))
         return np.reshape(self.actual.lamp_colour, (3, 1, 1)) * disc * self.lamp_area / disc.sum()

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from codedlight.config.base import Settings
+from codedlight.drivers.simulated.flaws import Defocus
 
 SMALLEST_SIDE = 32
 LARGEST_SIDE = 2048
@@ -26,6 +27,7 @@ SENSOR_SPREADS = {
 class SensorFlaws(Settings):
     """Levels are fractions of full scale."""
 
+    defocus: Defocus = 0.0
     pixel_gain: float = Field(0.005, ge=0, le=0.1, description="RMS of the gain from pixel to pixel.")
     hot_pixels: float = Field(2e-4, ge=0, le=0.01, description="The share of pixels with a large dark signal.")
     colour_spread: float = Field(0.3, ge=0, lt=1, description="The most by which red and blue respond below green.")
