@@ -12,7 +12,7 @@ _SAME_NM = 1e-6  # far above rounding, and far below the distance between two pi
 
 
 class Axis(NamedTuple):
-    """Where so many new `pixels` lie along one side of an old grid, in old pixels. The old grid's first edge is at 0."""
+    """Where so many new `pixels` lie along one side of an old grid, in old pixels from its first edge."""
 
     start: float
     step: float

@@ -58,7 +58,7 @@ MODULATORS = Catalogue(
 )
 """They show patterns to a detector."""
 
-SCREENS = Catalogue({"screen": Listing("screen:Screen", "screen:ScreenSettings", "flatcam")})
+SCREENS = Catalogue({"screen": Listing("screen:Screen", "screen:ScreenSettings", "screen_bench")})
 """They show pictures to a lensless camera."""
 
 DETECTORS = Catalogue(
@@ -82,5 +82,6 @@ LINE_SENSORS = Catalogue(
 AREA_CAMERAS = Catalogue(
     {
         "pylon": Listing("pylon:PylonCamera", "pylon:PylonSettings", "pylon"),
+        "webcam": Listing("webcam:Webcam", "webcam:WebcamSettings", "webcam"),
     }
 )

@@ -55,11 +55,10 @@ class BinaryCamera(Camera[BinaryConfig, jots.JotBench]):
         detector = self.devices.settings["detector"]
         layout = self._layout((detector.rows, detector.columns))
         flaws = self.simulated_flaws(jots.JotFlaws)
+        blur = math.hypot(layout.psf_sigma, flaws.defocus * layout.oversampling)
         simulation = self.config.simulation
         thresholds = tiled(layout.tile, layout.jots)
-        return jots.JotBench(
-            self._scene_source, simulation.photons, thresholds, layout.psf_sigma, flaws, simulation.seed
-        )
+        return jots.JotBench(self._scene_source, simulation.photons, thresholds, blur, flaws, simulation.seed)
 
     def binding(self) -> dict[str, Any]:
         """A calibration holds for any recording from the same sensor, and for any optics."""

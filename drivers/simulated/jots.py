@@ -14,6 +14,7 @@ from codedlight.config.base import Settings
 from codedlight.drivers.binary_sensor import BinarySensor, Packed
 from codedlight.drivers.contracts import Clock
 from codedlight.drivers.simulated.clock import VirtualClock
+from codedlight.drivers.simulated.flaws import Defocus
 from codedlight.drivers.simulated.samples import Sample, load_sample
 from codedlight.drivers.simulated.scenes import is_radiance_map
 from codedlight.errors import ConfigError
@@ -30,6 +31,7 @@ class JotFlaws(Settings):
     hot_jots: float = Field(0.003, ge=0, le=1, description="The share of jots that fire in the dark.")
     dead_jots: float = Field(0.003, ge=0, le=1, description="The share of jots that never fire.")
     lamp_error: float = Field(0.1, ge=0, lt=1, description="The most by which a flat field misses the level asked for.")
+    defocus: Defocus = 0.0
 
 
 class JotBench:
