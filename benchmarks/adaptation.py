@@ -2,7 +2,7 @@
 
 Both are judged on the same readings, and on a bench whose scene and light stay on the mirrors of the first region.
 
-    python benchmarks/adaptation.py [PRESET ...] [--seeds N]
+    python -m benchmarks.adaptation [PRESET ...] [--seeds N]
 """
 
 import argparse
@@ -35,12 +35,14 @@ CASES: dict[str, dict[str, Changes]] = {
 
 
 def score(run: cl.Run, calibration: cl.Calibration | None = None) -> float:
-    return psnr(cl.reconstruct(run, solver="tv", calibration=calibration).image, np.asarray(run.header.scene), 1.0)
+    return psnr(cl.reconstruct(run, solver="linear", calibration=calibration).image, np.asarray(run.header.scene), 1.0)
 
 
 def compare(preset: str, seed: int, folder: Path) -> dict[str, tuple[float, float]]:
     """Return the PSNR under the adapted and under a fresh calibration, for each change."""
     first: Changes = {"region": FIELD, "simulation": {"seed": seed, "field": FIELD}}
+    if preset != "sim-flatcam":
+        first["patterns"] = {"ratio": 1}  # so that the calibration's errors are not hidden by missing detail
     with cl.Bench.open(preset, first) as bench:
         original = bench.calibrate()
     scores = {}

@@ -24,7 +24,7 @@ from codedlight.readings import Values
 Frames = NDArray[np.bool_]
 _COMB_BANDS = 5
 _CURVE_TERMS = 5
-_SPREAD_TERMS = 3
+SPREAD_TERMS = 3
 _GAIN_SPREAD = 0.05  # expected of the pixels; a gain that is measured worse than this stays near 1
 _REMEDY = (
     "check that the sensor runs across the columns, behind the cylindrical lens and in focus, or use fewer columns"
@@ -90,7 +90,7 @@ def fit_optics(shape: tuple[int, int], white: Values, noise: float, gray: Values
         inside = lit & (np.abs(places - (shape[1] - 1) / 2) < shape[1] / 2 - 2)
         position, tilt = _refined(position, tilt, waves * np.exp(-2j * np.pi * places / REACH), inside, shape)
     places = position - shift_of(rows[:, None], shape[0], tilt)
-    spread = _spread(combs, white, places, inside, field_terms(position, shape[1], _SPREAD_TERMS))
+    spread = _spread(combs, white, places, inside, field_terms(position, shape[1], SPREAD_TERMS))
     optics = LineOptics(shape, position, np.ones_like(white), spread, tilt)
     return replace(optics, gain=_gain(optics, white, noise))
 

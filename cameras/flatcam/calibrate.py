@@ -76,6 +76,7 @@ class Calibrator:
             "screen_latency_s": self._rig.screen.latency_s,
         }
         arrays = model.arrays() | {"screen_curves": response.curves, "screen_mixing": response.mixing}
+        arrays["screen_shape"] = np.array(self._rig.screen.shape)
         findings = tuple(quality_findings(quality["model_error"], self._white))
         return Calibration("flatcam", arrays, quality, findings=findings)
 

@@ -1,16 +1,18 @@
 """A coded mask on a Bayer sensor, and the screen that calibrates it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from codedlight.cameras import Plan
+from codedlight.cameras import Adaptation, Plan, regions
 from codedlight.cameras.bare_sensor.camera import BareSensorCamera
 from codedlight.cameras.bare_sensor.checks import check_sensor
 from codedlight.cameras.bare_sensor.settings import LenslessMetadata
 from codedlight.cameras.devices import placement_of
+from codedlight.cameras.flatcam import adapt
 from codedlight.cameras.flatcam.model import SeparableModel
 from codedlight.cameras.flatcam.rig import StripeRig
 from codedlight.cameras.flatcam.settings import FlatCamConfig
+from codedlight.config.schema import Region
 from codedlight.drivers.simulated.flatcam import VirtualFlatCam
 from codedlight.drivers.simulated.flatcam_flaws import FlatCamFlaws
 from codedlight.drivers.simulated.screen_bench import SCREEN_SHAPE
@@ -25,11 +27,30 @@ class FlatCamera(BareSensorCamera[FlatCamConfig, VirtualFlatCam]):
 
     def make_virtual(self) -> VirtualFlatCam:
         flaws = self.simulated_flaws(FlatCamFlaws)
-        scene = self.simulated_scene(self.config.region.size, 3)
-        return VirtualFlatCam(scene, flaws, self.config.simulation.seed, placement_of(self.config.region, SCREEN_SHAPE))
+        field = self.config.simulation.field or self.config.region
+        return VirtualFlatCam(
+            self._scene_source, flaws, self.config.simulation.seed, placement_of(field, SCREEN_SHAPE), field.size
+        )
 
     def binding(self) -> dict[str, Any]:
-        return super().binding() | {"region": self.config.region.model_dump(mode="json")}
+        binding = super().binding() | {"region": self.config.region.model_dump(mode="json")}
+        if self.virtual is None:
+            return binding
+        return regions.with_field(binding, _field_of(self.virtual), regions.placed(self.config.region, SCREEN_SHAPE))
+
+    def adaptations(self) -> Sequence[Adaptation]:
+        return (Adaptation(regions.REGION_SETTINGS, self._for_region),)
+
+    def _for_region(self, calibration: Calibration) -> Calibration:
+        if self.virtual is None:
+            screen = calibration.arrays.get("screen_shape")
+            return adapt.for_region(calibration, self.config.region, None if screen is None else tuple(screen.tolist()))
+        adapted = adapt.for_region(calibration, self.config.region, SCREEN_SHAPE)
+        field = regions.calibrated_field(calibration.binding, self.config.simulation.field, SCREEN_SHAPE)
+        if field != _field_of(self.virtual):
+            self.virtual.focus(placement_of(field, SCREEN_SHAPE), field.size)
+            self.reconnect()  # the virtual sensor's size follows the field's
+        return adapted
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
         # These are slow to import, and a capture does not need them.
@@ -58,11 +79,15 @@ class FlatCamera(BareSensorCamera[FlatCamConfig, VirtualFlatCam]):
 
     def plan(self, calibration: Calibration | None) -> Plan:
         if calibration is not None:
-            model = SeparableModel.of(calibration)
-            model.require_sensor(self.sensor.shape)
-            rows, columns = model.left.shape[3], model.right.shape[3]
+            SeparableModel.of(calibration).require_sensor(self.sensor.shape)
+            rows, columns = adapt.image_size(calibration.arrays)
             if (rows, columns) != self.config.region.size:
                 raise CalibrationError(f"The calibration is for {rows} x {columns} pixels; set `region.size` to that.")
         metadata = LenslessMetadata(model="separable", bayer=self.sensor.bayer, full_scale=self.sensor.full_scale)
-        scene = self.virtual.scene if self.virtual else None
+        region = self.config.region
+        scene = self.virtual.scene_in(placement_of(region, SCREEN_SHAPE), region.size) if self.virtual else None
         return Plan(self.blocks, metadata, scene=scene)
+
+
+def _field_of(virtual: VirtualFlatCam) -> Region:
+    return Region(size=virtual.scene.shape[:2], **vars(virtual.placement))

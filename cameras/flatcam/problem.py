@@ -1,5 +1,6 @@
 """Turns a FlatCam's run into readings and the operator that explains them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from codedlight.calibration import mosaic
 from codedlight.calibration.separable_terms import merged
 from codedlight.cameras.bare_sensor.problem import mean_frame, pose_convolution
 from codedlight.cameras.bare_sensor.settings import LenslessMetadata
+from codedlight.cameras.flatcam.adapt import in_region
 from codedlight.cameras.flatcam.model import SeparableModel, mismatch, unexplained_share
 from codedlight.errors import CalibrationError
 from codedlight.formats import Calibration, Run
@@ -53,4 +55,6 @@ def pose_frame(frame: NDArray[Any], bayer: str, calibration: Calibration) -> Inv
     left, right = (np.stack(side, axis=1) for side in zip(*terms, strict=True))
     shape = (left.shape[-1], right.shape[-1], 3)
     operator = SeparableSum(left, right, shape) if len(left) > 1 else operators.Separable(left[0], right[0], shape)
-    return InverseProblem(np.stack(readings, -1), operator, np.array(noise), mismatch(unexplained, calibration))
+    findings = mismatch(unexplained, calibration)
+    finish = partial(in_region, calibration.arrays)
+    return InverseProblem(np.stack(readings, -1), operator, np.array(noise), findings, finish=finish)

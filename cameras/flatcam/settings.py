@@ -4,7 +4,7 @@ from pydantic import Field, field_validator
 
 from codedlight.cameras.bare_sensor.settings import BareSensorConfig
 from codedlight.config.base import Settings
-from codedlight.config.schema import Region
+from codedlight.config.schema import FieldSimulation, Region
 
 SMALLEST_SIDE, LARGEST_SIDE = 8, 512
 
@@ -27,6 +27,7 @@ class CalibrationSettings(Settings):
 
 class FlatCamConfig(BareSensorConfig):
     calibration: CalibrationSettings = CalibrationSettings()
+    simulation: FieldSimulation = FieldSimulation()
 
     @field_validator("region")
     @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 
 from codedlight.calibration import line_tilt
 from codedlight.calibration.line import LineOptics
-from codedlight.calibration.line_regridding import regridded_matrix, regridded_optics
+from codedlight.calibration.line_regridding import completed, regridded_matrix, regridded_optics
 from codedlight.calibration.regridding import Axis, regridded
 from codedlight.cameras.adaptation import revised
 from codedlight.cameras.lisens.calibrate import GEOMETRY_CODES, geometry, geometry_findings, noise_and_light, read_lines
@@ -19,17 +19,11 @@ from codedlight.readings import Arrays
 def for_region(rig: Rig, calibration: Calibration, rows: Axis, columns: Axis) -> Calibration:
     """Express the optics and the response in the new pixels. The sensor is as it was."""
     given = calibration.arrays
-    shape = given["response"].shape[:2]
-    old = [
-        LineOptics(shape, given["position"][:, k], given["gain"][:, k], given["spread"][None, :, k], given["tilt"][k])
-        for k in range(rig.passes)
-    ]
+    old = [_optics({name: values[..., channel] for name, values in given.items()}) for channel in range(rig.passes)]
     new = [regridded_optics(optics, rows, columns) for optics in old]
     tilts = np.array([optics.tilt for optics in new])
     margin = line_tilt.margin_for(rows.pixels, tilts)
-    matrices = [
-        regridded_matrix(optics, given["matrix"][..., k], rows, columns, margin) for k, optics in enumerate(old)
-    ]
+    matrices = [regridded_matrix(optics, rows, columns, margin) for optics in old]
     arrays = {
         "matrix": np.stack(matrices, axis=-1).astype(np.float32),
         "position": np.stack([optics.position for optics in new], axis=-1),
@@ -40,6 +34,12 @@ def for_region(rig: Rig, calibration: Calibration, rows: Axis, columns: Axis) ->
     quality = calibration.quality | geometry(rig, new[rig.middle_channel])
     findings = geometry_findings(rig, arrays, quality)
     return revised(replace(calibration, quality=quality), arrays, GEOMETRY_CODES, findings)
+
+
+def _optics(colour: Arrays) -> LineOptics:
+    shape = colour["response"].shape
+    stored = LineOptics(shape, colour["position"], colour["gain"], colour["spread"][None], float(colour["tilt"]))
+    return completed(stored, colour["matrix"])
 
 
 def sensor_on_sample(rig: Rig, channel: int) -> Arrays:

@@ -16,23 +16,23 @@ from codedlight.readings import Arrays, Values, joined
 _FALL_WITH_BINNING = ("dark_variance", "variance_per_count", "rounding_variance")
 
 
-def for_region(calibration: Calibration, rows: Axis, columns: Axis) -> Calibration:
+def for_region(rig: Rig, calibration: Calibration, rows: Axis, columns: Axis) -> Calibration:
     """Share the response out among the new pixels. The detector is as it was."""
-    calibration = _with_bands_judged(calibration)
+    calibration = _with_bands_judged(rig, calibration)
     response = regridded(calibration.arrays["response"], rows, columns)
     arrays = {"response": response, "gain": response.sum((0, 1), np.float64)}
     lit = calibration.arrays.get("lit_bands", ...)
     return revised(calibration, arrays, ["unlit"], flat_field.unlit_findings(response[:, :, lit]))
 
 
-def for_timing(calibration: Calibration) -> Calibration:
+def for_timing(rig: Rig, calibration: Calibration) -> Calibration:
     """A reading is a mean, so the response holds for any number of samples."""
-    return revised(_with_bands_judged(calibration), {}, ["settling"])
+    return revised(_with_bands_judged(rig, calibration), {}, ["settling"])
 
 
-def _with_bands_judged(calibration: Calibration) -> Calibration:
+def _with_bands_judged(rig: Rig, calibration: Calibration) -> Calibration:
     """A white reference stays as good as it was measured, whatever the light and the noise of a later capture."""
-    if "wavelengths_nm" not in calibration.arrays:
+    if rig.detector.channels.kind != "spectral":
         return calibration
     return revised(calibration, {"lit_bands": lit_bands(calibration.arrays)})
 

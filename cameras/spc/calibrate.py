@@ -79,8 +79,9 @@ def calibrate(
     findings = (*settling_findings(rig, memory, settling_s), *flat_field.unlit_findings(arrays["response"]))
     if white:
         arrays |= white.for_each_band(arrays["response"])
-        arrays["wavelengths_nm"] = np.array(rig.detector.channels.wavelengths_nm, float)
         findings += tuple(unlit_band_findings(arrays, rig.detector.channels.wavelengths_nm))
+    if wavelengths_nm := rig.detector.channels.wavelengths_nm:
+        arrays["wavelengths_nm"] = np.array(wavelengths_nm)
     if settings.cap:
         arrays["electronic_offset"] = np.atleast_1d(journal.read("cap")["readings"].mean(0))
     quality |= {name: float(arrays[name].mean()) for name in ("offset", "gain", "carry_over")}

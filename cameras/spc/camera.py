@@ -94,8 +94,8 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
         channel_settings = tuple(f"detector.{name}" for name in self.rig.detector.channel_settings)
         return (
             Adaptation(channel_settings, partial(adapt.for_wavelengths, self.rig), measure),
-            Adaptation(REGION_SETTINGS, lambda calibration: adapt.for_region(calibration, *self.locate(calibration))),
-            Adaptation(("timing", "counting.photon"), adapt.for_timing, measure),
+            Adaptation(REGION_SETTINGS, lambda given: adapt.for_region(self.rig, given, *self.locate(given))),
+            Adaptation(("timing", "counting.photon"), partial(adapt.for_timing, self.rig), measure),
         )
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:

@@ -32,5 +32,6 @@ view:
 
 simulation:               # ignored by real devices
   scene: astronaut        # a built-in picture, bars, points or an image file
+  # field: {size: 64, pitch: 16}  # keeps the scene there, so that a smaller region zooms
   seed: 0                 # draws the bench's flaws
   flaws: {}               # such as {diffraction: 0.6, rotation_deg: 2}

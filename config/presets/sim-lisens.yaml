@@ -37,5 +37,6 @@ view:
 
 simulation:               # ignored by real devices
   scene: camera           # a built-in picture, bars, points or an image file
+  # field: {size: 128, pitch: 8}  # keeps the scene there, so that a smaller region zooms
   seed: 0                 # draws the bench's flaws
   flaws: {}               # such as {tilt_degrees: 1, blur: 0.5}

@@ -39,5 +39,6 @@ view:
 
 simulation:               # ignored by real devices
   scene: camera           # a built-in picture, bars, points or an image file
+  # field: {size: 128, pitch: 8}  # keeps the scene there, so that a smaller region zooms
   seed: 0                 # draws the bench's flaws
   flaws: {}               # such as {adc_bits: 8, vignetting: 0.6}

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.clock import VirtualClock
+from codedlight.drivers.simulated.samples import Sample, load_sample
 from codedlight.drivers.simulated.sensor_flaws import SensorFlaws
 
 Light = NDArray[np.float32]
@@ -97,6 +98,16 @@ class ScreenBench(ABC, Generic[FlawsT]):
     def _sources(self, start_s: float, end_s: float) -> Sources:
         """All that shines on the sensor between these times, with the present `target`."""
 
+    def swap(self, sample: Sample) -> None:
+        """Put another `sample` in the field: a built-in name, a picture file, or an array of reflectances."""
+        self.scene = load_sample(sample, (self.scene.shape[0], self.scene.shape[1]), 3)
+        vars(self).pop("_sample", None)  # its light on the sensor, which a subclass keeps
+
+    def scene_in(self, placement: Placement, size: tuple[int, int]) -> NDArray[np.floating]:
+        """The scene averaged over the pixels of a region of the screen. It is black beyond the field."""
+        down, across = (_overlaps(_edges(placement, axis, size), _cell_edges(self, axis)) for axis in (0, 1))
+        return across @ np.tensordot(down, self.scene, 1)
+
     def display(self, radiance: Light, from_s: float) -> None:
         """From the time `from_s` on, show this radiance above the screen's black, as (3, height, width)."""
         while len(self._pictures) > 1 and self._pictures[1].from_s <= self.clock.now():
@@ -174,7 +185,7 @@ def _cell_edges(bench: ScreenBench[Any], axis: int) -> NDArray[np.floating]:
     return np.linspace(region[0], region[-1], bench.scene.shape[axis] + 1)
 
 
-def _overlaps(cells: NDArray[np.floating], pixels: NDArray[np.integer]) -> NDArray[np.float32]:
+def _overlaps(cells: NDArray[Any], pixels: NDArray[Any]) -> NDArray[np.float32]:
     """The share of each cell that each pixel covers, given the edges of both."""
     covered = np.diff(np.clip(pixels, cells[:-1, None], cells[1:, None]))
     return np.divide(covered, np.diff(cells)[:, None], dtype=np.float32)

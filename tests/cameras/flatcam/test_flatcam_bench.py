@@ -166,7 +166,7 @@ def test_a_capture_needs_no_screen_but_the_right_calibration(calibrated, small_b
         assert psnr(cl.reconstruct(run, solver="linear").image, bench.virtual.scene) > 27
         with pytest.raises(CalibrationError, match="has no calibration"):
             cl.reconstruct(bench.capture(tmp_path / "bare.h5"))
-    with small_bench(16) as bench, pytest.raises(CalibrationError, match=r"region\.size"):
+    with small_bench(16) as bench, pytest.raises(CalibrationError, match="`region` covers"):
         bench.capture(tmp_path / "other.h5", calibration)
     with small_bench(32, flaws={"light_level": 3}) as bench, pytest.raises(CaptureError, match="clip"):
         bench.capture(tmp_path / "bright.h5", calibration)

@@ -105,7 +105,7 @@ def test_without_a_calibration_the_image_is_rough_and_says_so(small_bench, tmp_p
 
 def test_a_calibration_of_another_size_sensor_or_camera_is_refused(small_bench, calibration, run, tmp_path):
     others = [
-        ({"detector": LINE_SCAN, "region": {"size": 64, "pitch": 4}}, r"region.size was \[32, 48\] and is now \[64"),
+        ({"detector": LINE_SCAN, "region": {"size": 64, "pitch": 4}}, "`region` covers rows 412 to 667"),
         ({}, "detector.driver was pylon-line and is now tcd1304"),
         ({"preset": "sim-spc"}, "for a lisens camera, not spc"),
     ]

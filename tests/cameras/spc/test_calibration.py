@@ -86,7 +86,7 @@ def calibration():
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
-    [({"size": 16}, "region.size"), ({"timing": {"samples": 8}}, "samples was 32 and is now 8"), ({"seed": 1}, "seed")],
+    [({"size": 128}, "`region` covers"), ({"colour": "leds"}, "colour was grey and is now leds"), ({"seed": 1}, "seed")],
 )
 def test_it_is_bound_to_its_settings(tmp_path, calibration, changes, cause):
     with bench_with(**changes) as bench, pytest.raises(CalibrationError, match=cause):
