@@ -45,7 +45,7 @@ def regridded_optics(optics: LineOptics, rows: Axis, columns: Axis) -> LineOptic
 
 
 def regridded_matrix(optics: LineOptics, rows: Axis, columns: Axis, margin: int) -> Values:
-    """Return the matrix (pixels, columns) of the old `optics` for the new columns, with `margin` more on either side."""
+    """Return the old `optics`' matrix (pixels, columns) for the new columns, with `margin` more on either side."""
     edges = _first_edge(optics, rows, columns) + columns.step * np.arange(-margin, columns.pixels + margin + 1)
     light = _left_of(optics, optics.position, edges - optics.position[:, None])
     return optics.gain[:, None] * np.diff(light) / columns.step

@@ -44,7 +44,8 @@ def _shares(axis: Axis, old: int) -> Values:
 def mean_weights(axis: Axis, old: int) -> Values:
     """Return the matrix (new, `old`) that averages a picture over the area of each new pixel."""
     edges = axis.edges[:, None]
-    return np.diff(np.clip(np.arange(old + 1), edges[:-1], edges[1:])) / axis.step
+    covered: Values = np.diff(np.clip(np.arange(old + 1.0), edges[:-1], edges[1:]))
+    return covered / axis.step
 
 
 def merged_channels(old_nm: Values, new_nm: Values) -> NDArray[np.intp] | None:

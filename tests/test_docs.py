@@ -11,7 +11,9 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["api.md", "binary.md", "calibrate-once.md", "exchange.md", "findings.md", "import.md", "measuring.md"])
+@pytest.mark.parametrize(
+    "page", ["api.md", "binary.md", "calibrate-once.md", "exchange.md", "findings.md", "import.md", "measuring.md"]
+)
 def test_the_examples_run(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     np.savetxt("readings.txt", np.random.default_rng(0).random(512))

@@ -24,7 +24,7 @@ def for_region(rig: Rig, calibration: Calibration, rows: Axis, columns: Axis) ->
     tilts = np.array([optics.tilt for optics in new])
     margin = line_tilt.margin_for(rows.pixels, tilts)
     matrices = [regridded_matrix(optics, rows, columns, margin) for optics in old]
-    arrays = {
+    arrays: Arrays = {
         "matrix": np.stack(matrices, axis=-1).astype(np.float32),
         "position": np.stack([optics.position for optics in new], axis=-1),
         "spread": np.stack([optics.spread[0] for optics in new], axis=-1),

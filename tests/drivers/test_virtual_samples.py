@@ -34,14 +34,15 @@ def test_the_same_mirrors_give_the_same_light_in_any_region(preset):
     corner = np.zeros((16, 16), bool)
     corner[8:, :8] = True
     with opened(preset, FIELD) as whole, opened(preset, FIELD | {"pitch": 2, "top": 432}) as part:
-        expected = light(whole, corner)
-        assert_allclose(light(part, np.ones_like(corner)), expected, atol=0.02 * np.max(expected))
-        assert np.max(np.abs(light(whole, corner[:, ::-1]) - expected)) > 0.1 * np.max(expected)
         zoomed = part.virtual.ground_truth().reshape(8, 2, 8, 2)
         assert_allclose(zoomed.mean((1, 3)), whole.virtual.ground_truth()[8:, :8])
         assert zoomed.std((1, 3)).mean() > 0.01  # it shows new detail
         binned = part.virtual.true_response().reshape(8, 2, 8, 2).sum((1, 3))
         assert_allclose(binned, whole.virtual.true_response()[8:, :8])
+        part.virtual.swap(whole.virtual.ground_truth())  # without that detail, which a line sensor would see
+        expected = light(whole, corner)
+        assert_allclose(light(part, np.ones_like(corner)), expected, atol=0.02 * np.max(expected))
+        assert np.max(np.abs(light(whole, corner[:, ::-1]) - expected)) > 0.1 * np.max(expected)
 
 
 def test_beyond_the_field_there_is_only_stray_light():

@@ -110,8 +110,11 @@ def test_a_recording_adapts_once_and_the_live_page_takes_it(original, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"region": FIELD | {"left": 801}}, "columns 801 to 928, but .* `{size: 16x16, pitch: 8, top: 400, left: 800}`"),
-        ({"region": PART, "detector": {"driver": "ni-daqmx", "simulated": True}}, "driver was serial-photodiode and is now ni-daqmx"),
+        ({"region": FIELD | {"left": 801}}, "columns 801 to 928.*`{size: 16x16, pitch: 8, top: 400, left: 800}`"),
+        (
+            {"region": PART, "detector": {"driver": "ni-daqmx", "simulated": True}},
+            "driver was serial-photodiode and is now ni-daqmx",
+        ),
         ({"simulation": {"field": FIELD | {"size": 20}}}, "made with the `simulation.field`"),
     ],
 )

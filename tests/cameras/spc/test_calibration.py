@@ -86,7 +86,11 @@ def calibration():
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
-    [({"size": 128}, "`region` covers"), ({"colour": "leds"}, "colour was grey and is now leds"), ({"seed": 1}, "seed")],
+    [
+        ({"size": 128}, "`region` covers"),
+        ({"colour": "leds"}, "colour was grey and is now leds"),
+        ({"seed": 1}, "seed"),
+    ],
 )
 def test_it_is_bound_to_its_settings(tmp_path, calibration, changes, cause):
     with bench_with(**changes) as bench, pytest.raises(CalibrationError, match=cause):
