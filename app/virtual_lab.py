@@ -12,7 +12,20 @@ from numpy.typing import ArrayLike, NDArray
 from codedlight.cameras import Driver
 from codedlight.cameras.registry import load_bench
 from codedlight.config.schema import ROLES
-from codedlight.drivers import alp, dlpc900_hid, dlpc900_usb, nidaq, pylon_device, screen_window, serial_port, visa
+from codedlight.drivers import (
+    alp,
+    dlpc900_hid,
+    dlpc900_usb,
+    gentl,
+    micro_manager,
+    nidaq,
+    pi_camera,
+    pylon_device,
+    screen_window,
+    serial_port,
+    visa,
+    webcam,
+)
 from codedlight.drivers.contracts import Clock
 from codedlight.errors import InputError
 from codedlight.pipeline.bench import Bench
@@ -21,11 +34,15 @@ _WAYS_TO_HARDWARE = (
     (alp, "load_library"),
     (dlpc900_hid, "import_extra"),
     (dlpc900_usb.UsbTransport, "__init__"),
+    (gentl.GenTlDevice, "__init__"),
+    (micro_manager.MicroManagerCore, "__init__"),
     (nidaq, "import_extra"),
+    (pi_camera.Picamera2Link, "__init__"),
     (pylon_device.PylonDevice, "__init__"),
     (screen_window.Window, "__init__"),
     (serial_port.SerialPort, "__init__"),
     (visa.VisaTransport, "__init__"),
+    (webcam.OpenCvCapture, "__init__"),
 )
 
 

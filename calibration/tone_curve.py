@@ -32,7 +32,7 @@ class ToneCurve(NamedTuple):
         It rises from 0 to `full_scale`. Black need not be at 0, so subtract a dark frame after the look-up.
     error, uncorrected_error : float
         The RMS error in a patch's light, with the table and without it, as a share of the light's RMS range. The first
-        also covers what the frames leave open about the curve.
+        also covers what the frames leave open about the curve. Noise is left out of both if amounts were repeated.
     """
 
     table: NDArray[np.float32]
@@ -97,10 +97,18 @@ def estimate(frames: ArrayLike, amounts: ArrayLike, full_scale: int) -> ToneCurv
 
     misfit, swing = _off_line(levels, light, sound * 1.0)
     open_variance = _open_variance(shares[sound].mean(0), rises, knots, covariance)
-    error = math.sqrt(_relative(misfit, swing, knots) ** 2 + open_variance)
+    noise = _repeat_variance(levels, light, sound)
+    spare = len(misfit) - 2 * len(levels)
+
+    def error_of(slopes: Values) -> float:
+        """An evenly filled range is the root of 12 times its RMS."""
+        beyond_noise = max(np.sum((misfit @ slopes) ** 2) - spare * slopes @ noise @ slopes, 0)
+        return math.sqrt(beyond_noise / (12 * np.sum((swing @ slopes) ** 2)))
+
+    error = math.hypot(error_of(knots), math.sqrt(open_variance))
     table = _basis(np.arange(full_scale + 1) / full_scale)[1] @ knots
     table *= full_scale / table[-1]
-    return ToneCurve(table.astype(np.float32), error, _relative(misfit, swing, np.ones(_KNOTS)))
+    return ToneCurve(table.astype(np.float32), error, error_of(np.ones(_KNOTS)))
 
 
 def _patch_histograms(counts: NDArray[Any], full_scale: int) -> tuple[Values, NDArray[np.bool_]]:
@@ -159,9 +167,13 @@ def _fit(misfit: Values, swing: Values, knots: Values) -> tuple[Values, Values]:
     return knots, inverse @ inverse.T
 
 
-def _relative(misfit: Values, swing: Values, knots: Values) -> float:
-    """The RMS misfit over the range of the light, which is the root of 12 times its RMS if it is evenly filled."""
-    return float(np.linalg.norm(misfit @ knots) / np.linalg.norm(swing @ knots)) / math.sqrt(12)
+def _repeat_variance(levels: Values, light: Values, sound: NDArray[np.bool_]) -> Values:
+    """The covariance of a patch's levels between frames of the same light, or zeros if there are no such frames."""
+    order = np.argsort(light)
+    repeated = np.diff(light[order]) == 0
+    first, second = order[:-1][repeated], order[1:][repeated]
+    steps = (levels[:, first] - levels[:, second])[sound[:, first] & sound[:, second]]
+    return steps.T @ steps / max(2 * len(steps), 1)
 
 
 def _open_variance(shares: Values, rises: Values, knots: Values, covariance: Values) -> float:

@@ -81,5 +81,10 @@ AREA_CAMERAS = Catalogue(
     {
         "pylon": Listing("pylon:PylonCamera", "pylon:PylonSettings", "pylon"),
         "webcam": Listing("webcam:Webcam", "webcam:WebcamSettings", "webcam"),
+        "genicam": Listing("gentl:GenTlCamera", "gentl:GenTlSettings", "gentl"),
+        "micro-manager": Listing(
+            "micro_manager:MicroManagerCamera", "micro_manager:MicroManagerSettings", "micro_manager"
+        ),
+        "pi-camera": Listing("pi_camera:PiCamera", "pi_camera:PiCameraSettings", "pi_camera"),
     }
 )

@@ -17,6 +17,15 @@ def judged(
     return Finding(code, severity, seen, remedy) if faulty else Finding(code, "ok", seen)
 
 
+def uneven_exposure(exposure_s: float, refresh_hz: float) -> list[Finding]:
+    """Return a finding if an exposure does not span whole frames of a screen."""
+    periods = exposure_s * refresh_hz
+    if abs(periods - round(periods)) <= 0.02 * periods:
+        return []
+    seen = f"The exposure spans {periods:.2f} frames of the screen, so any flicker adds noise."
+    return [Finding("flicker", "doubtful", seen, f"Set `exposure_s` to a multiple of {1 / refresh_hz:.5g}.")]
+
+
 def drift(before: float, after: float, error: float, seconds: float | None) -> Finding:
     """Judge two measurements of the light, each with this standard error."""
     change = (after - before) / max(abs(before), 1e-300)

@@ -243,7 +243,8 @@ def _driver(role: Role, name: str, own: Mapping[str, Driver[Any]]) -> Driver[Any
                 raise ConfigError(str(device))
         known = [*own, *ADDED_DRIVERS[role].names()]
         raise ConfigError(f"This camera has no {role} driver `{name}`; {suggestion(name, known)}")
-    for contract in {each.contract for each in own.values()}:
-        if contract is not None and driver.contract is not contract:
-            raise ConfigError(f"The driver `{name}` is no {contract.__name__}, which this camera's {role} must be.")
+    contracts = [each for each in _CONTRACTS if each in {known.contract for known in own.values()}]
+    if contracts and driver.contract not in contracts:
+        wanted = " or ".join(contract.__name__ for contract in contracts)
+        raise ConfigError(f"The driver `{name}` is no {wanted}, which this camera's {role} must be.")
     return driver

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from codedlight.drivers import exits
 from codedlight.errors import CodedlightError, DeviceError, InputError
+from codedlight.findings import Finding
 from codedlight.readings import ChannelAxis
 
 Led = Literal["red", "green", "blue", "white"]
@@ -339,6 +340,8 @@ class Detector(Device):
     stamps_readings = True
     """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True
+    usual_samples: int | None = None
+    """How many samples make a reading unless the bench file says, for a detector whose samples are slow."""
 
     @cached_property
     def channels(self) -> ChannelAxis:
@@ -378,6 +381,10 @@ class Detector(Device):
         be armed again.
         """
         raise self._no_trigger_input()
+
+    def survey(self) -> list[Finding]:
+        """Adapt to what is in view, before the bench is tested. Returns what was found. Most detectors do nothing."""
+        return []
 
     def _no_trigger_input(self) -> DeviceError:
         return DeviceError(

@@ -11,7 +11,8 @@ from codedlight.drivers.contracts import Clock
 from codedlight.errors import DeviceError
 
 _REGULATION_S = 1.0  # in which an automatic exposure or gain undoes most of a change
-_LIT = (0.15, 0.9)  # of full scale: the pixels whose level says something
+_LIT = (0.25, 0.9)  # of full scale: well above any black level, and around the grey that a regulation aims at
+_STILL_LIT = 0.2
 _FEWEST_LIT = 0.01
 _LEAST_CHANGE = 1.08  # half the light changes the counts by more, under any tone curve in use
 
@@ -37,15 +38,16 @@ class ProvedCamera(AreaCamera):
 
     def burst(self, count: int) -> Iterator[NDArray[np.uint16]]:
         self._require_open()
-        if self.sets_exposure and not self._proved and self._lit(next(self._frames(1))).any():
-            self._prove_lock()
+        if self.sets_exposure and not self._proved:
+            frame = next(self._frames(1))
+            lit = (frame > _LIT[0] * self.full_scale) & (frame < _LIT[1] * self.full_scale)
+            if lit.mean() >= _FEWEST_LIT:
+                self._prove_lock(lit)
+            elif count == 1:
+                return iter([frame])
         return self._frames(count)
 
-    def _lit(self, frame: NDArray[np.uint16]) -> NDArray[np.bool_]:
-        lit = (frame > _LIT[0] * self.full_scale) & (frame < _LIT[1] * self.full_scale)
-        return lit & (lit.mean() >= _FEWEST_LIT)
-
-    def _prove_lock(self) -> None:
+    def _prove_lock(self, lit: NDArray[np.bool_]) -> None:
         usual_s = self.exposure_s
         before = self._regulated_frame()
         try:
@@ -57,12 +59,9 @@ class ProvedCamera(AreaCamera):
         finally:
             self.set_exposure(usual_s)
         after = self._regulated_frame()
-        lit = self._lit(before)
-        if not lit.any():
-            return
         first, middle, last = (max(float(frame[lit].mean()), 1.0) for frame in (before, changed, after))
-        if max(first, last) > _LEAST_CHANGE * min(first, last):  # the scene has changed, so a later frame must decide
-            return
+        if max(first, last) > _LEAST_CHANGE * min(first, last) or last < _STILL_LIT * self.full_scale:
+            return  # the scene has changed, so a later frame must decide
         if (last / middle if shorter else middle / last) < _LEAST_CHANGE:
             raise DeviceError(
                 f"The picture reads {last:.3g} counts, and {middle:.3g} at {'half' if shorter else 'twice'} the "

@@ -71,6 +71,9 @@ class PylonTransport(Protocol):
 
     def get(self, name: str, /) -> Any: ...
 
+    def choices(self, name: str, /) -> list[str]:
+        """The values that an enumeration offers now."""
+
     def set(self, name: str, value: Feature, /) -> None: ...
 
     def start(self, buffers: int = ..., /) -> None:
@@ -150,6 +153,10 @@ class PylonDevice:
     def get(self, name: str) -> Any:
         with self._as_device_error(f"give its {name}", "look the feature up in its manual"):
             return getattr(self._camera, name).GetValue()
+
+    def choices(self, name: str) -> list[str]:
+        with self._as_device_error(f"list its {name}", "look the feature up in its manual"):
+            return list(getattr(self._camera, name).GetSymbolics())
 
     def set(self, name: str, value: Feature) -> None:
         if not self.writable(name):

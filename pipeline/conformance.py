@@ -226,12 +226,29 @@ def _detector_counts(setup: _Setup) -> None:
 def _camera_frames(setup: _Setup) -> None:
     camera = setup.detector
     frame = camera.grab()
-    _expect(sorted(camera.bayer) == sorted("RGGB") and camera.exposure_s > 0, "`bayer` or `exposure_s` is unusable.")
-    _expect((frame.dtype, frame.shape) == (np.uint16, camera.shape), f"A frame is {frame.dtype} {frame.shape}.")
+    _expect(camera.bayer in ("", "RGGB", "GRBG", "GBRG", "BGGR"), "`bayer` must be empty, or a filter such as RGGB.")
+    _expect(not (camera.bayer and camera.rgb), "A camera with `rgb` has no `bayer`.")
+    _expect(camera.exposure_s > 0, "`exposure_s` must be above zero.")
+    _expect((frame.dtype, frame.shape) == (np.uint16, camera.frame_shape), f"A frame is {frame.dtype} {frame.shape}.")
     _expect(frame.max() <= camera.full_scale, "A frame is past `full_scale`; align its counts to the right.")
     kept = frame.copy()
-    camera.grab()
+    _expect([each.shape for each in camera.burst(2)] == [frame.shape] * 2, "`burst` must give so many frames.")
     _expect(np.array_equal(frame, kept), "A frame changed when the next was taken; return a copy.")
+
+
+def _camera_exposes(setup: _Setup) -> None:
+    camera = setup.detector
+    if not camera.sets_exposure:
+        raise _Skipped("It has one exposure.")
+    usual_s = camera.exposure_s
+    off, on = setup.levels
+    try:
+        camera.set_exposure(usual_s / 2)
+        _expect(camera.exposure_s < usual_s, "`exposure_s` must say which exposure the camera took.")
+        _expect(setup.level(True) < on - 0.1 * (on - off), "Half the exposure must give a darker frame.")
+    finally:
+        camera.set_exposure(usual_s)
+    _expect(math.isclose(camera.exposure_s, usual_s), "It must return to its first exposure.")
 
 
 def _sensor_frames(setup: _Setup) -> None:
@@ -278,7 +295,11 @@ SUITES: dict[type | None, Suite] = {
         lambda detector: detector.take(),
     ),
     AreaCamera: Suite(
-        {"gives raw frames of its stated form": _camera_frames, "gives no stale frame": _follows_the_light},
+        {
+            "gives raw frames of its stated form": _camera_frames,
+            "gives no stale frame": _follows_the_light,
+            "holds the exposure that it is given": _camera_exposes,
+        },
         lambda camera: camera.grab(),
     ),
     BinarySensor: Suite({"gives packed frames and their sums": _sensor_frames}, lambda sensor: sensor.grab(1)),

@@ -11,7 +11,19 @@ from typing import Any, NamedTuple
 from serial.tools import list_ports
 
 from codedlight.cameras.devices import ADDED_DRIVERS
-from codedlight.drivers import alp_library, dlpc900_hid, nidaq, screen_window, serial_port, usb_ids, visa
+from codedlight.drivers import (
+    alp_library,
+    dlpc900_hid,
+    gentl,
+    micro_manager,
+    nidaq,
+    pi_camera,
+    screen_window,
+    serial_port,
+    usb_ids,
+    visa,
+    webcam,
+)
 from codedlight.errors import CodedlightError, DeviceError
 from codedlight.extras import import_extra
 
@@ -41,6 +53,10 @@ def discover(network: bool = False) -> Iterator[Attached]:
         "VISA": partial(_visa, network),
         "NI-DAQmx": _ni,
         "Basler": partial(_basler, network),
+        "Webcams": webcam.attached,
+        "GenICam": gentl.attached,
+        "Micro-Manager": micro_manager.attached,
+        "Raspberry Pi": pi_camera.attached,
         "Screens": _screens,
         "Added drivers": _added,
     }

@@ -10,6 +10,7 @@ from codedlight.calibration import detector, flat_field, line_fit, line_tilt
 from codedlight.calibration.held_out import ERRORS
 from codedlight.calibration.line import LineOptics, lit_span
 from codedlight.cameras import Steps
+from codedlight.cameras.checks import uneven_exposure
 from codedlight.cameras.lisens.settings import CalibrationSettings
 from codedlight.cameras.patterned.blocks import with_complements
 from codedlight.cameras.patterned.rig import Rig
@@ -152,8 +153,4 @@ def _findings(rig: Rig, arrays: Arrays, quality: dict[str, float]) -> Iterator[F
         seen = "The held-out error is over three times the noise floor."
         remedy = "Look for glare in the optics, a flickering lamp or a marked target."
         yield Finding("poor-calibration", "doubtful", seen, remedy)
-    periods = rig.detector.exposure_s * rig.modulator.refresh_hz
-    if abs(periods - round(periods)) > 0.02 * periods:
-        seen = f"The exposure spans {periods:.2f} frames of the screen, so any flicker adds noise."
-        remedy = f"Set `exposure_s` to a multiple of {1 / rig.modulator.refresh_hz:.5g}."
-        yield Finding("flicker", "doubtful", seen, remedy)
+    yield from uneven_exposure(rig.detector.exposure_s, rig.modulator.refresh_hz)

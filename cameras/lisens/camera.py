@@ -1,5 +1,6 @@
 """A modulator, a cylindrical lens and a line sensor."""
 
+from collections import ChainMap
 from dataclasses import replace
 from typing import ClassVar
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from codedlight.cameras import Plan
 from codedlight.cameras.camera import with_flaws
-from codedlight.cameras.catalogue import LINE_SENSORS, MODULATORS
+from codedlight.cameras.catalogue import AREA_CAMERAS, LINE_SENSORS, MODULATORS
 from codedlight.cameras.lisens.settings import LisensConfig
 from codedlight.cameras.patterned.blocks import Masks
 from codedlight.cameras.patterned.camera import PatternedCamera
@@ -27,7 +28,8 @@ _USUAL_EXPOSURE_S = 0.01  # for which the virtual bench's levels hold
 class LisensCamera(PatternedCamera[LisensConfig]):
     """A pattern is a code down the rows, the same in every column."""
 
-    drivers: ClassVar = {"modulator": MODULATORS, "detector": LINE_SENSORS}
+    drivers: ClassVar = {"modulator": MODULATORS, "detector": ChainMap(AREA_CAMERAS, LINE_SENSORS)}
+    reads_a_line = True
 
     def patterns(self) -> PatternSet:
         asked = self.config.patterns
@@ -48,6 +50,8 @@ class LisensCamera(PatternedCamera[LisensConfig]):
     @classmethod
     def stand_in(cls, config: LisensConfig) -> LisensConfig:
         """The light is set to suit the exposure, as at the real bench, and the trigger is on the usual input."""
+        if config.detector.driver in AREA_CAMERAS:
+            return super().stand_in(config)
         usual = LineFlaws.model_validate({})
         share = _USUAL_EXPOSURE_S / float(getattr(config.detector, "exposure_s", _USUAL_EXPOSURE_S))
         flaws = {"light_level": share * usual.light_level, "ambient": share * usual.ambient}
@@ -63,4 +67,4 @@ class LisensCamera(PatternedCamera[LisensConfig]):
         from codedlight.cameras.lisens.calibrate import calibrate  # slow to import, and a capture does not need it
 
         self.prompter.place("white")
-        return calibrate(self.rig, self.config.calibration, journal, progress)
+        return self.with_tone_curve(lambda: calibrate(self.rig, self.config.calibration, journal, progress))

@@ -1,31 +1,37 @@
 """Captures a pattern set in blocks, colour by colour."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from codedlight.cameras import Camera, Forecast, Plan
 from codedlight.cameras.camera import with_flaws
+from codedlight.cameras.catalogue import AREA_CAMERAS
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block, random_half
+from codedlight.cameras.patterned.camera_detector import CameraDetector
 from codedlight.cameras.patterned.checks import check_rig
 from codedlight.cameras.patterned.closing_check import check_unmoved
 from codedlight.cameras.patterned.forecast import Rehearsal, forecast_blocks
 from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import stored_move
+from codedlight.cameras.patterned.readout import Form, ReadoutSettings
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.cameras.patterned.settings import PatternedConfig, PatternedMetadata
 from codedlight.cameras.patterned.stream import Stream
 from codedlight.cameras.patterned.warm_up import wait_for_warm_up
 from codedlight.cameras.prompter import Ask
-from codedlight.config.schema import BenchFile, Region
+from codedlight.config.schema import BenchFile, DeviceEntry, Region
+from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Detector, Modulator
 from codedlight.drivers.simulated import ARRAY_SHAPE, Flaws, VirtualBench
-from codedlight.errors import InputError
+from codedlight.drivers.simulated.camera_bench import CameraBench, CameraFlaws
+from codedlight.errors import ConfigError, InputError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header
 from codedlight.patterns import BlockLimits, PatternSet, Selection, Strategy
@@ -39,15 +45,44 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
     """A modulator, and a detector that takes one reading behind each pattern."""
 
     rehearses = True
+    reads_a_line: ClassVar[bool] = False
+    """Whether an area camera serves as a line sensor, and not as a bucket."""
 
     def __init__(self, file: BenchFile[ConfigT], ask: Ask | None, stack: ExitStack) -> None:
         super().__init__(file, ask, stack)
+        self._camera_detector: CameraDetector | None = None
         self.rig = Rig(*self._devices(), self.config, self.clock, self._insert_filter, self.record)
         self.recovery = self.config.timing
         self._filter: str | None = None
 
     def _devices(self) -> tuple[Modulator, Detector]:
-        return self.devices.get("modulator", Modulator), self.devices.get("detector", Detector)
+        modulator = self.devices.get("modulator", Modulator)
+        if self._has_area_camera:
+            return modulator, self._as_detector(self.devices.get("detector", AreaCamera), modulator)
+        if self.config.readout != ReadoutSettings():
+            raise ConfigError("`readout` is only for a detector that is a camera; leave it out.")
+        return modulator, self.devices.get("detector", Detector)
+
+    @property
+    def _has_area_camera(self) -> bool:
+        return self.devices.drivers["detector"].contract is AreaCamera
+
+    def _as_detector(self, camera: AreaCamera, modulator: Modulator) -> CameraDetector:
+        """What it has measured outlasts a lost connection."""
+        if self._camera_detector:
+            self._camera_detector.attach(camera, modulator)
+        else:
+            bucket: Form = "colours" if self.config.colour == "channels" else "bucket"
+            form = "line" if self.reads_a_line else bucket
+            self._camera_detector = CameraDetector(camera, modulator, self.config, form, self.clock)
+        return self._camera_detector
+
+    def with_tone_curve(self, calibrate: Callable[[], Calibration]) -> Calibration:
+        """Call `calibrate`. A camera's tone curve is measured anew on its target, and kept with the result."""
+        if self._camera_detector is None:
+            return calibrate()
+        self._camera_detector.adopt(None)
+        return self._camera_detector.stored_in(calibrate())
 
     def _insert_filter(self, colour: str) -> None:
         if self.virtual:
@@ -73,14 +108,19 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         """How the patterns become frames."""
         return patterns.frames
 
-    def virtual_bench(self, bench: type[VirtualBench], flaws: type[Flaws]) -> VirtualBench:
+    def virtual_bench(self, bench: Callable[..., VirtualBench], flaws: type[Flaws]) -> VirtualBench:
+        if self._has_area_camera:
+            size = getattr(self.devices.settings["detector"], "size", None)
+            bench = partial(CameraBench, size=size, resolves_columns=self.reads_a_line)
+            flaws = CameraFlaws
         checked = self.simulated_flaws(flaws)
         region = self.config.region
         scene = self.simulated_scene(region.size, 1 if self.config.colour == "grey" else 3)
         return bench(scene, checked, self.config.simulation.seed, placement_of(region, ARRAY_SHAPE), region.size)
 
     def binding(self) -> dict[str, Any]:
-        return super().binding() | self.rig.binding()
+        readout = {"readout": self.config.readout.model_dump(mode="json")} if self._has_area_camera else {}
+        return super().binding() | self.rig.binding() | readout
 
     def check(self) -> Iterator[Finding]:
         return check_rig(self.rig)
@@ -119,6 +159,9 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         if getattr(config.modulator, "refresh_hz", None) is not None:
             flaws["screen_flicker"] = 0.0
         config = with_flaws(config, flaws)
+        if config.detector.driver in AREA_CAMERAS:  # a frame of its real size would be slow to simulate
+            detector = DeviceEntry.model_validate(config.detector.model_dump(exclude={"size"}))
+            config = config.model_copy(update={"detector": detector})
         try:
             placement_of(config.region, ARRAY_SHAPE)
         except InputError:
@@ -164,6 +207,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             self._check_unmoved(header, stream, self._first_in_view(taken), len(taken))
 
     def _get_ready(self, header: Header, first: Block, blocks: int) -> None:
+        if self._camera_detector:
+            self._camera_detector.adopt(header.calibration)
         self.quick_test(header, first.channel)
         wait_for_warm_up(self.rig, first.channel, blocks * len(first.pattern))
 

@@ -27,6 +27,7 @@ _DIM = 0.02  # of the brightest band
 
 def check_rig(rig: Rig) -> Iterator[Finding]:
     channel = rig.middle_channel
+    yield from rig.detector.survey()
     triggers = _triggers(rig, channel)
     response = rig.flash([channel])
     rig.take(rig.uniform(np.ones(4, np.bool_)), channel)

@@ -92,6 +92,8 @@ class PatternedView(LiveView[PatternedT]):
         pairs = min(max(_LOAD_S / (2 * each_s), _LEAST_PAIRS), (rig.capacity - len(_REFERENCES)) // 2)
         if each_s < _TESTED_BELOW_S:
             rig.quick_test([self._channel])
+        else:
+            rig.detector.survey()
         blocks = np.array_split(np.arange(len(patterns)), math.ceil(len(patterns) / pairs))
         for numbers in cycle(blocks):
             masks = np.broadcast_to(patterns.frames(numbers), (len(numbers), *grid))

@@ -66,7 +66,8 @@ class Rig:
         self.stepped = not (modulator.sends_triggers and detector.takes_triggers)
         self.capacity = _STEPPED_BLOCK if self.stepped else modulator.capacity
         self.attach(modulator, detector)
-        self.timing = self.timed(config.timing)
+        usual = detector.usual_samples and "samples" not in config.timing.model_fields_set
+        self.timing = self.timed(config.timing.model_copy(update={"samples": detector.usual_samples} if usual else {}))
         self.response = DetectorResponse()
         self.memory: Memory | None = None
         self._insert_filter = insert_filter
@@ -169,6 +170,9 @@ class Rig:
 
     def quick_test(self, channels: Iterable[int] = (0,)) -> None:
         """Show that the triggers arrive, that nothing clips, and that the detector sees some colour of `channels`."""
+        for finding in self.detector.survey():
+            if not finding.sound:
+                self.record(finding)
         response = self.flash(channels)
         response.require_usable()
         if self._floored and not self.detector.channels.is_profile:  # a line sensor's dark pixels may read 0

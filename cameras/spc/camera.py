@@ -1,11 +1,12 @@
 """A modulator and a photodiode."""
 
+from collections import ChainMap
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import ClassVar
 
 from codedlight.calibration.detector import Memory
-from codedlight.cameras.catalogue import DETECTORS, MODULATORS
+from codedlight.cameras.catalogue import AREA_CAMERAS, DETECTORS, MODULATORS
 from codedlight.cameras.patterned import light_checks, settling
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.patterned.settings import PatternedMetadata
@@ -20,7 +21,7 @@ from codedlight.progress import Progress
 
 
 class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
-    drivers: ClassVar = {"modulator": MODULATORS, "detector": DETECTORS}
+    drivers: ClassVar = {"modulator": MODULATORS, "detector": ChainMap(AREA_CAMERAS, DETECTORS)}
 
     def __init__(self, file: BenchFile[SinglePixelConfig], ask: Ask | None, stack: ExitStack) -> None:
         super().__init__(file, ask, stack)
@@ -66,4 +67,6 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
         from codedlight.cameras.spc.calibrate import calibrate  # slow to import, and a capture does not need it
 
-        return calibrate(self.rig, self.prompter, self.config.calibration, journal, progress)
+        return self.with_tone_curve(
+            lambda: calibrate(self.rig, self.prompter, self.config.calibration, journal, progress)
+        )

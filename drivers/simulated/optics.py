@@ -63,12 +63,18 @@ class LightField:
         self._outside_per_mirror = outside / others if others else np.zeros_like(outside)
         self.total = self._table[:, -1, -1] + self._outside_per_mirror * others
 
+    def in_cells(self, row_edges: NDArray[np.intp], column_edges: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The light on the region's mirrors in each rectangle of a grid, shape (colours, rows, columns)."""
+        rows, columns = self._within(row_edges, column_edges)
+        return np.diff(np.diff(self._table[:, rows[:, None], columns], axis=1), axis=2)
+
+    def _within(self, *edges: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+        spans = zip(edges, self._region, strict=True)
+        return [np.clip(each, span.start, span.stop) - span.start for each, span in spans]
+
     def on_planes(self, picture: Picture) -> NDArray[np.float64]:
         """The light on the mirrors that each plane switches on, shape (24, colours)."""
-        rows, columns = (
-            np.clip(edges, span.start, span.stop) - span.start
-            for edges, span in zip((picture.row_edges, picture.column_edges), self._region, strict=True)
-        )
+        rows, columns = self._within(picture.row_edges, picture.column_edges)
         mirrors = np.outer(np.diff(picture.row_edges), np.diff(picture.column_edges))
         mirrors_outside = mirrors - np.outer(np.diff(rows), np.diff(columns))
         corners = rows[:, None] * self._table.shape[2] + columns

@@ -45,6 +45,9 @@ class FeatureStore:
     def get(self, name: str) -> Any:
         return self.features[name]
 
+    def choices(self, name: str) -> list[str]:
+        return [str(choice) for choice in self._choices[name]]
+
     def set(self, name: str, value: Feature) -> None:
         if not self.writable(name):
             raise DeviceError(f"The virtual camera does not let {name} be set now", "stop grabbing, or check the name")

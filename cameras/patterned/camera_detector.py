@@ -1,0 +1,191 @@
+"""Any area camera as the detector behind patterns: a bucket, three coloured buckets, or a line sensor."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.calibration import tone_curve
+from codedlight.cameras import judged
+from codedlight.cameras.checks import uneven_exposure
+from codedlight.cameras.devices import placement_of
+from codedlight.cameras.patterned.pacing import COLOURS
+from codedlight.cameras.patterned.readout import Form, Readout
+from codedlight.cameras.patterned.settings import PatternedConfig
+from codedlight.drivers.camera import AreaCamera
+from codedlight.drivers.contracts import Clock, Detector, Modulator, Readings, check_range
+from codedlight.errors import CaptureError, ClippingError
+from codedlight.findings import Finding
+from codedlight.formats import Calibration
+from codedlight.readings import ChannelAxis
+
+_TABLE = "tone_table"
+_NEAR_FULL = 0.98  # of full scale; noise and drift would take such a pixel over it
+_HOT = 0.2  # of full scale, above the other pixels, with all off
+_MOST_LEFT_OUT = 0.02  # of the area
+_MOST_NEWLY_CLIPPED = 0.001  # of the area; that bounds the error of a reading to about that share of full scale
+_LARGEST_CURVE_ERROR = 0.02
+_ROW_ORDER = np.array([0, 4, 2, 6, 1, 5, 3, 7])  # in which the rows of a group of eight are lit, to keep them apart
+_LIT_ROWS = [*range(9), *range(8, -1, -1)]  # up and down, so that a drift does not bend the curve
+_PAUSE_S = 0.5
+_HOLD_S = 60.0  # and so many exposures more, as a camera may test its lock meanwhile
+_HOLD_EXPOSURES = 20
+_MOST_SAMPLES = 4096
+
+
+class CameraDetector(Detector):
+    """Sums an area of each frame, after undoing the tone curve. The camera stays the bench's to close.
+
+    Attributes
+    ----------
+    curve : ToneCurve, optional
+        The tone curve, if it was measured since the last `adopt`.
+    """
+
+    takes_triggers = False
+    usual_samples = 1
+
+    def __init__(
+        self, camera: AreaCamera, modulator: Modulator, config: PatternedConfig, form: Form, clock: Clock
+    ) -> None:
+        self._config = config
+        self._clock = clock
+        self._readout = Readout(camera, config.readout, form)
+        self.reading_shape = self._readout.shape
+        self.full_scale = self._readout.full_scale
+        if form == "line":
+            self.channels = ChannelAxis("spatial")
+        self.attach(camera, modulator)
+        self.adopt(None)
+
+    def attach(self, camera: AreaCamera, modulator: Modulator) -> None:
+        """Use these devices, also once they were opened again. The exposure is rounded to whole refresh periods."""
+        self.camera = camera
+        self.identity = camera.identity
+        self._modulator = modulator
+        if modulator.refresh_hz and camera.sets_exposure:
+            camera.set_exposure(max(1, round(camera.exposure_s * modulator.refresh_hz)) / modulator.refresh_hz)
+        self.exposure_s = self.sample_s = camera.exposure_s
+
+    def adopt(self, calibration: Calibration | None) -> None:
+        """Take the tone curve of a `calibration`, whose scale depends on it, or else leave it to the next `survey`."""
+        self.curve: tone_curve.ToneCurve | None = None
+        self._readout.table = calibration.arrays.get(_TABLE) if calibration else None
+        gamma = self._config.readout.tone_curve
+        if isinstance(gamma, float):
+            top = self.camera.full_scale
+            self._readout.table = (top * np.linspace(0, 1, top + 1) ** gamma).astype(np.float32)
+
+    def stored_in(self, calibration: Calibration) -> Calibration:
+        """Return the `calibration` with the tone curve under which it was measured."""
+        if self.curve is None:
+            return calibration
+        quality = {"tone_curve_gamma": self.curve.gamma, "tone_curve_error": self.curve.error}
+        return replace(
+            calibration, arrays=calibration.arrays | {_TABLE: self.curve.table}, quality=calibration.quality | quality
+        )
+
+    def dwell_for(self, settle_s: float, samples: int) -> float:
+        return settle_s + samples * self.sample_s
+
+    def take(self, samples: int = 1) -> Readings:
+        check_range("camera", "samples", samples, 1, _MOST_SAMPLES)
+        total = np.zeros((1, *self.reading_shape))
+        clipped = floored = False
+        for frame in self.camera.burst(samples):
+            cells = self._readout.repaired(frame)
+            total += self._readout.reading(cells)
+            clipped |= np.count_nonzero(cells >= self.camera.full_scale) > _MOST_NEWLY_CLIPPED * cells.size
+            floored |= np.count_nonzero(cells) < cells.size / 2
+        return Readings(total / samples, np.full(total.shape, clipped), np.full(total.shape, floored), np.zeros(1))
+
+    def survey(self) -> list[Finding]:
+        """Find the pixels that clip with what is in view, and measure the tone curve if it is not known."""
+        leds = COLOURS if self._config.colour == "leds" else (None,)
+        try:
+            dark = self._cells_of(0, leds[0])
+            lit = [self._cells_of(len(_ROW_ORDER), led) for led in leds]
+            findings = [self._leave_out_clipping(dark, np.max(lit, axis=0))]
+            wanted = self._config.readout.tone_curve == "measure" or not self.camera.linear
+            if wanted and self._readout.table is None:
+                self._measure_curve(leds[int(np.argmax(np.mean(lit, axis=(1, 2, 3))))])
+        finally:
+            self._modulator.stop()
+        if self.curve:
+            measured = f"a gamma of about {self.curve.gamma:.2f}, undone to {self.curve.error:.2%}"
+            findings.append(judged("tone-curve", measured))
+        return [*findings, *uneven_exposure(self.exposure_s, self._modulator.refresh_hz)]
+
+    def _rows(self, lit_of_eight: int) -> NDArray[np.bool_]:
+        """Which rows of mirrors to light. Rows are finer than a camera sees, and a screen shows them linearly."""
+        region = self._config.region
+        count = region.size[0] * placement_of(region, self._modulator.shape).pitch[0]
+        return np.resize(lit_of_eight > _ROW_ORDER, count)
+
+    def _frame_of(self, lit_of_eight: int, led: str | None) -> NDArray[np.uint16]:
+        region = self._config.region
+        placement = placement_of(region, self._modulator.shape)
+        stripes = replace(placement, pitch=(1, region.size[1] * placement.pitch[1]))
+        wait_s = self._modulator.latency_s + self._config.timing.settle_s + _PAUSE_S
+        hold_s = wait_s + _HOLD_S + _HOLD_EXPOSURES * self.exposure_s
+        self._modulator.show(self._rows(lit_of_eight)[:, None], stripes, hold_s, led)
+        self._clock.sleep(wait_s)
+        return self.camera.grab()
+
+    def _cells_of(self, lit_of_eight: int, led: str | None) -> NDArray[np.uint16]:
+        return self._readout.cells(self._frame_of(lit_of_eight, led))
+
+    def _leave_out_clipping(self, dark: NDArray[np.uint16], lit: NDArray[np.uint16]) -> Finding:
+        """No pattern gives a pixel more light than all on. One that is high without it is hot, or sees a lamp."""
+        near_full = _NEAR_FULL * self.camera.full_scale
+        unsound = np.maximum(dark, lit) >= near_full
+        share = float(unsound.mean((0, 1)).max())
+        remedy = "dim the light, lower the camera's gain or `exposure_s`, or leave that part out of `readout.area`"
+        if share > _MOST_LEFT_OUT:
+            least = (
+                ", which is the least for this screen"
+                if round(self.exposure_s * self._modulator.refresh_hz) == 1
+                else ""
+            )
+            raise ClippingError(
+                f"With all on, {share:.1%} of the camera's pixels clip at an exposure of {self.exposure_s:.3g} s{least}",
+                remedy,
+            )
+        self._readout.leave_out(unsound)
+        hot = dark > np.median(dark) + _HOT * self.camera.full_scale
+        highlight = np.count_nonzero((unsound & ~hot).any(2))
+        return judged(
+            "clipped-pixels",
+            f"a highlight clips {highlight} of the camera's pixels, so it comes out too dark in the image"
+            if highlight
+            else f"{np.count_nonzero(unsound.any(2))} of the camera's pixels are hot, and are left out",
+            highlight,
+            "Dim the light, or lower the camera's gain or `exposure_s`. The rest of the image is sound.",
+            "doubtful",
+        )
+
+    def _measure_curve(self, led: str | None) -> None:
+        frames = np.array([self._readout.repaired(self._frame_of(count, led)) for count in _LIT_ROWS])
+        shares = np.array([self._rows(count).mean() for count in _LIT_ROWS])
+        levels = frames.mean((1, 2, 3))
+        on, off = levels[shares == 1].mean(), levels[shares == 0].mean()
+        if on - off <= 3 * np.median(np.abs(levels - levels[::-1])):
+            raise CaptureError(
+                f"All on reads {on:.4g} and all off {off:.4g}, so the camera does not see the patterns",
+                "point it at the lit scene, and check `readout.area` and that its exposure and gain are fixed",
+                code="contrast",
+            )
+        curve = tone_curve.estimate(frames, shares, self.camera.full_scale)
+        if curve.error > _LARGEST_CURVE_ERROR:
+            raise CaptureError(
+                f"The camera's tone curve can be measured only to {curve.error:.1%}",
+                "defocus it until it cannot see single rows of the modulator, switch off its automatic controls, and "
+                "give it more light; or give its gamma, as in `readout.tone_curve: 2.2`",
+                code="tone-curve",
+            )
+        self.curve = curve
+        self._readout.table = curve.table
+
+    def _closing_steps(self) -> list[Callable[[], object]]:
+        return []
