@@ -24,6 +24,8 @@ class AreaCamera(Device):
     full_scale: int
     """The highest ADC count."""
     exposure_s: float
+    wait_s = 0.0
+    """About how long a request waits before its first exposure, where that is long."""
 
     @property
     def frame_shape(self) -> tuple[int, ...]:

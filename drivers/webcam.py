@@ -22,6 +22,7 @@ VIDEO_NODES = Path("/sys/class/video4linux")
 _NATIVE: dict[str, Backend] = {"win32": "dshow", "darwin": "avfoundation"}
 _V4L2_STEP_S = 100e-6  # Windows counts powers of two of a second instead
 _MANUAL = {"v4l2": 1}  # the value of AUTO_EXPOSURE that switches it off, where that is not 0
+_USUAL_FRAME_S = 1 / 30
 _QUEUED = 5  # V4L2 keeps four frames, and one more may be on its way
 _KEEP = "or fix exposure and gain in the camera's own program and set `keep_settings: true`"
 
@@ -125,6 +126,7 @@ class Webcam(ProvedCamera):
         self._transport = transport
         self._clock = clock
         self.exposure_s = settings.exposure_s
+        self.wait_s = settings.delay_s + 2 * _USUAL_FRAME_S
         with self._opening():
             self._backend = transport.backend
             if settings.size:

@@ -20,10 +20,10 @@ from codedlight.cameras.patterned.closing_check import check_unmoved
 from codedlight.cameras.patterned.forecast import Rehearsal, forecast_blocks
 from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import stored_move
-from codedlight.cameras.patterned.readout import Form, ReadoutSettings
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.cameras.patterned.settings import PatternedConfig, PatternedMetadata
 from codedlight.cameras.patterned.stream import Stream
+from codedlight.cameras.patterned.summing import Form, SummingSettings
 from codedlight.cameras.patterned.warm_up import wait_for_warm_up
 from codedlight.cameras.prompter import Ask
 from codedlight.config.schema import BenchFile, DeviceEntry, Region
@@ -59,8 +59,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         modulator = self.devices.get("modulator", Modulator)
         if self._has_area_camera:
             return modulator, self._as_detector(self.devices.get("detector", AreaCamera), modulator)
-        if self.config.readout != ReadoutSettings():
-            raise ConfigError("`readout` is only for a detector that is a camera; leave it out.")
+        if self.config.summing != SummingSettings():
+            raise ConfigError("`summing` is only for a detector that is a camera; leave it out.")
         return modulator, self.devices.get("detector", Detector)
 
     @property
@@ -119,8 +119,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         return bench(scene, checked, self.config.simulation.seed, placement_of(region, ARRAY_SHAPE), region.size)
 
     def binding(self) -> dict[str, Any]:
-        readout = {"readout": self.config.readout.model_dump(mode="json")} if self._has_area_camera else {}
-        return super().binding() | self.rig.binding() | readout
+        summing = {"summing": self.config.summing.model_dump(mode="json")} if self._has_area_camera else {}
+        return super().binding() | self.rig.binding() | summing
 
     def check(self) -> Iterator[Finding]:
         return check_rig(self.rig)

@@ -11,8 +11,8 @@ from codedlight.cameras import judged
 from codedlight.cameras.checks import uneven_exposure
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.pacing import COLOURS
-from codedlight.cameras.patterned.readout import Form, Readout
 from codedlight.cameras.patterned.settings import PatternedConfig
+from codedlight.cameras.patterned.summing import Form, FrameSum
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Readings, check_range
 from codedlight.errors import CaptureError, ClippingError
@@ -51,9 +51,9 @@ class CameraDetector(Detector):
     ) -> None:
         self._config = config
         self._clock = clock
-        self._readout = Readout(camera, config.readout, form)
-        self.reading_shape = self._readout.shape
-        self.full_scale = self._readout.full_scale
+        self._sum = FrameSum(camera, config.summing, form)
+        self.reading_shape = self._sum.shape
+        self.full_scale = self._sum.full_scale
         if form == "line":
             self.channels = ChannelAxis("spatial")
         self.attach(camera, modulator)
@@ -71,11 +71,11 @@ class CameraDetector(Detector):
     def adopt(self, calibration: Calibration | None) -> None:
         """Take the tone curve of a `calibration`, whose scale depends on it, or else leave it to the next `survey`."""
         self.curve: tone_curve.ToneCurve | None = None
-        self._readout.table = calibration.arrays.get(_TABLE) if calibration else None
-        gamma = self._config.readout.tone_curve
+        self._sum.table = calibration.arrays.get(_TABLE) if calibration else None
+        gamma = self._config.summing.tone_curve
         if isinstance(gamma, float):
             top = self.camera.full_scale
-            self._readout.table = (top * np.linspace(0, 1, top + 1) ** gamma).astype(np.float32)
+            self._sum.table = (top * np.linspace(0, 1, top + 1) ** gamma).astype(np.float32)
 
     def stored_in(self, calibration: Calibration) -> Calibration:
         """Return the `calibration` with the tone curve under which it was measured."""
@@ -87,15 +87,15 @@ class CameraDetector(Detector):
         )
 
     def dwell_for(self, settle_s: float, samples: int) -> float:
-        return settle_s + samples * self.sample_s
+        return settle_s + self.camera.wait_s + samples * self.sample_s
 
     def take(self, samples: int = 1) -> Readings:
         check_range("camera", "samples", samples, 1, _MOST_SAMPLES)
         total = np.zeros((1, *self.reading_shape))
         clipped = floored = False
         for frame in self.camera.burst(samples):
-            cells = self._readout.repaired(frame)
-            total += self._readout.reading(cells)
+            cells = self._sum.repaired(frame)
+            total += self._sum.reading(cells)
             clipped |= np.count_nonzero(cells >= self.camera.full_scale) > _MOST_NEWLY_CLIPPED * cells.size
             floored |= np.count_nonzero(cells) < cells.size / 2
         return Readings(total / samples, np.full(total.shape, clipped), np.full(total.shape, floored), np.zeros(1))
@@ -107,8 +107,8 @@ class CameraDetector(Detector):
             dark = self._cells_of(0, leds[0])
             lit = [self._cells_of(len(_ROW_ORDER), led) for led in leds]
             findings = [self._leave_out_clipping(dark, np.max(lit, axis=0))]
-            wanted = self._config.readout.tone_curve == "measure" or not self.camera.linear
-            if wanted and self._readout.table is None:
+            wanted = self._config.summing.tone_curve == "measure" or not self.camera.linear
+            if wanted and self._sum.table is None:
                 self._measure_curve(leds[int(np.argmax(np.mean(lit, axis=(1, 2, 3))))])
         finally:
             self._modulator.stop()
@@ -134,46 +134,43 @@ class CameraDetector(Detector):
         return self.camera.grab()
 
     def _cells_of(self, lit_of_eight: int, led: str | None) -> NDArray[np.uint16]:
-        return self._readout.cells(self._frame_of(lit_of_eight, led))
+        return self._sum.cells(self._frame_of(lit_of_eight, led))
 
     def _leave_out_clipping(self, dark: NDArray[np.uint16], lit: NDArray[np.uint16]) -> Finding:
         """No pattern gives a pixel more light than all on. One that is high without it is hot, or sees a lamp."""
         near_full = _NEAR_FULL * self.camera.full_scale
         unsound = np.maximum(dark, lit) >= near_full
         share = float(unsound.mean((0, 1)).max())
-        remedy = "dim the light, lower the camera's gain or `exposure_s`, or leave that part out of `readout.area`"
         if share > _MOST_LEFT_OUT:
-            least = (
-                ", which is the least for this screen"
-                if round(self.exposure_s * self._modulator.refresh_hz) == 1
-                else ""
-            )
+            shortest = round(self.exposure_s * self._modulator.refresh_hz) == 1  # it must span a frame of the screen
             raise ClippingError(
-                f"With all on, {share:.1%} of the camera's pixels clip at an exposure of {self.exposure_s:.3g} s{least}",
-                remedy,
+                f"With all on, {share:.1%} of the camera's pixels clip at an exposure of {self.exposure_s:.3g} s",
+                f"dim the light, lower the camera's gain{'' if shortest else ' or `exposure_s`'}, or leave that part "
+                "out of `summing.area`",
             )
-        self._readout.leave_out(unsound)
+        self._sum.leave_out(unsound)
         hot = dark > np.median(dark) + _HOT * self.camera.full_scale
-        highlight = np.count_nonzero((unsound & ~hot).any(2))
-        return judged(
-            "clipped-pixels",
-            f"a highlight clips {highlight} of the camera's pixels, so it comes out too dark in the image"
-            if highlight
-            else f"{np.count_nonzero(unsound.any(2))} of the camera's pixels are hot, and are left out",
-            highlight,
-            "Dim the light, or lower the camera's gain or `exposure_s`. The rest of the image is sound.",
-            "doubtful",
-        )
+        if highlight := np.count_nonzero((unsound & ~hot).any(2)):
+            return judged(
+                "clipped-pixels",
+                f"a highlight clips {highlight} of the camera's pixels, so it comes out too dark in the image",
+                True,
+                "Dim the light, or lower the camera's gain or exposure. The rest of the image is sound.",
+                "doubtful",
+            )
+        brightest = np.quantile(lit[~unsound], 1 - _MOST_NEWLY_CLIPPED) / self.camera.full_scale
+        left_out = f", and {np.count_nonzero(unsound.any(2))} hot ones are left out" if share else ""
+        return judged("clipped-pixels", f"the camera's brightest pixels are at {brightest:.0%} of full scale{left_out}")
 
     def _measure_curve(self, led: str | None) -> None:
-        frames = np.array([self._readout.repaired(self._frame_of(count, led)) for count in _LIT_ROWS])
+        frames = np.array([self._sum.repaired(self._frame_of(count, led)) for count in _LIT_ROWS])
         shares = np.array([self._rows(count).mean() for count in _LIT_ROWS])
         levels = frames.mean((1, 2, 3))
         on, off = levels[shares == 1].mean(), levels[shares == 0].mean()
         if on - off <= 3 * np.median(np.abs(levels - levels[::-1])):
             raise CaptureError(
                 f"All on reads {on:.4g} and all off {off:.4g}, so the camera does not see the patterns",
-                "point it at the lit scene, and check `readout.area` and that its exposure and gain are fixed",
+                "point it at the lit scene, and check `summing.area` and that its exposure and gain are fixed",
                 code="contrast",
             )
         curve = tone_curve.estimate(frames, shares, self.camera.full_scale)
@@ -181,11 +178,11 @@ class CameraDetector(Detector):
             raise CaptureError(
                 f"The camera's tone curve can be measured only to {curve.error:.1%}",
                 "defocus it until it cannot see single rows of the modulator, switch off its automatic controls, and "
-                "give it more light; or give its gamma, as in `readout.tone_curve: 2.2`",
+                "give it more light; or give its gamma, as in `summing.tone_curve: 2.2`",
                 code="tone-curve",
             )
         self.curve = curve
-        self._readout.table = curve.table
+        self._sum.table = curve.table
 
     def _closing_steps(self) -> list[Callable[[], object]]:
         return []

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from codedlight.cameras.patterned.readout import ReadoutSettings
+from codedlight.cameras.patterned.summing import SummingSettings
 from codedlight.config.base import Settings
 from codedlight.config.schema import BenchConfig, DeviceEntry, Region, Timing
 from codedlight.errors import ConfigError
@@ -84,7 +84,7 @@ class PatternedConfig(BenchConfig):
     patterns: PatternSettings = PatternSettings()
     timing: Timing = Timing()
     colour: Literal["grey", "leds", "filters", "channels"] = "grey"
-    readout: ReadoutSettings = ReadoutSettings()
+    summing: SummingSettings = SummingSettings()
 
 
 class PatternedMetadata(Metadata):

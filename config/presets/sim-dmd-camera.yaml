@@ -14,7 +14,7 @@ detector:
   exposure_s: 0.01        # whole periods of any mains flicker
   # size: 256x256         # from the sensor's corner; a small frame is quicker
 
-readout:
+summing:
   area: {top: 0, left: 0, bottom: 1, right: 1}   # the part of the frame that is summed, in shares of it
 
 region:

@@ -13,7 +13,7 @@ detector:
   device: 0
   exposure_s: 0.0167      # it is rounded to whole frames of the projector
 
-readout:
+summing:
   area: {top: 0, left: 0, bottom: 1, right: 1}   # the part of the frame that is summed, in shares of it
   line: across            # the projector's columns lie across the frame; or down, for a camera on its side
 

@@ -14,7 +14,7 @@ detector:
   exposure_s: 0.0167      # it is rounded to whole frames of the projector
   # gain: 0               # in the webcam's own units; lower it if the picture clips
 
-readout:
+summing:
   area: {top: 0, left: 0, bottom: 1, right: 1}   # the part of the frame that is summed, in shares of it
   tone_curve: auto        # measured and undone; or a gamma, such as 2.2
 

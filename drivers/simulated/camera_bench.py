@@ -23,7 +23,7 @@ _BAYER = ((2, 1), (1, 0))
 
 
 class CameraFlaws(Flaws):
-    """The flaws of a bench with an area camera. Levels hold for one pixel, at the first exposure that sees a pattern."""
+    """The flaws of a bench with an area camera. Levels hold for one pixel, at the first exposure of a pattern."""
 
     light_level: float = Field(0.65, ge=0, description="The brightest pixel's signal from a white target, all on.")
     shot_noise: float = Field(0.007, ge=0, description="RMS per frame at full-scale light; it goes as the root.")
@@ -63,6 +63,11 @@ class CameraBench(VirtualBench):
 
     def _change_light(self) -> None:
         """A camera has no memory, so its light is worked out only when it is exposed."""
+
+    def _forget_scene(self) -> None:
+        super()._forget_scene()
+        for name in ("_edges", "_lens"):  # the camera is aimed at the scene, wherever that lies on the mirrors
+            vars(self).pop(name, None)
 
     def expose(self, exposure_s: float, gain: float, bits: int) -> NDArray[np.uint16]:
         start_s = self.clock.now()

@@ -33,7 +33,7 @@ class Area(Settings):
         return self
 
 
-class ReadoutSettings(Settings):
+class SummingSettings(Settings):
     """For a detector that is an area camera.
 
     `tone_curve` is measured unless the camera is linear (``auto``), always (``measure``), or is the gamma given.
@@ -46,7 +46,7 @@ class ReadoutSettings(Settings):
 
 
 @dataclass
-class Readout:
+class FrameSum:
     """Sums the chosen area of a camera's frames.
 
     It works on cells, (rows, columns, colours): pixels, or a mosaic's groups of four.
@@ -58,7 +58,7 @@ class Readout:
     """
 
     camera: AreaCamera
-    settings: ReadoutSettings
+    settings: SummingSettings
     form: Form
     table: NDArray[np.float32] | None = None
     _left_out: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
