@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from codedlight.cameras.devices import Driver
+from codedlight.config.schema import DeviceEntry
 
 
 @dataclass(frozen=True)
@@ -88,3 +89,10 @@ AREA_CAMERAS = Catalogue(
         "pi-camera": Listing("pi_camera:PiCamera", "pi_camera:PiCameraSettings", "pi_camera"),
     }
 )
+
+
+def on_any_sensor(entry: DeviceEntry) -> DeviceEntry:
+    """Drop what only the real sensor of an area camera can give, so that its `entry` fits a virtual one."""
+    if entry.driver not in AREA_CAMERAS:
+        return entry
+    return DeviceEntry.model_validate(entry.model_dump(exclude={"size", "gain_db"}))

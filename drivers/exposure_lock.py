@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Clock
-from codedlight.errors import DeviceError
+from codedlight.errors import CaptureError
 
 _REGULATION_S = 1.0  # in which an automatic exposure or gain undoes most of a change
-_LIT = (0.25, 0.9)  # of full scale: well above any black level, and around the grey that a regulation aims at
-_STILL_LIT = 0.2
+_LIT = (0.4, 0.9)  # of full scale: well above any black level, and around the grey that a regulation aims at
+_STILL_LIT = 0.35
 _FEWEST_LIT = 0.01
 _LEAST_CHANGE = 1.08  # half the light changes the counts by more, under any tone curve in use
 
@@ -63,10 +63,11 @@ class ProvedCamera(AreaCamera):
         if max(first, last) > _LEAST_CHANGE * min(first, last) or last < _STILL_LIT * self.full_scale:
             return  # the scene has changed, so a later frame must decide
         if (last / middle if shorter else middle / last) < _LEAST_CHANGE:
-            raise DeviceError(
+            raise CaptureError(
                 f"The picture reads {last:.3g} counts, and {middle:.3g} at {'half' if shorter else 'twice'} the "
                 "exposure, so the camera still sets its own exposure or gain",
                 self.unlock_remedy,
+                code="auto-exposure",
             )
         self._proved = True
 

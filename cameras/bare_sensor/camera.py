@@ -11,9 +11,9 @@ from codedlight.cameras import Camera, Forecast, Plan
 from codedlight.cameras.bare_sensor.rig import ScreenRig, unclipped
 from codedlight.cameras.bare_sensor.settings import BareSensorConfig
 from codedlight.cameras.camera import VirtualT, with_flaws
-from codedlight.cameras.catalogue import AREA_CAMERAS, SCREENS
+from codedlight.cameras.catalogue import AREA_CAMERAS, SCREENS, on_any_sensor
+from codedlight.config.base import validated
 from codedlight.config.schema import Region
-from codedlight.drivers import pylon
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.screen import Screen
 from codedlight.drivers.simulated.sensor_flaws import LARGEST_SIDE, SMALLEST_SIDE
@@ -57,15 +57,14 @@ class BareSensorCamera(Camera[ConfigT, VirtualT]):
 
     @classmethod
     def stand_in(cls, config: ConfigT) -> ConfigT:
-        """The virtual camera has one order of colours, and gets the size that the bench file asks for, if it can."""
-        detector = config.detector
-        flaws = {}
-        if detector.driver == "pylon":
-            size = pylon.PylonSettings(**detector.model_dump()).size
-            fits = size is not None and min(size) >= SMALLEST_SIDE and max(size) <= LARGEST_SIDE
-            flaws = {"sensor": size} if fits else {}
-            changes = {"pixel_format": "BayerBG12", "gain_db": None, "size": size if fits else None}
-            detector = detector.model_copy(update=changes)
+        """The virtual camera gets the size that the bench file asks for, if it can."""
+        size = None
+        if config.detector.driver in AREA_CAMERAS:
+            model = AREA_CAMERAS[config.detector.driver].settings
+            size = getattr(validated(model, config.detector.model_dump(), "The bench file", "detector"), "size", None)
+        fits = size is not None and min(size) >= SMALLEST_SIDE and max(size) <= LARGEST_SIDE
+        flaws = {"sensor": size} if fits else {}
+        detector = on_any_sensor(config.detector)
         region = Region(size=config.region.size)
         return with_flaws(config.model_copy(update={"detector": detector, "region": region}), flaws)
 

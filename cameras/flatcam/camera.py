@@ -1,6 +1,7 @@
 """A coded mask on a Bayer sensor, and the screen that calibrates it."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any
 
 from codedlight.cameras import Plan
@@ -11,6 +12,8 @@ from codedlight.cameras.devices import placement_of
 from codedlight.cameras.flatcam.model import SeparableModel
 from codedlight.cameras.flatcam.rig import StripeRig
 from codedlight.cameras.flatcam.settings import FlatCamConfig
+from codedlight.cameras.prompter import Ask
+from codedlight.config.schema import BenchFile
 from codedlight.drivers.simulated.flatcam import VirtualFlatCam
 from codedlight.drivers.simulated.flatcam_flaws import FlatCamFlaws
 from codedlight.drivers.simulated.screen_bench import SCREEN_SHAPE
@@ -22,6 +25,19 @@ from codedlight.progress import Progress
 
 class FlatCamera(BareSensorCamera[FlatCamConfig, VirtualFlatCam]):
     calibration_fits_mat = True
+
+    def __init__(self, file: BenchFile[FlatCamConfig], ask: Ask | None, stack: ExitStack) -> None:
+        super().__init__(file, ask, stack)
+        sensor = self.sensor
+        if not (sensor.bayer and sensor.linear and sensor.full_scale > 255):
+            raw = "Bayer" if sensor.bayer else "mono"
+            layout = "RGB" if sensor.rgb else raw
+            raise ConfigError(
+                f"A FlatCam needs linear Bayer frames of 10 bits or more, and `{self.config.detector.driver}` "
+                f"gives {layout} ones of {sensor.full_scale.bit_length()} bits"
+                + ("" if sensor.linear else " with a tone curve"),
+                "choose a raw format, or use `camera: lensless`, which takes any camera",
+            )
 
     def make_virtual(self) -> VirtualFlatCam:
         flaws = self.simulated_flaws(FlatCamFlaws)

@@ -11,7 +11,7 @@ import numpy as np
 
 from codedlight.cameras import Camera, Forecast, Plan
 from codedlight.cameras.camera import with_flaws
-from codedlight.cameras.catalogue import AREA_CAMERAS
+from codedlight.cameras.catalogue import on_any_sensor
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block, random_half
 from codedlight.cameras.patterned.camera_detector import CameraDetector
@@ -26,7 +26,7 @@ from codedlight.cameras.patterned.stream import Stream
 from codedlight.cameras.patterned.summing import Form, SummingSettings
 from codedlight.cameras.patterned.warm_up import wait_for_warm_up
 from codedlight.cameras.prompter import Ask
-from codedlight.config.schema import BenchFile, DeviceEntry, Region
+from codedlight.config.schema import BenchFile, Region
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Detector, Modulator
 from codedlight.drivers.simulated import ARRAY_SHAPE, Flaws, VirtualBench
@@ -159,9 +159,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         if getattr(config.modulator, "refresh_hz", None) is not None:
             flaws["screen_flicker"] = 0.0
         config = with_flaws(config, flaws)
-        if config.detector.driver in AREA_CAMERAS:  # a frame of its real size would be slow to simulate
-            detector = DeviceEntry.model_validate(config.detector.model_dump(exclude={"size"}))
-            config = config.model_copy(update={"detector": detector})
+        config = config.model_copy(update={"detector": on_any_sensor(config.detector)})
         try:
             placement_of(config.region, ARRAY_SHAPE)
         except InputError:
