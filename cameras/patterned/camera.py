@@ -11,7 +11,7 @@ import numpy as np
 
 from codedlight.cameras import Camera, Forecast, Plan
 from codedlight.cameras.camera import with_flaws
-from codedlight.cameras.catalogue import AREA_CAMERAS
+from codedlight.cameras.catalogue import on_any_sensor
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block, random_half
 from codedlight.cameras.patterned.camera_detector import CameraDetector
@@ -20,13 +20,13 @@ from codedlight.cameras.patterned.closing_check import check_unmoved
 from codedlight.cameras.patterned.forecast import Rehearsal, forecast_blocks
 from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import stored_move
-from codedlight.cameras.patterned.readout import Form, ReadoutSettings
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.cameras.patterned.settings import PatternedConfig, PatternedMetadata
 from codedlight.cameras.patterned.stream import Stream
+from codedlight.cameras.patterned.summing import Form, SummingSettings
 from codedlight.cameras.patterned.warm_up import wait_for_warm_up
 from codedlight.cameras.prompter import Ask
-from codedlight.config.schema import BenchFile, DeviceEntry, Region
+from codedlight.config.schema import BenchFile, Region
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Detector, Modulator
 from codedlight.drivers.simulated import ARRAY_SHAPE, Flaws, VirtualBench
@@ -59,8 +59,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         modulator = self.devices.get("modulator", Modulator)
         if self._has_area_camera:
             return modulator, self._as_detector(self.devices.get("detector", AreaCamera), modulator)
-        if self.config.readout != ReadoutSettings():
-            raise ConfigError("`readout` is only for a detector that is a camera; leave it out.")
+        if self.config.summing != SummingSettings():
+            raise ConfigError("`summing` is only for a detector that is a camera; leave it out.")
         return modulator, self.devices.get("detector", Detector)
 
     @property
@@ -119,8 +119,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         return bench(scene, checked, self.config.simulation.seed, placement_of(region, ARRAY_SHAPE), region.size)
 
     def binding(self) -> dict[str, Any]:
-        readout = {"readout": self.config.readout.model_dump(mode="json")} if self._has_area_camera else {}
-        return super().binding() | self.rig.binding() | readout
+        summing = {"summing": self.config.summing.model_dump(mode="json")} if self._has_area_camera else {}
+        return super().binding() | self.rig.binding() | summing
 
     def check(self) -> Iterator[Finding]:
         return check_rig(self.rig)
@@ -159,9 +159,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         if getattr(config.modulator, "refresh_hz", None) is not None:
             flaws["screen_flicker"] = 0.0
         config = with_flaws(config, flaws)
-        if config.detector.driver in AREA_CAMERAS:  # a frame of its real size would be slow to simulate
-            detector = DeviceEntry.model_validate(config.detector.model_dump(exclude={"size"}))
-            config = config.model_copy(update={"detector": detector})
+        config = config.model_copy(update={"detector": on_any_sensor(config.detector)})
         try:
             placement_of(config.region, ARRAY_SHAPE)
         except InputError:
