@@ -100,7 +100,7 @@ def import_file(
     only_rows, only_columns
         The first and the last row, or column, of the blocks to keep.
     calibration
-        A FlatCam's .mat or .h5. With `format`, a binary sensor's.
+        A lensless camera's .h5, or a FlatCam's .mat. With `format`, a binary sensor's.
     psf, dark, binning
         The point-spread function of a lensless camera, the sensor's dark level, and the pixels to join each way.
     background, bayer, crop
@@ -125,8 +125,8 @@ def _import(path: Path, output: Path, options: ImportOptions) -> Run:
     imported = next(filter(None, found), None)
     if imported is None:
         raise InputError(
-            "Say what was recorded: `patterns=` or `matrix=` for a single-pixel camera, `calibration=` for a FlatCam, "
-            "`psf=` for another lensless camera, or `format=` for binary frames, SPAS or ONE-PIX."
+            "Say what was recorded: `patterns=` or `matrix=` for a single-pixel camera, `calibration=` or `psf=` "
+            "for a FlatCam or another lensless camera, or `format=` for binary frames, SPAS or ONE-PIX."
         )
     _refuse_to_replace(output, imported.sources)
     source = imported.sources[0] if imported.sources else path

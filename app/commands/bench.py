@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A bench file, or a preset such as sim-spc.")]
 CameraName = Annotated[
-    str, typer.Argument(metavar="CAMERA", help="spc, lisens, flatcam, binary, or one that a package adds.")
+    str, typer.Argument(metavar="CAMERA", help="spc, lisens, flatcam, lensless, binary, or one that a package adds.")
 ]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the run and its pictures.")]
 File = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]

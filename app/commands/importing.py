@@ -63,13 +63,13 @@ def import_file(
     rows_upward: Annotated[bool, _blocks("Rows of blocks are counted from the bottom.", "--rows-upward")] = False,
     only_rows: Annotated[Text, _blocks("Keep these rows of blocks, such as 8-15.", metavar="FIRST-LAST")] = None,
     only_columns: Annotated[Text, _blocks("Keep these columns of blocks.", metavar="FIRST-LAST")] = None,
-    calibration: Annotated[File, _lensless("A FlatCam's .mat or .h5; with --format, the sensor's.")] = None,
+    calibration: Annotated[File, _lensless("A lensless camera's .h5 or .mat; with --format, the sensor's.")] = None,
     psf: Annotated[File, _lensless("The point-spread function of a diffuser or a mask.")] = None,
     dark: Annotated[float | None, _lensless("With --psf: the sensor's dark level.")] = None,
-    background: Annotated[File, _lensless("With --psf: a frame without the scene, to subtract.")] = None,
+    background: Annotated[File, _lensless("A frame without the scene, to subtract.")] = None,
     bayer: Annotated[Text, _lensless("With --psf: rggb, bggr, grbg, gbrg or none.", metavar="ORDER")] = None,
-    binning: Annotated[Whole, _lensless("With --psf: join this many pixels each way.")] = None,
-    crop: Annotated[Text, _lensless("With --psf: keep this part of the image.", metavar="RxC[+TOP+LEFT]")] = None,
+    binning: Annotated[Whole, _lensless("Join this many pixels each way.")] = None,
+    crop: Annotated[Text, _lensless("Keep this part of the image.", metavar="RxC[+TOP+LEFT]")] = None,
     format: Annotated[
         Text, _binary("photon-cube, swissspad2-half, swissspad2-full or spad512; or spas or one-pix.", metavar="NAME")
     ] = None,

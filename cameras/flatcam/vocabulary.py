@@ -1,38 +1,19 @@
-"""The words of the lensless cameras."""
+"""The words of a FlatCam."""
 
-from codedlight.cameras.vocabulary import READING_UNIT, Term, Vocabulary, calibration_errors
+from codedlight.cameras.bare_sensor import vocabulary
+from codedlight.cameras.vocabulary import Term, Vocabulary, calibration_errors
 
-VOCABULARY = Vocabulary(
+VOCABULARY = vocabulary.VOCABULARY | Vocabulary(
     terms={
-        "model": Term(
-            "Model",
-            {
-                "separable": "The mask acts on the rows and the columns of the scene separately, by two matrices.",
-                "convolution": "Every point of the scene casts the same shadow, the point spread function, shifted.",
-            },
-        ),
-        "bayer": Term("Bayer order", "The red, green and blue filters of the first 2 x 2 pixels, row by row."),
-        "full_scale": Term("Full scale", "The largest level that a pixel of the sensor can give.", READING_UNIT),
-        "dark": Term("Dark level", "The level of a pixel without light, which is subtracted.", READING_UNIT),
-        "binning": Term("Binning", "How many pixels along each side are joined into one, before solving."),
         **calibration_errors("a test picture's frame (as a share of its signal)", "the white frame is scaled", "%"),
         "model_error": Term("Model error", "The part of the held-out error that reaches the image, less noise.", "%"),
         "stripes_error": Term("Stripes error", "The held-out error from stripes alone, before it was refined.", "%"),
         "rank_one_share": Term("Rank-one share", "How much of the stripes' frames a separable model explains.", "%"),
         "terms": Term("Terms", "How many pairs of matrices the model adds up."),
         "angle_deg": Term("Angle", "By how much the mask is turned against the sensor.", "degrees"),
-        "hot_pixels": Term("Hot pixels", "How many pixels of the sensor are bright in the dark."),
         "screen_gamma": Term("Screen gamma", "The light of the screen grows as its grey level to this power."),
-        "screen_latency_s": Term("Screen latency", "How long the screen takes to show a picture.", "s"),
     },
     captions={
-        "First frame, binned 2 \N{MULTIPLICATION SIGN} 2": (
-            "What the sensor saw, with each four pixels averaged. Without a lens, it does not look like the scene."
-        ),
-        "Its levels": (
-            f"How many pixels of that frame have each level, in {READING_UNIT}. "
-            "A peak at the sensor's highest level means too much light."
-        ),
         "Left matrix, red plane": "Each row is the shadow that one row of the scene casts down the sensor, in red.",
     },
 )

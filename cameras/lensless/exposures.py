@@ -1,7 +1,8 @@
 """Takes a camera's frames at other exposures than the bench file's."""
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from codedlight.cameras.bare_sensor.rig import Frame, ScreenRig
 from codedlight.cameras.latency import LONGEST_S
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Clock
+from codedlight.errors import DeviceError
 
 SHORTEST_S = 1e-4
 UNCLIPPED = 0.92
@@ -38,11 +40,20 @@ class Exposer:
         if not self.sensor.sets_exposure or wanted_s == before_s:
             yield before_s
             return
-        self.sensor.set_exposure(wanted_s)
+        self._approach(wanted_s)
         try:
             yield self.sensor.exposure_s
         finally:
             self.sensor.set_exposure(before_s)
+
+    def _approach(self, wanted_s: float) -> None:
+        """A webcam does not tell its range, and refuses what lies outside. A lost camera fails at its next frame."""
+        present_s = self.sensor.exposure_s
+        octaves = math.ceil(abs(math.log2(wanted_s / present_s)))
+        for exposure_s in np.geomspace(wanted_s, present_s, octaves, endpoint=False).tolist():
+            with suppress(DeviceError):
+                return self.sensor.set_exposure(exposure_s)
+        return None
 
     def mean(self, frames: int, exposure_s: float | None = None) -> Frame:
         """Average so many `frames`, in counts."""

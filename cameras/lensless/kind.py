@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from codedlight.cameras import ImportedRun, LiveView
 from codedlight.cameras.bare_sensor.kind import BareSensorKind
 from codedlight.cameras.lensless.settings import LenslessConfig
+from codedlight.cameras.lensless.vocabulary import VOCABULARY
 from codedlight.config.import_options import ImportOptions
 from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
@@ -24,6 +25,7 @@ class LenslessKind(BareSensorKind["LenslessCamera"]):
     title = "Lensless camera"
     config_model = LenslessConfig
     preset = PRESETS / "sim-lensless.yaml"
+    vocabulary = VOCABULARY
 
     def camera_class(self) -> type["LenslessCamera"]:
         from codedlight.cameras.lensless.camera import LenslessCamera

@@ -56,6 +56,7 @@ def assert_same_run(first, second):
         ("sim-lisens", on("dlpc900", "tcd1304")),
         ("sim-lisens", on("alp4", "pylon-line")),
         ("sim-flatcam", {"region": {"size": 16}}),
+        ("sim-lensless-webcam", {"frames": 2, "simulation": {"flaws": {"sensor": [48, 64]}}}),
         ("sim-binary", {"detector": {"rows": 32, "columns": 32}, "frames": 8}),
     ],
 )
