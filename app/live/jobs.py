@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
+from codedlight.app.facts import describe_quality
 from codedlight.app.live.board import Board
 from codedlight.app.live.orders import Interrupted, Order
 from codedlight.app.live.pace import Pace
@@ -18,7 +19,6 @@ from codedlight.cameras import LiveView
 from codedlight.errors import InputError
 from codedlight.formats import Calibration, Journal, Run
 from codedlight.formats.runs import TakenBlocks
-from codedlight.formats.summary import describe_quality
 from codedlight.pipeline.bench import Bench
 from codedlight.reconstruction.names import SolverName
 
@@ -167,7 +167,8 @@ class CalibrationJob(Job):
             prompter.place_if_virtual("sample")
             board.post(**no_picture(f"{self.path.name}: {self.state}"))
         notes = [finding_for_page(finding) for finding in calibration.findings]
-        board.post(picture=board.since()["picture"] | {"facts": describe_quality(calibration), "findings": notes})
+        facts = [(fact.name, fact.value) for fact in describe_quality(calibration).values()]
+        board.post(picture=board.since()["picture"] | {"facts": facts, "findings": notes})
         return calibration
 
     def _after_step(self, done: int, total: int) -> None:
