@@ -22,11 +22,13 @@ from codedlight.drivers.camera import AreaCamera
 from codedlight.formats.images import read_image
 
 SOLVERS = ("linear", "tv", "auto")
+_BRIGHT_ROOM = {"simulation": {"flaws": {"room_light": 0.5}}}
 BENCHES = {
     "`sim-lensless`": ("sim-lensless", {}),
     "With a mask": ("sim-lensless", {"simulation": {"flaws": {"optics": "mask"}}}),
     "With a point four pixels wide": ("sim-lensless", {"calibration": {"point_px": 43}}),
-    "With the room's light left in": ("sim-lensless", {"calibration": {"background": False}}),
+    "With ten times the room's light": ("sim-lensless", _BRIGHT_ROOM),
+    "With that left in": ("sim-lensless", _BRIGHT_ROOM | {"calibration": {"background": False}}),
     "With the sample's pattern 1 % larger": ("sim-lensless", {"simulation": {"flaws": {"depth_error": 0.01}}}),
     "`sim-lensless-pi`": ("sim-lensless-pi", {}),
     "`sim-lensless-webcam`": ("sim-lensless-webcam", {}),

@@ -13,7 +13,7 @@ from codedlight.readings import Values
 
 _WORST_KEPT = 0.01  # of full scale. A pixel that stands out less is put right by subtracting the dark frame
 _ENVELOPE = 1 / 32  # of the longer side. Coarser light shows the aperture and the shading, and not the pattern
-_SURE = 5  # how many times the noise of a sum of pixels that sum must be, to give the ratio of two exposures
+_RATIO_ERROR = 0.002  # the most noise in a measured ratio of two exposures, for it to outrank the stated one
 
 
 def hot_pixels(dark: NDArray[Any], full_scale: int) -> NDArray[np.intp]:
@@ -42,10 +42,9 @@ def merged(lights: NDArray[Any], exposures_s: Values, unclipped: NDArray[np.bool
     for later in range(1, len(lights)):
         both = unclipped[later - 1] & unclipped[later]
         shorter, longer = (lights[each][both].astype(np.float64) for each in (later - 1, later))
-        ratio = exposures_s[later] / exposures_s[later - 1]
-        noise = np.linalg.norm(shorter - longer / ratio)
-        is_sure = min(shorter.sum(), longer.sum() / ratio) * 0.01 > _SURE * noise
-        times.append(times[-1] * (longer.sum() / shorter.sum() if is_sure else ratio))
+        ratio = longer.sum() / shorter.sum() if min(shorter.sum(), longer.sum()) > 0 else math.nan
+        is_sure = np.linalg.norm(shorter - longer / ratio) < _RATIO_ERROR * shorter.sum()
+        times.append(times[-1] * (ratio if is_sure else exposures_s[later] / exposures_s[later - 1]))
     total = np.zeros(lights.shape[1:], np.float32)
     weight = np.zeros_like(total)
     for light, time_s, counts in zip(lights, times, unclipped, strict=True):

@@ -11,6 +11,7 @@ from codedlight.cameras.bare_sensor.checks import check_sensor
 from codedlight.cameras.bare_sensor.psf_model import Shape
 from codedlight.cameras.bare_sensor.rig import ScreenRig
 from codedlight.cameras.bare_sensor.settings import LenslessMetadata
+from codedlight.cameras.camera import with_flaws
 from codedlight.cameras.devices import placement_of
 from codedlight.cameras.lensless import grid
 from codedlight.cameras.lensless.exposures import Exposer, unclipped_screen
@@ -95,12 +96,9 @@ class LenslessCamera(BareSensorCamera[LenslessConfig, VirtualLensless]):
 
     @classmethod
     def stand_in(cls, config: LenslessConfig) -> LenslessConfig:
-        """The virtual sensor may be smaller than the real one, and neither setting changes a capture."""
-        return super().stand_in(config.model_copy(update={"crop": None, "binning": None}))
-
-    def rehearse(self, header: Header) -> tuple[float, float | None]:
-        self.prompter.place_if_virtual("cap")  # which takes as long, and traces no rays
-        return super().rehearse(header)
+        """The virtual sensor may be smaller than the real one. Its light takes long to trace, and changes no time."""
+        config = config.model_copy(update={"crop": None, "binning": None})
+        return with_flaws(super().stand_in(config), {"light_level": 0})
 
     def capture(
         self, header: Header, wanted: Sequence[int], taken: Mapping[int, ReadingTable]

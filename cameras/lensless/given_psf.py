@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from codedlight.calibration import mosaic
 from codedlight.cameras.bare_sensor import psf_model
 from codedlight.cameras.bare_sensor.frame_checks import dark_level
 from codedlight.cameras.bare_sensor.settings import LenslessMetadata
@@ -50,7 +51,7 @@ class GivenPsf:
     def linear(self, measured: Arrays) -> Arrays:
         """Return the calibration's arrays of the optics.
 
-        Whole numbers in a picture have passed through the tone curve that was `measured`, if any. Floats are linear.
+        Whole numbers in a picture have the hot pixels and any tone curve that were `measured`. Floats are linear.
         """
         picture = self._picture
         if picture is None:
@@ -60,6 +61,8 @@ class GivenPsf:
         if "tone_curve" in measured and psf.dtype.kind != "f":
             psf = measured["tone_curve"][camera_counts(picture, self._sensor.full_scale)]
             black = None
+        if picture.values.dtype.kind != "f" and psf.shape == self._sensor.frame_shape:
+            psf = mosaic.repaired(psf, measured["hot_pixels"])
         arrays = {"psf": psf, "psf_dark": np.array([dark_level(psf)]) if black is None else black}
         if not self._sensor.bayer and not self._sensor.rgb:
             arrays["psf_dark"] = arrays["psf_dark"].mean(keepdims=True)

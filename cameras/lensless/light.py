@@ -34,6 +34,13 @@ from codedlight.readings import Arrays
 _TILES = 8  # along the shorter side
 _MOST_NEGATIVE = 0.01  # of the brightest tile. The offset of a sensor drifts by less
 _SIGMAS = 6
+_ROOM_CHANGED = Finding(
+    "background-changed",
+    "doubtful",
+    "A part of the frame is darker than the calibration's background, so the room's light has changed, or the sample "
+    "hides it. Only the dark frame was taken off.",
+    "Light the room as it was, or measure its light again: calibrate with `calibration.psf` set to the old file.",
+)
 
 
 def linear(counts: NDArray[Any], arrays: Arrays) -> Frame:
@@ -50,23 +57,17 @@ def cells(frame: NDArray[Any], bayer: str) -> NDArray[Any]:
 
 
 def scene_light(counts: NDArray[Any], arrays: Arrays, exposure_s: float) -> tuple[Frame, tuple[Finding, ...]]:
-    """Return a frame's linear counts without the background, or without as much of it as the frame can hold."""
+    """Return a frame's linear counts without the background. One that would leave negative light is out of date.
+
+    The room's light is then left in. A solver can take that for a part of the scene, but not negative light.
+    """
     light = linear(counts, arrays) - arrays["dark_frame"]
     if "room_light" not in arrays:
         return light, ()
-    room = np.float32(exposure_s) * arrays["room_light"]
+    without_room = light - np.float32(exposure_s) * arrays["room_light"]
     side = max(1, min(light.shape[:2]) // _TILES)
-    seen, expected = (psf_model.binned(each, side) for each in (light, room))
-    noise = float(mosaic.fine_noise(np.atleast_3d(light - room)[::2, ::2, 0])) / side
-    too_dark = expected > np.maximum(seen, 0) + _MOST_NEGATIVE * seen.max() + _SIGMAS * noise
-    if not too_dark.any():
-        return light - room, ()
-    share = max(0.0, float(np.min(seen[too_dark] / expected[too_dark])))
-    finding = Finding(
-        "background-changed",
-        "doubtful",
-        "A part of the frame is darker than the calibration's background, so the room's light has changed, or the "
-        f"sample hides it. Only {share:.0%} of the background was taken off.",
-        "Light the room as it was, or measure its light again: calibrate with `calibration.psf` set to the old file.",
-    )
-    return light - np.float32(share) * room, (finding,)
+    tiles = psf_model.binned(without_room, side)
+    noise = float(mosaic.fine_noise(np.atleast_3d(without_room)[::2, ::2, 0])) / side
+    if tiles.min() < -_MOST_NEGATIVE * tiles.max() - _SIGMAS * noise:
+        return light, (_ROOM_CHANGED,)
+    return without_room, ()

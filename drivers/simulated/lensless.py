@@ -10,7 +10,7 @@ from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.lensless_flaws import LenslessFlaws
 from codedlight.drivers.simulated.lensless_optics import DiffuserOptics
 from codedlight.drivers.simulated.optics import defocused, resample
-from codedlight.drivers.simulated.screen_bench import Light, ScreenBench, Sources
+from codedlight.drivers.simulated.screen_bench import Light, ScreenBench, Sources, overlaps
 
 _LAMP_PLACES = {"lamp": (0.0, 0.0), "moved-lamp": (0.07, -0.16)}  # from the axis, as shares of the field
 _FINE = 8  # the samples along one pixel with which the lamp's disc is drawn
@@ -50,13 +50,12 @@ class VirtualLensless(ScreenBench[LenslessFlaws]):
 
     def scene_on(self, shape: tuple[int, ...], step: int) -> NDArray[np.float64]:
         """The scene on a grid of `shape`, whose pixels span `step` of the sensor's. The middle one is on the axis."""
-        canvas = self.scene.repeat(2, 0).repeat(2, 1)  # so that the middle of a pixel of any `step` is on an edge
-        for axis in (0, 1):
-            first = canvas.shape[axis] // 2 - (2 * (shape[axis] // 2) + 1) * step
-            places = first + np.arange(2 * step * shape[axis])
-            inside = (places >= 0) & (places < canvas.shape[axis])
-            canvas = canvas.take(places, axis, mode="clip") * inside.reshape(-1, *[1] * (2 - axis))
-        return canvas.reshape(shape[0], 2 * step, shape[1], 2 * step, 3).mean((1, 3))
+        planes = np.moveaxis(self.scene, 2, 0)
+        down, across = (
+            overlaps(step * (np.arange(side + 1) - side // 2 - 0.5), np.arange(length + 1) - length / 2)
+            for side, length in zip(shape, planes.shape[1:], strict=True)
+        )
+        return np.moveaxis(down @ planes @ across.T, 0, 2)
 
     def _build_optics(self, rng: np.random.Generator) -> None:
         self.optics = DiffuserOptics(self.scene.shape[:2], self.actual, rng)
@@ -70,7 +69,7 @@ class VirtualLensless(ScreenBench[LenslessFlaws]):
 
     def _sources(self, start_s: float, end_s: float) -> Sources:
         seconds = end_s - start_s
-        if self.target == "cap":
+        if self.target == "cap" or not self.actual.light_level:
             return [(seconds, np.zeros(self.sensor_shape, np.float32))]
         lights_are_on = self.target in ("sample", "room")
         room = (seconds * (self.actual.room_light if lights_are_on else self.actual.stray_light), self._room)

@@ -149,7 +149,7 @@ class MonitorEmulator:
     def present(self, rgb: NDArray[np.uint8], placement: Placement) -> None:
         bench = self._bench
         emitted = np.array([curve[rgb[..., primary]] for primary, curve in enumerate(bench.curves)], np.float32)
-        down, across = (_overlaps(_cell_edges(bench, axis), _edges(placement, axis, rgb.shape)) for axis in (0, 1))
+        down, across = (overlaps(_cell_edges(bench, axis), _edges(placement, axis, rgb.shape)) for axis in (0, 1))
         radiance = np.tensordot(bench.mixing, down @ emitted @ across.T, 1).astype(np.float32)
         ready_s = bench.clock.now() + bench.actual.latency_s
         if self._pictures_shown in bench.actual.late_pictures:
@@ -174,7 +174,7 @@ def _cell_edges(bench: ScreenBench[Any], axis: int) -> NDArray[np.floating]:
     return np.linspace(region[0], region[-1], bench.scene.shape[axis] + 1)
 
 
-def _overlaps(cells: NDArray[np.floating], pixels: NDArray[np.integer]) -> NDArray[np.float32]:
+def overlaps(cells: NDArray[np.floating], pixels: NDArray[Any]) -> NDArray[np.float32]:
     """The share of each cell that each pixel covers, given the edges of both."""
     covered = np.diff(np.clip(pixels, cells[:-1, None], cells[1:, None]))
     return np.divide(covered, np.diff(cells)[:, None], dtype=np.float32)
