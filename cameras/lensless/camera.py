@@ -75,7 +75,7 @@ class LenslessCamera(BareSensorCamera[LenslessConfig, VirtualLensless]):
     def plan(self, calibration: Calibration | None) -> Plan:
         if calibration is not None and "dark_frame" not in calibration.arrays:
             raise CalibrationError("That calibration is not of a lensless bench; make one with `codedlight calibrate`.")
-        plan = Plan(self.blocks, self.metadata(calibration and grid.field_of(calibration.arrays)))
+        plan = Plan(self.blocks, self.metadata(grid.field_of(calibration.arrays) if calibration else None))
         return self._with_scene(plan, self.virtual, calibration) if self.virtual else plan
 
     def _with_scene(self, plan: Plan, virtual: VirtualLensless, calibration: Calibration | None) -> Plan:

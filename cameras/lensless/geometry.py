@@ -51,7 +51,7 @@ def measure_geometry(source: ScreenPoint, exposer: Exposer, arrays: Arrays, fram
         return found.shift * psf_model.cell_side(sensor.bayer), found.likeness
 
     near = np.ceil(source.extent * _NEAR)
-    scale = np.linalg.norm(shift_at(near)[0]) / np.linalg.norm(near)
+    scale = float(np.linalg.norm(shift_at(near)[0]) / np.linalg.norm(near))
     reach = np.ceil(np.minimum(_FAR * source.extent, _LARGEST_SHIFT * min(sensor.shape) / max(scale, 1e-9)))
     shifts, likenesses = zip(*(shift_at(offset) for offset in np.diag(reach)), strict=True)
     return {"motion": np.transpose(shifts) / reach, "reach": reach, "likeness": np.array(min(likenesses))}

@@ -64,7 +64,7 @@ def scene_light(counts: NDArray[Any], arrays: Arrays, exposure_s: float) -> tupl
     light = linear(counts, arrays) - arrays["dark_frame"]
     if "room_light" not in arrays:
         return light, ()
-    without_room = light - np.float32(exposure_s) * arrays["room_light"]
+    without_room = (light - exposure_s * arrays["room_light"]).astype(np.float32, copy=False)
     side = max(1, min(light.shape[:2]) // _TILES)
     tiles = psf_model.binned(without_room, side)
     noise = float(mosaic.fine_noise(np.atleast_3d(without_room)[::2, ::2, 0])) / side
