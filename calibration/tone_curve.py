@@ -2,7 +2,8 @@
 
 The linear light of a patch of pixels is ``gain * amount + background``, with its own gain and background. The curve is
 the rising spline that brings every patch closest to such a line. Patches are summed after the curve is undone, so it
-does no harm if the camera sees the dither with which a screen dims its light.
+does little harm if the camera sees a trace of the dither with which a screen dims its light. A dither in sharp focus
+says nothing about the curve, and makes the camera seem linear.
 """
 
 import math
@@ -50,7 +51,7 @@ class ToneCurve(NamedTuple):
         return math.log(self.table[top // 2] / top) / math.log(top // 2 / top)
 
 
-def estimate(frames: ArrayLike, amounts: ArrayLike, full_scale: int) -> ToneCurve:
+def estimate(frames: ArrayLike, amounts: ArrayLike, full_scale: int, dithered: bool = True) -> ToneCurve:
     """Fit one tone curve to all the pixels and colours.
 
     Parameters
@@ -62,6 +63,9 @@ def estimate(frames: ArrayLike, amounts: ArrayLike, full_scale: int) -> ToneCurv
         A steady background may come on top. At least three must differ.
     full_scale : int
         The highest count.
+    dithered : bool
+        False says that every pixel's light follows the amounts, as it does exposures. Pixels of like brightness then
+        form a patch, in place of neighbours, and so the dim ones count also where their neighbours clip.
     """
     counts = np.asarray(frames)
     light = np.asarray(amounts, float)
@@ -73,7 +77,7 @@ def estimate(frames: ArrayLike, amounts: ArrayLike, full_scale: int) -> ToneCurv
     if counts.dtype.kind not in "iu" or counts.min() < 0 or counts.max() > full_scale:
         raise InputError(f"The frames are not whole counts from 0 to {full_scale}", "give them as the camera did")
 
-    shares, sound = _patch_histograms(counts, full_scale)
+    shares, sound = _patch_histograms(counts, full_scale, dithered)
     enough = (np.unique(light)[:, None] == light) @ sound.T
     usable = enough.sum(0) >= 3
     shares = shares[usable]
@@ -111,12 +115,15 @@ def estimate(frames: ArrayLike, amounts: ArrayLike, full_scale: int) -> ToneCurv
     return ToneCurve(table.astype(np.float32), error, error_of(np.ones(_KNOTS)))
 
 
-def _patch_histograms(counts: NDArray[Any], full_scale: int) -> tuple[Values, NDArray[np.bool_]]:
+def _patch_histograms(counts: NDArray[Any], full_scale: int, dithered: bool) -> tuple[Values, NDArray[np.bool_]]:
     """The share of each patch's pixels at each level, (patches, frames, bins), and whether the patch is in range."""
     rows, columns, colours = np.atleast_3d(counts[0]).shape
     side = max(_LEAST_SIDE, math.ceil(math.sqrt(rows * columns * colours / _PATCHES)))
     row, column, colour = np.indices((rows, columns, colours), sparse=True)
     patch = ((row // side * math.ceil(columns / side) + column // side) * colours + colour).ravel()
+    if not dithered:
+        brightness = counts.sum(0, dtype=np.int64).ravel()
+        patch = np.unique(brightness * _BINS // (brightness.max() + 1), return_inverse=True)[1]
     sizes = np.bincount(patch)
     bins = min(_BINS, full_scale + 1)
     shares = []

@@ -16,7 +16,9 @@ _MARGIN = 1.25
 _MARGIN_S = 0.02  # a dropped frame adds 17 ms at 60 Hz
 
 
-def measure_latency(show: Callable[[bool], None], look: Callable[[], float], clock: Clock) -> float:
+def measure_latency(
+    show: Callable[[bool], None], look: Callable[[], float], clock: Clock, jitter_s: float = 0.0
+) -> float:
     """Flash black and white with ever shorter waits, and return the shortest safe one, with a margin.
 
     Parameters
@@ -25,6 +27,8 @@ def measure_latency(show: Callable[[bool], None], look: Callable[[], float], clo
         Shows white for True and black for False, and returns at once.
     look
         Takes a reading now, and returns its mean level.
+    jitter_s
+        The period of a detector that runs freely. The flashes may all have met it, and the screen, at a lucky phase.
     """
     flashes = _Flashes(show, look, clock)
     rung = len(_WAITS_S) - 3
@@ -32,7 +36,7 @@ def measure_latency(show: Callable[[bool], None], look: Callable[[], float], clo
         rung -= 1
     for wait_s in _WAITS_S[rung:]:  # the latency varies from flash to flash, so one good flash proves little
         if flashes.fresh_after(wait_s, _FLASHES):
-            return _MARGIN * wait_s + _MARGIN_S
+            return _MARGIN * wait_s + _MARGIN_S + (jitter_s + _MARGIN_S if jitter_s else 0.0)
     raise CaptureError(
         f"Readings are still stale {LONGEST_S:g} s after the screen changes",
         "turn off its dynamic contrast, and any averaging or buffering in the detector",

@@ -24,6 +24,8 @@ class AreaCamera(Device):
     full_scale: int
     """The highest ADC count."""
     exposure_s: float
+    jitter_s = 0.0
+    """The time from frame to frame of a camera that runs freely. By that much the start of an exposure varies."""
     wait_s = 0.0
     """About how long a request waits before its first exposure, where that is long."""
 

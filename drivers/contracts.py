@@ -344,6 +344,8 @@ class Detector(Device):
     stamps_readings = True
     """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True
+    jitter_s = 0.0
+    """By how much the time from `take` to the first sample varies."""
     usual_samples: int | None = None
     """How many samples make a reading unless the bench file says, for a detector whose samples are slow."""
 

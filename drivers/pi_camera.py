@@ -44,11 +44,12 @@ class RawStream:
 
 @dataclass(frozen=True, eq=False)
 class RawFrame:
-    """The bytes of each row, padding included, and the exposure and gain with which they were taken."""
+    """The bytes of each row, padding included, with their exposure and gain, and the time to the next frame."""
 
     rows: NDArray[np.uint8]
     exposure_us: int
     gain: float
+    period_us: int
 
 
 class PiTransport(Protocol):
@@ -117,8 +118,9 @@ class Picamera2Link:
                 self._camera.cancel_all_and_flush()  # or else `stop` would wait behind it for ever
                 raise
             try:
-                metadata = request.get_metadata()
-                return RawFrame(request.make_array("raw"), metadata["ExposureTime"], metadata["AnalogueGain"])
+                taken = request.get_metadata()
+                rows = request.make_array("raw")
+                return RawFrame(rows, taken["ExposureTime"], taken["AnalogueGain"], taken["FrameDuration"])
             finally:
                 request.release()
 
@@ -167,6 +169,7 @@ class PiCamera(AreaCamera):
         self._transport.start({"AeEnable": False, **fixed})
         frame = self._transport.capture(3 * exposure_s + self.settings.timeout_s)
         self.exposure_s = frame.exposure_us / 1e6
+        self.jitter_s = frame.period_us / 1e6
         self._gain = frame.gain
 
     def grab(self) -> NDArray[np.uint16]:

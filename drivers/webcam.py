@@ -23,7 +23,7 @@ _NATIVE: dict[str, Backend] = {"win32": "dshow", "darwin": "avfoundation"}
 _V4L2_STEP_S = 100e-6  # Windows counts powers of two of a second instead
 _MANUAL = {"v4l2": 1}  # the value of AUTO_EXPOSURE that switches it off, where that is not 0
 _USUAL_FRAME_S = 1 / 30
-_QUEUED = 5  # V4L2 keeps four frames, and one more may be on its way
+_QUEUED = 4  # the frames that V4L2 keeps
 _KEEP = "or fix exposure and gain in the camera's own program and set `keep_settings: true`"
 
 
@@ -126,7 +126,7 @@ class Webcam(ProvedCamera):
         self._transport = transport
         self._clock = clock
         self.exposure_s = settings.exposure_s
-        self.wait_s = settings.delay_s + 2 * _USUAL_FRAME_S
+        self.wait_s = max(settings.delay_s, _QUEUED * _USUAL_FRAME_S) + _USUAL_FRAME_S
         with self._opening():
             self._backend = transport.backend
             if settings.size:
@@ -137,6 +137,13 @@ class Webcam(ProvedCamera):
             self.identity = {"model": "webcam", "pixels": f"{self.shape[0]}x{self.shape[1]}"}
             if not settings.keep_settings:
                 self._lock()
+            self._time_frames()
+
+    def _time_frames(self) -> None:
+        self._skip(_QUEUED + 1)
+        started_s = self._clock.now()
+        self._skip(_QUEUED)
+        self.jitter_s = (self._clock.now() - started_s) / _QUEUED
 
     def _lock(self) -> None:
         """A camera need not have each of these controls. What counts is the proof by the picture."""
@@ -166,15 +173,18 @@ class Webcam(ProvedCamera):
         self.exposure_s = taken * _V4L2_STEP_S if in_steps else 2.0**taken
 
     def _frames(self, count: int) -> Iterator[NDArray[np.uint16]]:
-        self._clock.sleep(self.exposure_s + self.settings.delay_s)
-        for _ in range(_QUEUED):
-            if not self._transport.skip():
-                raise _no_frame()
+        # The queue is given time to fill. Then every request takes as long, which a measured latency relies on.
+        self._clock.sleep(max(self.exposure_s + self.settings.delay_s, _QUEUED * self.jitter_s))
+        self._skip(_QUEUED + 1)  # one more may be on its way
         for _ in range(count):
             frame = self._read()
             if frame.shape[:2] != self.shape:
                 raise DeviceError(f"The webcam's frames went from {self.shape} to {frame.shape[:2]}", "start again")
             yield np.broadcast_to(np.atleast_3d(frame)[..., 2::-1], self.frame_shape).astype(np.uint16, order="C")
+
+    def _skip(self, count: int) -> None:
+        if not all(self._transport.skip() for _ in range(count)):
+            raise _no_frame()
 
     def _read(self) -> NDArray[np.uint8]:
         frame = self._transport.read()

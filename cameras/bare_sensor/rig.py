@@ -50,6 +50,7 @@ class ScreenRig:
                 lambda white: self.screen.display(self.uniform(255 if white else 0), self.placement),
                 lambda: float(unclipped_frame(self.camera).mean()),
                 self._clock,
+                self.camera.jitter_s,
             )
             self.screen.latency_known = True
 

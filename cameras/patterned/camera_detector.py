@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.calibration import tone_curve
+from codedlight.calibration.tone_curve import ToneCurve
 from codedlight.cameras import judged
 from codedlight.cameras.checks import uneven_exposure
 from codedlight.cameras.devices import placement_of
+from codedlight.cameras.patterned.camera_tone import measure_tone_curve
 from codedlight.cameras.patterned.pacing import COLOURS
 from codedlight.cameras.patterned.settings import PatternedConfig
 from codedlight.cameras.patterned.summing import Form, FrameSum
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Readings, check_range
-from codedlight.errors import CaptureError, ClippingError
+from codedlight.errors import ClippingError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration
 from codedlight.readings import ChannelAxis
@@ -25,9 +26,6 @@ _NEAR_FULL = 0.98  # of full scale; noise and drift would take such a pixel over
 _HOT = 0.2  # of full scale, above the other pixels, with all off
 _MOST_LEFT_OUT = 0.02  # of the area
 _MOST_NEWLY_CLIPPED = 0.001  # of the area; that bounds the error of a reading to about that share of full scale
-_LARGEST_CURVE_ERROR = 0.02
-_ROW_ORDER = np.array([0, 4, 2, 6, 1, 5, 3, 7])  # in which the rows of a group of eight are lit, to keep them apart
-_LIT_ROWS = [*range(9), *range(8, -1, -1)]  # up and down, so that a drift does not bend the curve
 _PAUSE_S = 0.5
 _HOLD_S = 60.0  # and so many exposures more, as a camera may test its lock meanwhile
 _HOLD_EXPOSURES = 20
@@ -67,10 +65,11 @@ class CameraDetector(Detector):
         if modulator.refresh_hz and camera.sets_exposure:
             camera.set_exposure(max(1, round(camera.exposure_s * modulator.refresh_hz)) / modulator.refresh_hz)
         self.exposure_s = self.sample_s = camera.exposure_s
+        self.jitter_s = camera.jitter_s
 
     def adopt(self, calibration: Calibration | None) -> None:
         """Take the tone curve of a `calibration`, whose scale depends on it, or else leave it to the next `survey`."""
-        self.curve: tone_curve.ToneCurve | None = None
+        self.curve: ToneCurve | None = None
         self._sum.table = calibration.arrays.get(_TABLE) if calibration else None
         gamma = self._config.summing.tone_curve
         if isinstance(gamma, float):
@@ -103,13 +102,22 @@ class CameraDetector(Detector):
     def survey(self) -> list[Finding]:
         """Find the pixels that clip with what is in view, and measure the tone curve if it is not known."""
         leds = COLOURS if self._config.colour == "leds" else (None,)
+        region = self._config.region
+        rows = region.size[0] * placement_of(region, self._modulator.shape).pitch[0]
         try:
-            dark = self._cells_of(0, leds[0])
-            lit = [self._cells_of(len(_ROW_ORDER), led) for led in leds]
+            dark = self._sum.cells(self._frame_of(np.zeros(rows, np.bool_), leds[0]))
+            lit = [self._sum.cells(self._frame_of(np.ones(rows, np.bool_), led)) for led in leds]
             findings = [self._leave_out_clipping(dark, np.max(lit, axis=0))]
             wanted = self._config.summing.tone_curve == "measure" or not self.camera.linear
             if wanted and self._sum.table is None:
-                self._measure_curve(leds[int(np.argmax(np.mean(lit, axis=(1, 2, 3))))])
+                brightest = leds[int(np.argmax(np.mean(lit, axis=(1, 2, 3))))]
+                self.curve = measure_tone_curve(
+                    self.camera,
+                    lambda stripes: self._sum.repaired(self._frame_of(stripes, brightest)),
+                    rows,
+                    self._modulator.refresh_hz,
+                )
+                self._sum.table = self.curve.table
         finally:
             self._modulator.stop()
         if self.curve:
@@ -117,24 +125,16 @@ class CameraDetector(Detector):
             findings.append(judged("tone-curve", measured))
         return [*findings, *uneven_exposure(self.exposure_s, self._modulator.refresh_hz)]
 
-    def _rows(self, lit_of_eight: int) -> NDArray[np.bool_]:
-        """Which rows of mirrors to light. Rows are finer than a camera sees, and a screen shows them linearly."""
-        region = self._config.region
-        count = region.size[0] * placement_of(region, self._modulator.shape).pitch[0]
-        return np.resize(lit_of_eight > _ROW_ORDER, count)
-
-    def _frame_of(self, lit_of_eight: int, led: str | None) -> NDArray[np.uint16]:
+    def _frame_of(self, stripes: NDArray[np.bool_], led: str | None) -> NDArray[np.uint16]:
+        """Light some rows of the region's mirrors. A screen shows rows linearly, and columns not always."""
         region = self._config.region
         placement = placement_of(region, self._modulator.shape)
-        stripes = replace(placement, pitch=(1, region.size[1] * placement.pitch[1]))
+        rows = replace(placement, pitch=(1, region.size[1] * placement.pitch[1]))
         wait_s = self._modulator.latency_s + self._config.timing.settle_s + _PAUSE_S
         hold_s = wait_s + _HOLD_S + _HOLD_EXPOSURES * self.exposure_s
-        self._modulator.show(self._rows(lit_of_eight)[:, None], stripes, hold_s, led)
+        self._modulator.show(stripes[:, None], rows, hold_s, led)
         self._clock.sleep(wait_s)
         return self.camera.grab()
-
-    def _cells_of(self, lit_of_eight: int, led: str | None) -> NDArray[np.uint16]:
-        return self._sum.cells(self._frame_of(lit_of_eight, led))
 
     def _leave_out_clipping(self, dark: NDArray[np.uint16], lit: NDArray[np.uint16]) -> Finding:
         """No pattern gives a pixel more light than all on. One that is high without it is hot, or sees a lamp."""
@@ -161,28 +161,6 @@ class CameraDetector(Detector):
         brightest = np.quantile(lit[~unsound], 1 - _MOST_NEWLY_CLIPPED) / self.camera.full_scale
         left_out = f", and {np.count_nonzero(unsound.any(2))} hot ones are left out" if share else ""
         return judged("clipped-pixels", f"the camera's brightest pixels are at {brightest:.0%} of full scale{left_out}")
-
-    def _measure_curve(self, led: str | None) -> None:
-        frames = np.array([self._sum.repaired(self._frame_of(count, led)) for count in _LIT_ROWS])
-        shares = np.array([self._rows(count).mean() for count in _LIT_ROWS])
-        levels = frames.mean((1, 2, 3))
-        on, off = levels[shares == 1].mean(), levels[shares == 0].mean()
-        if on - off <= 3 * np.median(np.abs(levels - levels[::-1])):
-            raise CaptureError(
-                f"All on reads {on:.4g} and all off {off:.4g}, so the camera does not see the patterns",
-                "point it at the lit scene, and check `summing.area` and that its exposure and gain are fixed",
-                code="contrast",
-            )
-        curve = tone_curve.estimate(frames, shares, self.camera.full_scale)
-        if curve.error > _LARGEST_CURVE_ERROR:
-            raise CaptureError(
-                f"The camera's tone curve can be measured only to {curve.error:.1%}",
-                "defocus it until it cannot see single rows of the modulator, switch off its automatic controls, and "
-                "give it more light; or give its gamma, as in `summing.tone_curve: 2.2`",
-                code="tone-curve",
-            )
-        self.curve = curve
-        self._sum.table = curve.table
 
     def _closing_steps(self) -> list[Callable[[], object]]:
         return []

@@ -166,6 +166,6 @@ class Stepped(Pacing):
         if self.modulator.latency_known:
             check_latency(partial(show, led), level, self.clock, self.modulator.latency_s)
         else:
-            self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock)
+            self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock, self.detector.jitter_s)
         self.modulator.latency_known = True
         self._latency_tested = True

@@ -29,7 +29,7 @@ class CameraFlaws(Flaws):
     shot_noise: float = Field(0.007, ge=0, description="RMS per frame at full-scale light; it goes as the root.")
     read_noise: float = Field(0.001, ge=0, description="RMS per frame at any light.")
     sensor: Size | None = Field(None, description="Its rows and columns; by default the camera's `size`, or few.")
-    hot_pixels: float = Field(0.001, ge=0, le=0.1, description="The share of the pixels that always clip.")
+    hot_pixels: float = Field(0.001, ge=0, le=0.1, description="The share of the pixels whose dark current fills them.")
     highlight: float = Field(0.0, ge=0, description="A glint in the middle of the sample, in units of its light there.")
     incomplete_frames: tuple[int, ...] = Field((), description="The frames, from 0, that the link spoils.")
 
@@ -55,7 +55,8 @@ class CameraBench(VirtualBench):
         self.incomplete_frames = self.actual.incomplete_frames
         self.hot = self.sensor_rng.random(self.sensor_shape) < self.actual.hot_pixels
         self._shown: deque[tuple[float, Playback | None]] = deque([(-math.inf, None)], _REMEMBERED)
-        self._metered_s: float | None = None
+        self._metered_s = 0.0
+        self._lamp_set = False
 
     def display(self, playback: Playback | None) -> None:
         super().display(playback)
@@ -75,8 +76,10 @@ class CameraBench(VirtualBench):
         return self.exposed(start_s, exposure_s, gain, bits)
 
     def exposed(self, start_s: float, exposure_s: float, gain: float, bits: int) -> NDArray[np.uint16]:
-        if self._metered_s is None and self._playback is not None:  # as the lamp is set to suit a real camera
-            self._metered_s = exposure_s * gain
+        if not self._metered_s or not (self._lamp_set or self._playback is None):
+            self._metered_s = exposure_s * gain  # the lamp is set to suit the camera, as at a real bench
+            self._lamp_set = self._playback is not None
+        scale = gain / self._metered_s
         groups = np.zeros((3, *(len(edges) - 1 for edges in self._edges)))
         if self.target != "cap":
             groups += self.actual.ambient * exposure_s
@@ -87,8 +90,7 @@ class CameraBench(VirtualBench):
                 until_s = min(until_s, from_s)
                 if until_s <= start_s:
                     break
-        groups *= gain / (self._metered_s or exposure_s * gain)
-        signal = self._noisy(groups.take(self._mosaic)) + self.hot
+        signal = self._noisy(scale * groups.take(self._mosaic)) + scale * exposure_s * self.hot
         return np.rint(np.clip(signal, 0, 1) * (2**bits - 1)).astype(np.uint16)
 
     def _gathered(self, playback: Playback, start_s: float, end_s: float) -> Values | float:

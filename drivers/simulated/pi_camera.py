@@ -46,7 +46,7 @@ class PiEmulator:
         self._bench.clock.sleep(_READOUT_S)
         rows = np.full((len(counts), -(-counts.shape[1] // _ROW_PIXELS) * _ROW_PIXELS), 0xFFFF, "<u2")
         rows[:, : counts.shape[1]] = counts
-        return RawFrame(rows.view(np.uint8), exposure_us, gain)
+        return RawFrame(rows.view(np.uint8), exposure_us, gain, exposure_us + round(1e6 * _READOUT_S))
 
     def stop(self) -> None:
         self.controls = None
