@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +19,17 @@ _FEWEST_LIT = 0.01
 _LEAST_CHANGE = 1.08  # half the light changes the counts by more, under any tone curve in use
 
 
+class _Proof(NamedTuple):
+    exposure_s: float
+    level: float
+
+
+def _level(frame: NDArray[np.uint16]) -> float:
+    return float(frame[::3].mean())
+
+
 class ProvedCamera(AreaCamera):
-    """Tests its lock at the first frame that has enough light, which takes about three seconds.
+    """Tests its lock at the first frame with enough light, and again at a brighter one. That takes four seconds.
 
     At half the exposure the picture must be darker and stay so. A camera in the dark gives its frames untested.
     """
@@ -26,7 +37,7 @@ class ProvedCamera(AreaCamera):
     unlock_remedy: str
     """How to switch its automatic controls off."""
     _clock: Clock
-    _proved = False
+    _proof: _Proof | None = None
 
     @abstractmethod
     def _frames(self, count: int) -> Iterator[NDArray[np.uint16]]:
@@ -38,14 +49,20 @@ class ProvedCamera(AreaCamera):
 
     def burst(self, count: int) -> Iterator[NDArray[np.uint16]]:
         self._require_open()
-        if self.sets_exposure and not self._proved:
-            frame = next(self._frames(1))
-            lit = (frame > _LIT[0] * self.full_scale) & (frame < _LIT[1] * self.full_scale)
+        frames = self._frames(count)
+        first = next(frames)
+        if self.sets_exposure and not self._is_covered(first):
+            lit = (first > _LIT[0] * self.full_scale) & (first < _LIT[1] * self.full_scale)
             if lit.mean() >= _FEWEST_LIT:
                 self._prove_lock(lit)
-            elif count == 1:
-                return iter([frame])
-        return self._frames(count)
+                return self._frames(count)
+        return chain([first], frames)
+
+    def _is_covered(self, frame: NDArray[np.uint16]) -> bool:
+        """A gain that is regulated but at its limit passes the test, so a proof does not hold for brighter scenes."""
+        return self._proof is not None and (
+            self.exposure_s > self._proof.exposure_s or _level(frame) < _LEAST_CHANGE * self._proof.level
+        )
 
     def _prove_lock(self, lit: NDArray[np.bool_]) -> None:
         usual_s = self.exposure_s
@@ -69,7 +86,7 @@ class ProvedCamera(AreaCamera):
                 self.unlock_remedy,
                 code="auto-exposure",
             )
-        self._proved = True
+        self._proof = _Proof(usual_s, _level(after))
 
     def _regulated_frame(self) -> NDArray[np.uint16]:
         self._clock.sleep(_REGULATION_S)

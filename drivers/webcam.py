@@ -169,7 +169,7 @@ class Webcam(ProvedCamera):
                 f"The webcam refuses an exposure of {exposure_s:g} s",
                 f"choose another `exposure_s` or `backend`, {_KEEP}",
             )
-        taken = asked if self._backend == "msmf" else self._transport.get("EXPOSURE")  # that one reports its default
+        taken = asked if self._backend == "msmf" else self._transport.get("EXPOSURE")  # its read-back is not reliable
         self.exposure_s = taken * _V4L2_STEP_S if in_steps else 2.0**taken
 
     def _frames(self, count: int) -> Iterator[NDArray[np.uint16]]:

@@ -105,8 +105,8 @@ class CameraDetector(Detector):
         region = self._config.region
         rows = region.size[0] * placement_of(region, self._modulator.shape).pitch[0]
         try:
-            dark = self._sum.cells(self._frame_of(np.zeros(rows, np.bool_), leds[0]))
             lit = [self._sum.cells(self._frame_of(np.ones(rows, np.bool_), led)) for led in leds]
+            dark = self._sum.cells(self._frame_of(np.zeros(rows, np.bool_), leds[0]))
             findings = [self._leave_out_clipping(dark, np.max(lit, axis=0))]
             wanted = self._config.summing.tone_curve == "measure" or not self.camera.linear
             if wanted and self._sum.table is None:

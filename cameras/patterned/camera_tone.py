@@ -86,6 +86,6 @@ def _by_exposures(camera: AreaCamera, look: Look, patterns: NDArray[np.bool_], r
 def _too_sharp() -> CaptureError:
     return CaptureError(
         "The camera sees single rows of the modulator, and has too few exposures to measure its tone curve by those",
-        f"defocus it, {_GIVE_GAMMA}",
+        f"defocus it and switch off its automatic controls, {_GIVE_GAMMA}",
         code="tone-curve",
     )

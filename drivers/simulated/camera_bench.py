@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -17,7 +18,9 @@ from codedlight.readings import Values
 
 _USUAL_SENSOR = (36, 48)  # few pixels keep a capture of thousands of frames quick
 _FILL = 0.85  # the most of the frame's height and width that the region covers
-_BLUR = 0.1  # the share of a group of four pixels' light that falls on each neighbouring group
+_LINE_ROWS = 16
+_GROUPS_PER_COLUMN = 4
+_BLUR = 0.5  # the lens's sigma, in groups of four pixels; a line sensor's is three times that
 _REMEMBERED = 16
 _BAYER = ((2, 1), (1, 0))
 
@@ -49,8 +52,9 @@ class CameraBench(VirtualBench):
 
     def __init__(self, *bench: Any, size: tuple[int, int] | None = None, resolves_columns: bool = False) -> None:
         super().__init__(*bench)
-        rows, columns = _USUAL_SENSOR
-        usual = (rows, 2 * math.ceil(2 * self.frame_shape[1] / _FILL) if resolves_columns else columns)
+        line = (_LINE_ROWS, 2 * math.ceil(_GROUPS_PER_COLUMN * self.frame_shape[1] / _FILL))
+        usual = line if resolves_columns else _USUAL_SENSOR
+        self._blurs = (_BLUR, 3 * _BLUR if resolves_columns else _BLUR)
         self.sensor_shape: tuple[int, int] = self.actual.sensor or size or usual
         self.incomplete_frames = self.actual.incomplete_frames
         self.hot = self.sensor_rng.random(self.sensor_shape) < self.actual.hot_pixels
@@ -67,7 +71,7 @@ class CameraBench(VirtualBench):
 
     def _forget_scene(self) -> None:
         super()._forget_scene()
-        for name in ("_edges", "_lens"):  # the camera is aimed at the scene, wherever that lies on the mirrors
+        for name in ("_edges", "_scale"):  # the camera is aimed at the scene, wherever that lies on the mirrors
             vars(self).pop(name, None)
 
     def expose(self, exposure_s: float, gain: float, bits: int) -> NDArray[np.uint16]:
@@ -116,8 +120,7 @@ class CameraBench(VirtualBench):
         light = self._field().in_cells(rows, columns) * np.where(on, 1, 1 / self.actual.contrast)
         light = np.add.reduceat(light, np.searchsorted(rows, seen_rows[:-1]), axis=1)
         light = np.add.reduceat(light, np.searchsorted(columns, seen_columns[:-1]), axis=2)
-        down, across = self._lens
-        image = down @ light @ across
+        image = self._scale * scipy.ndimage.gaussian_filter(light, self._blurs, mode="constant", axes=(1, 2))
         if self.target == "sample":
             image[:, image.shape[1] // 2, image.shape[2] // 2] *= 1 + self.actual.highlight
         return image
@@ -133,14 +136,10 @@ class CameraBench(VirtualBench):
         return edges
 
     @cached_property
-    def _lens(self) -> tuple[Values, Values]:
-        """Blurs the rows and the columns, and scales the brightest group on a white target to 1."""
-        down, across = (
-            (1 - 2 * _BLUR) * np.eye(len(edges) - 1) + _BLUR * sum(np.eye(len(edges) - 1, k=k) for k in (-1, 1))
-            for edges in self._edges
-        )
+    def _scale(self) -> float:
+        """What brings the brightest group on a white target to 1."""
         mirrors = math.prod(int(edges[1] - edges[0]) for edges in self._edges)
-        return down / (mirrors * self._illumination.max()), across
+        return 1 / (mirrors * self._illumination.max())
 
     @cached_property
     def _mosaic(self) -> NDArray[np.intp]:

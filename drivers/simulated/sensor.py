@@ -32,7 +32,7 @@ class RemembersLight(Protocol):
 
 
 def colours_of(mosaic: NDArray[np.uint16]) -> NDArray[np.uint16]:
-    """Red, green and blue for every pixel, (rows, columns, 3). The four pixels of a group get the same."""
+    """Red, green and blue for every pixel, (rows, columns, 3)."""
     quads = _quads(mosaic)
     green = (quads[0, 1] + quads[1, 0].astype(np.uint32)) // 2
     return _spread(np.stack([quads[1, 1], green.astype(np.uint16), quads[0, 0]], axis=-1), mosaic.shape)
@@ -56,5 +56,10 @@ def _quads(mosaic: NDArray[np.uint16]) -> NDArray[np.uint16]:
 
 
 def _spread(quads: NDArray[np.uint16], shape: tuple[int, ...]) -> NDArray[np.uint16]:
-    rows, columns = (np.arange(side) // 2 for side in shape)
-    return quads.take(columns, 1, mode="clip").take(rows, 0, mode="clip")
+    """Interpolate from the groups to the pixels, as demosaicing does."""
+    sixteenths = quads.astype(np.uint32)
+    for axis in (1, 0):
+        pixels = np.arange(shape[axis])
+        near, far = (sixteenths.take(pixels // 2 + step, axis, mode="clip") for step in (0, 2 * (pixels % 2) - 1))
+        sixteenths = 3 * near + far
+    return ((sixteenths + 8) >> 4).astype(np.uint16)

@@ -19,6 +19,10 @@ BENCHES = [
     ("lisens", "screen", "tcd1304"),
     ("lisens", "dlpc900", "pylon-line"),
     ("flatcam", "screen", "pylon"),
+    ("spc", "screen", "webcam"),
+    ("spc", "screen", "genicam"),
+    ("spc", "screen", "micro-manager"),
+    ("lisens", "screen", "pi-camera"),
     ("binary", None, "virtual-jots"),
 ]
 
