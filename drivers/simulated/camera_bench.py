@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -17,7 +18,9 @@ from codedlight.readings import Values
 
 _USUAL_SENSOR = (36, 48)  # few pixels keep a capture of thousands of frames quick
 _FILL = 0.85  # the most of the frame's height and width that the region covers
-_BLUR = 0.1  # the share of a group of four pixels' light that falls on each neighbouring group
+_LINE_ROWS = 16
+_GROUPS_PER_COLUMN = 4
+_BLUR = 0.5  # the lens's sigma, in groups of four pixels; a line sensor's is three times that
 _REMEMBERED = 16
 _BAYER = ((2, 1), (1, 0))
 
@@ -29,7 +32,7 @@ class CameraFlaws(Flaws):
     shot_noise: float = Field(0.007, ge=0, description="RMS per frame at full-scale light; it goes as the root.")
     read_noise: float = Field(0.001, ge=0, description="RMS per frame at any light.")
     sensor: Size | None = Field(None, description="Its rows and columns; by default the camera's `size`, or few.")
-    hot_pixels: float = Field(0.001, ge=0, le=0.1, description="The share of the pixels that always clip.")
+    hot_pixels: float = Field(0.001, ge=0, le=0.1, description="The share of the pixels whose dark current fills them.")
     highlight: float = Field(0.0, ge=0, description="A glint in the middle of the sample, in units of its light there.")
     incomplete_frames: tuple[int, ...] = Field((), description="The frames, from 0, that the link spoils.")
 
@@ -49,13 +52,15 @@ class CameraBench(VirtualBench):
 
     def __init__(self, *bench: Any, size: tuple[int, int] | None = None, resolves_columns: bool = False) -> None:
         super().__init__(*bench)
-        rows, columns = _USUAL_SENSOR
-        usual = (rows, 2 * math.ceil(2 * self.frame_shape[1] / _FILL) if resolves_columns else columns)
+        line = (_LINE_ROWS, 2 * math.ceil(_GROUPS_PER_COLUMN * self.frame_shape[1] / _FILL))
+        usual = line if resolves_columns else _USUAL_SENSOR
+        self._blurs = (_BLUR, 3 * _BLUR if resolves_columns else _BLUR)
         self.sensor_shape: tuple[int, int] = self.actual.sensor or size or usual
         self.incomplete_frames = self.actual.incomplete_frames
         self.hot = self.sensor_rng.random(self.sensor_shape) < self.actual.hot_pixels
         self._shown: deque[tuple[float, Playback | None]] = deque([(-math.inf, None)], _REMEMBERED)
-        self._metered_s: float | None = None
+        self._metered_s = 0.0
+        self._lamp_set = False
 
     def display(self, playback: Playback | None) -> None:
         super().display(playback)
@@ -66,7 +71,7 @@ class CameraBench(VirtualBench):
 
     def _forget_scene(self) -> None:
         super()._forget_scene()
-        for name in ("_edges", "_lens"):  # the camera is aimed at the scene, wherever that lies on the mirrors
+        for name in ("_edges", "_scale"):  # the camera is aimed at the scene, wherever that lies on the mirrors
             vars(self).pop(name, None)
 
     def expose(self, exposure_s: float, gain: float, bits: int) -> NDArray[np.uint16]:
@@ -75,8 +80,10 @@ class CameraBench(VirtualBench):
         return self.exposed(start_s, exposure_s, gain, bits)
 
     def exposed(self, start_s: float, exposure_s: float, gain: float, bits: int) -> NDArray[np.uint16]:
-        if self._metered_s is None and self._playback is not None:  # as the lamp is set to suit a real camera
-            self._metered_s = exposure_s * gain
+        if not self._metered_s or not (self._lamp_set or self._playback is None):
+            self._metered_s = exposure_s * gain  # the lamp is set to suit the camera, as at a real bench
+            self._lamp_set = self._playback is not None
+        scale = gain / self._metered_s
         groups = np.zeros((3, *(len(edges) - 1 for edges in self._edges)))
         if self.target != "cap":
             groups += self.actual.ambient * exposure_s
@@ -87,8 +94,7 @@ class CameraBench(VirtualBench):
                 until_s = min(until_s, from_s)
                 if until_s <= start_s:
                     break
-        groups *= gain / (self._metered_s or exposure_s * gain)
-        signal = self._noisy(groups.take(self._mosaic)) + self.hot
+        signal = self._noisy(scale * groups.take(self._mosaic)) + scale * exposure_s * self.hot
         return np.rint(np.clip(signal, 0, 1) * (2**bits - 1)).astype(np.uint16)
 
     def _gathered(self, playback: Playback, start_s: float, end_s: float) -> Values | float:
@@ -114,8 +120,7 @@ class CameraBench(VirtualBench):
         light = self._field().in_cells(rows, columns) * np.where(on, 1, 1 / self.actual.contrast)
         light = np.add.reduceat(light, np.searchsorted(rows, seen_rows[:-1]), axis=1)
         light = np.add.reduceat(light, np.searchsorted(columns, seen_columns[:-1]), axis=2)
-        down, across = self._lens
-        image = down @ light @ across
+        image = self._scale * scipy.ndimage.gaussian_filter(light, self._blurs, mode="constant", axes=(1, 2))
         if self.target == "sample":
             image[:, image.shape[1] // 2, image.shape[2] // 2] *= 1 + self.actual.highlight
         return image
@@ -131,14 +136,10 @@ class CameraBench(VirtualBench):
         return edges
 
     @cached_property
-    def _lens(self) -> tuple[Values, Values]:
-        """Blurs the rows and the columns, and scales the brightest group on a white target to 1."""
-        down, across = (
-            (1 - 2 * _BLUR) * np.eye(len(edges) - 1) + _BLUR * sum(np.eye(len(edges) - 1, k=k) for k in (-1, 1))
-            for edges in self._edges
-        )
+    def _scale(self) -> float:
+        """What brings the brightest group on a white target to 1."""
         mirrors = math.prod(int(edges[1] - edges[0]) for edges in self._edges)
-        return down / (mirrors * self._illumination.max()), across
+        return 1 / (mirrors * self._illumination.max())
 
     @cached_property
     def _mosaic(self) -> NDArray[np.intp]:
