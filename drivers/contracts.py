@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from codedlight.drivers import exits
 from codedlight.errors import CodedlightError, DeviceError, InputError, ReplayError
+from codedlight.findings import Finding
 from codedlight.readings import ChannelAxis
 
 Led = Literal["red", "green", "blue", "white"]
@@ -347,6 +348,10 @@ class Detector(Device):
     takes_triggers = True
     channel_settings: tuple[str, ...] = ()
     """The settings that only leave out wavelengths or average neighbouring ones. A calibration follows them."""
+    jitter_s = 0.0
+    """By how much the time from `take` to the first sample varies."""
+    usual_samples: int | None = None
+    """How many samples make a reading unless the bench file says, for a detector whose samples are slow."""
 
     @cached_property
     def channels(self) -> ChannelAxis:
@@ -386,6 +391,10 @@ class Detector(Device):
         be armed again.
         """
         raise self._no_trigger_input()
+
+    def survey(self) -> list[Finding]:
+        """Adapt to what is in view, before the bench is tested. Returns what was found. Most detectors do nothing."""
+        return []
 
     def _no_trigger_input(self) -> DeviceError:
         return DeviceError(

@@ -167,6 +167,7 @@ class Stepped(Pacing):
             check_latency(partial(show, led), level, self.clock, self.modulator.latency_s)
         else:
             hidden_s = self.detector.start_jitter_s  # a reading that happens to begin late hides so much latency
-            self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock) + hidden_s
+            latency_s = measure_latency(partial(show, led), level, self.clock, self.detector.jitter_s)
+            self.modulator.latency_s = latency_s + hidden_s
         self.modulator.latency_known = True
         self._latency_tested = True

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from codedlight.cameras.patterned.summing import SummingSettings
 from codedlight.config.base import Settings
 from codedlight.config.schema import BenchConfig, DeviceEntry, FieldSimulation, Region, Timing
 from codedlight.errors import ConfigError
@@ -84,6 +85,7 @@ class PatternedConfig(BenchConfig):
     timing: Timing = Timing()
     simulation: FieldSimulation = FieldSimulation()
     colour: Literal["grey", "leds", "filters", "channels"] = "grey"
+    summing: SummingSettings = SummingSettings()
 
 
 class PatternedMetadata(Metadata):

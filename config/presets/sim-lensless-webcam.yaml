@@ -1,0 +1,31 @@
+# A lensless webcam: the lens is taken off, and a diffuser such as double-sided tape lies a few mm from the sensor.
+# A small white lamp calibrates it, such as a phone's torch behind a pinhole. Calibration asks for each step.
+camera: lensless
+sample: ""                # free text, kept in the run file
+
+# To go from simulation to hardware, set `simulated: false`.
+detector:
+  driver: webcam
+  simulated: true
+  device: 0               # `codedlight devices` lists them
+  exposure_s: 0.04        # for the sample, as long as will not clip; calibration finds its own
+  # size: 480x640         # rows x columns
+
+frames: 16                # averaged in a capture; 8 bits need many
+# binning: 2              # pixels to join each way; by default the image is at most 200 long
+# crop: 240x240           # the part to keep, in the sensor's pixels; by default all
+
+calibration:
+  frames: 16              # averaged at each exposure
+  longest_exposure_s: 0.5
+  # psf: point.png        # your own picture of a point, in place of measuring one
+
+view:
+  flip_vertical: false
+  flip_horizontal: false
+  turn_degrees: 0         # anticlockwise, after the flips
+
+simulation:               # ignored by real devices
+  scene: astronaut        # a built-in picture, bars, points or an image file
+  seed: 0                 # draws the bench's flaws
+  flaws: {field: 0.75}    # such as {optics: mask, room_light: 0.3}
