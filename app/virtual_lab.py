@@ -15,11 +15,13 @@ from codedlight.cameras.registry import load_bench
 from codedlight.config.schema import ROLES
 from codedlight.drivers import (
     alp,
+    avantes,
     dlpc900_hid,
     dlpc900_usb,
     gentl,
     micro_manager,
     nidaq,
+    ocean_usb,
     pi_camera,
     pylon_device,
     screen_window,
@@ -34,6 +36,8 @@ from codedlight.pipeline.bench import Bench
 
 _WAYS_TO_HARDWARE = (
     (alp, "load_library"),
+    (avantes, "load_library"),
+    (ocean_usb.OceanUsb, "__init__"),
     (dlpc900_hid, "import_extra"),
     (dlpc900_usb.UsbTransport, "__init__"),
     (gentl.GenTlDevice, "__init__"),

@@ -98,6 +98,7 @@ class Spectrometer(TriggeredDetector):
 
     takes_triggers = False
     channel_settings = ("binning", "range_nm")
+    usual_samples = 1
     bands: Bands
 
     def _describe(
