@@ -22,13 +22,13 @@ class Adaptation:
         Is given the calibration, whose `binding` has the old values, and returns it for the new ones. It uses no
         device, and raises `CalibrationError` if this change needs a new calibration after all.
     measure : callable, optional
-        Returns the arrays that have to be measured again. The sample is in view. Adaptations may share one, which is
-        then called once.
+        Is given the calibration as it was made, and returns the arrays that have to be measured again. The sample is in
+        view. Adaptations may share one, which is then called once.
     """
 
     settings: tuple[str, ...]
     convert: Callable[[Calibration], Calibration] = lambda calibration: calibration
-    measure: Callable[[], Arrays] | None = None
+    measure: Callable[[Calibration], Arrays] | None = None
 
     def covers(self, key: str) -> bool:
         """Say whether the binding's `key` is one of its settings."""
@@ -64,7 +64,7 @@ def converted(camera: Adaptable, calibration: Calibration) -> Calibration:
 def measured_again(camera: Adaptable, calibration: Calibration) -> Arrays:
     """Measure the arrays of the `calibration`, as it was made, that do not hold for the `camera`'s settings."""
     measurements = dict.fromkeys(each.measure for each in _needed(camera, calibration) if each.measure)
-    return {name: values for measure in measurements for name, values in measure().items()}
+    return {name: values for measure in measurements for name, values in measure(calibration).items()}
 
 
 def revised(

@@ -71,7 +71,7 @@ class LisensCamera(PatternedCamera[LisensConfig]):
 
         return (
             Adaptation(REGION_SETTINGS, lambda given: adapt.for_region(self.rig, given, *self.locate(given))),
-            Adaptation(("timing",), measure=lambda: adapt.sensor_on_sample(self.rig, self.lit_channel())),
+            Adaptation(("timing",), measure=lambda given: adapt.sensor_on_sample(self.rig, self.lit_channel(given))),
         )
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:

@@ -138,8 +138,9 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             _focus(self.virtual, regions.calibrated_field(calibration.binding, given, self.virtual.array_shape))
         return axes
 
-    def lit_channel(self) -> int:
-        """Prove the bench on the sample, and return a colour in which it is bright that needs no extra prompt."""
+    def lit_channel(self, calibration: Calibration) -> int:
+        """Get ready to measure on the sample, in the units of a `calibration`. Return a colour in which it is lit."""
+        self._adopt(calibration)
         self.rig.quick_test(range(3) if self.config.colour == "leds" else [0])
         return self.rig.response.channel
 
@@ -225,9 +226,12 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         if stream is not None:
             self._check_unmoved(header, stream, self._first_in_view(taken), len(taken))
 
-    def _get_ready(self, header: Header, first: Block, blocks: int) -> None:
+    def _adopt(self, calibration: Calibration | None) -> None:
         if self._camera_detector:
-            self._camera_detector.adopt(header.calibration)
+            self._camera_detector.adopt(calibration)
+
+    def _get_ready(self, header: Header, first: Block, blocks: int) -> None:
+        self._adopt(header.calibration)
         self.quick_test(header, first.channel)
         wait_for_warm_up(self.rig, first.channel, blocks * len(first.pattern))
 

@@ -89,8 +89,8 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
     def adaptations(self) -> Sequence[Adaptation]:
         from codedlight.cameras.spc import adapt  # slow to import
 
-        def measure() -> Arrays:
-            return adapt.detector_on_sample(self.rig, self.lit_channel())
+        def measure(given: Calibration) -> Arrays:
+            return adapt.detector_on_sample(self.rig, self.lit_channel(given))
 
         channel_settings = tuple(f"detector.{name}" for name in self.rig.detector.channel_settings)
         return (
