@@ -12,7 +12,6 @@ from codedlight.calibration.regridding import Axis, regridded
 from codedlight.cameras.adaptation import revised
 from codedlight.cameras.lisens.calibrate import GEOMETRY_CODES, geometry, geometry_findings, noise_and_light, read_lines
 from codedlight.cameras.patterned.rig import Rig
-from codedlight.errors import CalibrationError
 from codedlight.formats import Calibration
 from codedlight.readings import Arrays
 
@@ -20,11 +19,6 @@ from codedlight.readings import Arrays
 def for_region(rig: Rig, calibration: Calibration, rows: Axis, columns: Axis) -> Calibration:
     """Express the optics and the response in the new pixels. The sensor is as it was."""
     given = calibration.arrays
-    if given["position"].shape[:1] != rig.detector.reading_shape:
-        raise CalibrationError(
-            f"The calibration is for a line of {len(given['position'])} pixels, not {rig.detector.reading_shape[0]}",
-            "give the camera the `size` that it had then, or calibrate again",
-        )
     old = [_optics({name: values[..., channel] for name, values in given.items()}) for channel in range(rig.passes)]
     new = [regridded_optics(optics, rows, columns) for optics in old]
     tilts = np.array([optics.tilt for optics in new])

@@ -117,7 +117,7 @@ def test_the_example_tests_pass_in_a_project_of_their_own(examples, tmp_path):
     (tmp_path / "conftest.py").write_text("import sys\nassert 'codedlight.pipeline' not in sys.modules\n")
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest", "--basetemp", "temporary"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert "4 passed" in result.stdout, result.stdout + result.stderr
+    assert f"{tests.count('def test_')} passed" in result.stdout, result.stdout + result.stderr
 
 
 NEEDING_AN_EXTRA = {
