@@ -67,6 +67,7 @@ DETECTORS = Catalogue(
         "serial-photodiode": Listing("photodiode:SerialPhotodiode", "photodiode:PhotodiodeSettings", "photodiode"),
         "keysight-dmm": Listing("keysight:KeysightMeter", "keysight:KeysightSettings", "keysight"),
         "ni-daqmx": Listing("nidaq:NiDaq", "nidaq:NiDaqSettings", "nidaq"),
+        "ni-counter": Listing("ni_counter:NiCounter", "ni_counter:NiCounterSettings", "ni_counter"),
         "ocean": Listing("ocean:Ocean", "ocean:OceanSettings", "ocean"),
         "avantes": Listing("avantes:Avantes", "avantes:AvantesSettings", "avantes"),
     }

@@ -219,6 +219,8 @@ class Modulator(Device):
     """False while `latency_s` is only a guess, which the pipeline then replaces by a measurement."""
     inverts = False
     """Whether `invert` can show the loaded block's complements."""
+    shows_grey = False
+    """Whether it has `show_grey`."""
     parking_s = 0.0
     """How long `park` takes."""
 
@@ -283,6 +285,15 @@ class Modulator(Device):
         duration_s : float
             How long the frame stays.
         """
+
+    def show_grey(
+        self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
+    ) -> None:
+        """Hold a `frame` of 8-bit values, to which the light need not be in proportion.
+
+        `placement`, `duration_s` and `led` are as in `show`.
+        """
+        raise DeviceError(f"The {type(self).__name__} has no grey levels", "dither them")
 
     def invert(self, inverted: bool) -> None:
         """Show the complements of the loaded block, until the next `load`.
@@ -352,6 +363,8 @@ class Detector(Device):
     """By how much the time from `take` to the first sample varies."""
     usual_samples: int | None = None
     """How many samples make a reading unless the bench file says, for a detector whose samples are slow."""
+    counts_photons = False
+    """Whether a sample is a number of photons. The bench file's `photons` says so of any other detector."""
 
     @cached_property
     def channels(self) -> ChannelAxis:

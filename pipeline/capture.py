@@ -47,6 +47,7 @@ def capture(
             header = new_header(camera, for_these_settings)
             if calibration and for_these_settings and for_these_settings.adapted_from:
                 header = _measured_again(camera, journal, header, calibration)
+            header = camera.completed(header)
         _Capture(camera, header, journal, progress).run()
     return Run.open(path)
 
@@ -168,5 +169,6 @@ def _require_same_capture(header: Header, camera: Camera[Any, Any], calibration:
             converted(camera, stored)  # which sets up a virtual bench as it was
     if changed := differences(header.setup, _setup(camera)):
         raise InputError(f"The run was started with other settings: {changed}. Restore them, or start a new run.")
+    camera.require_same_patterns(header)
     if calibration and not (stored and stored.comes_from(calibration)):
         raise CalibrationError("The run was not started with this calibration; resume it without `calibration=`.")

@@ -1,5 +1,6 @@
 """The measurements that calibrate a single-pixel camera on a white target."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import detector, flat_field
 from codedlight.calibration.corrections.coefficients import coefficients
+from codedlight.calibration.counting import ENOUGH_PHOTONS
 from codedlight.calibration.held_out import ERRORS
 from codedlight.calibration.white_reference import WhiteReference, unlit_band_findings
 from codedlight.cameras import Steps
@@ -30,6 +32,7 @@ from codedlight.readings import Arrays, ReadingTable, Values, joined
 _LEVELS = 5
 _READINGS_PER_LEVEL = 48
 _HELD_OUT = 64
+_MOST_REPEATS = 128
 
 
 def calibrate(
@@ -58,7 +61,7 @@ def calibrate(
         pooled: Callable[[Values], Values] = white.pooled if white else np.asarray
         model = noise_of(rig, pooled(levels))
         field = _FlatField(
-            rig, journal, channel, settings.repeats, detector.Memory(*map(pooled, memory)), model, pooled
+            rig, journal, channel, _repeats(rig, settings.repeats), detector.Memory(*map(pooled, memory)), model, pooled
         )
         response = field.response()
         steps.advance()
@@ -89,9 +92,17 @@ def calibrate(
     return Calibration("spc", arrays, quality, findings=findings)
 
 
+def _repeats(rig: Rig, least: int) -> int:
+    """In faint light a counter reads each pair more often, or the flat field would be mostly noise."""
+    counting = rig.readout.plain_counting
+    if counting is None:
+        return least
+    return max(least, min(math.ceil(ENOUGH_PHOTONS * counting.photon / abs(rig.response.light)), _MOST_REPEATS))
+
+
 def noise_of(rig: Rig, levels: Values) -> detector.NoiseModel:
     """Fit what `measure_levels` has read."""
-    return detector.noise_model(levels, rig.timing.samples)
+    return detector.noise_model(levels, rig.timing.samples, counting=rig.readout.plain_counting)
 
 
 def settling_findings(rig: Rig, memory: detector.Memory, settling_s: float) -> Iterator[Finding]:
@@ -168,7 +179,10 @@ class _FlatField:
     def _coefficients(self, taken: list[ReadingTable], patterns: PatternSet) -> tuple[Values, Values]:
         table = _renumbered(taken)
         table.channel[:] = 0
-        found = coefficients(table, patterns, 1, "pairs", self.memory, self.rig.detector.full_scale)
+        readout = self.rig.readout
+        table, _, _ = readout.plain_run(table, pairs=True)
+        full_scale = self.rig.detector.full_scale
+        found = coefficients(table, patterns, 1, "pairs", self.memory, full_scale, counting=readout.plain_counting)
         noise = self.model.mean_noise(found.level.ravel(), self.repeats) * found.noise_gain
         return found.values.reshape(len(patterns), -1), noise
 

@@ -11,24 +11,26 @@ from codedlight.calibration.detector import Memory
 from codedlight.cameras import Plan
 from codedlight.cameras.adaptation import Adaptation
 from codedlight.cameras.catalogue import AREA_CAMERAS, DETECTORS, MODULATORS
-from codedlight.cameras.patterned import light_checks, settling
+from codedlight.cameras.patterned import light_checks, screen_tone, settling
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.cameras.prompter import Ask
 from codedlight.cameras.regions import REGION_SETTINGS
 from codedlight.cameras.spc.settings import SinglePixelConfig
 from codedlight.config.schema import BenchFile
-from codedlight.drivers.simulated import Flaws, VirtualBench
+from codedlight.drivers.simulated import Flaws, VirtualBench, two_channels
 from codedlight.drivers.spectrometer import Spectrometer
 from codedlight.errors import CaptureError, ConfigError
 from codedlight.formats import Calibration, Header, Journal
 from codedlight.patterns import PatternSet
+from codedlight.patterns.grey import GreyPatterns, ScreenPatterns
 from codedlight.progress import Progress
 from codedlight.readings import Arrays
 
 
 class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
     drivers: ClassVar = {"modulator": MODULATORS, "detector": ChainMap(AREA_CAMERAS, DETECTORS)}
+    _tone = screen_tone.USUAL
 
     def __init__(self, file: BenchFile[SinglePixelConfig], ask: Ask | None, stack: ExitStack) -> None:
         super().__init__(file, ask, stack)
@@ -38,7 +40,7 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
         if bool(self.rig.detector.reading_shape) != (self.config.colour == "channels"):
             raise ConfigError(
                 "`colour: channels` and a detector with several channels, such as one with `channels: 3`, go together; "
-                "set both or neither."
+                "set both or neither. A reference photodiode or a balanced pair needs `second_channel` instead."
             )
 
     @property
@@ -47,14 +49,28 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
 
     def patterns(self) -> PatternSet:
         asked = self.config.patterns
-        patterns = asked.make(self.rig.shape, self.rig.passes, self.file.folder)
+        patterns = asked.make(self.rig.shape, self.rig.passes, self.file)
+        # Each colour of a screen has a curve of its own, and the colours share their patterns' weights.
+        grey = self.rig.modulator.shows_grey and asked.grey is None and self.rig.passes == 1
+        if grey and isinstance(patterns, GreyPatterns):
+            return patterns.on_screen(self._tone, asked.pairs)
         return patterns.as_shown(self.rig.placement.pitch, asked.pairs)
+
+    def completed(self, header: Header) -> Header:
+        """Grey levels were planned for a usual screen. Choose them anew for the curve of this one."""
+        if not isinstance(header.patterns, ScreenPatterns):
+            return header
+        self.prompter.place("sample")
+        self._tone = screen_tone.measured(self.rig)
+        return replace(header, patterns=self.patterns())
 
     def make_virtual(self) -> VirtualBench:
         if issubclass(self.devices.drivers["detector"].device, Spectrometer):
             from codedlight.cameras.spc.spectral_simulation import spectral_bench
 
             return spectral_bench(self, self._scene_source)
+        if self.config.second_channel:
+            return self.virtual_bench(two_channels.BENCHES[self.config.second_channel], two_channels.TwoChannelFlaws)
         return self.virtual_bench(VirtualBench, Flaws)
 
     def plan(self, calibration: Calibration | None) -> Plan:

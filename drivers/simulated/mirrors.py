@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+WHITE = 2**24 - 1
+
 
 @dataclass(frozen=True, eq=False)
 class Picture:
@@ -15,6 +17,8 @@ class Picture:
     column_edges: NDArray[np.intp]
     values: NDArray[np.uint32]
     """One for each rectangle; plane ``k`` is bit ``k``."""
+    is_grey: bool = False
+    """Whether it is only plane 0, of which each value is the share of the light in units of `WHITE`."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -24,6 +28,11 @@ class Picture:
         """The values where these mirror rows and columns cross."""
         row_cells = np.searchsorted(self.row_edges, rows, side="right") - 1
         return self.values[row_cells][:, np.searchsorted(self.column_edges, columns, side="right") - 1]
+
+    def passed(self, rows: ArrayLike, columns: ArrayLike, bit: int) -> NDArray[np.number]:
+        """The share of the light that plane `bit` passes where these mirror rows and columns cross."""
+        values = self.at(rows, columns)
+        return values / WHITE if self.is_grey else values >> np.uint32(bit) & 1
 
     def expanded(self) -> NDArray[np.uint32]:
         """The value of every mirror."""
