@@ -106,7 +106,7 @@ def estimate(frames: ArrayLike, amounts: ArrayLike, full_scale: int, dithered: b
 
     def error_of(slopes: Values) -> float:
         """An evenly filled range is the root of 12 times its RMS."""
-        beyond_noise = max(np.sum((misfit @ slopes) ** 2) - spare * slopes @ noise @ slopes, 0)
+        beyond_noise = max(float(np.sum((misfit @ slopes) ** 2) - spare * slopes @ noise @ slopes), 0.0)
         return math.sqrt(beyond_noise / (12 * np.sum((swing @ slopes) ** 2)))
 
     error = math.hypot(error_of(knots), math.sqrt(open_variance))
@@ -163,7 +163,7 @@ def _fit(misfit: Values, swing: Values, knots: Values) -> tuple[Values, Values]:
     scale = swing.T @ swing @ knots
     scale /= scale @ knots
     prior = np.diff(np.eye(_KNOTS), 2, axis=0) / (_BEND * (knots[1:-1, None] + knots.mean()))
-    readings = np.linalg.qr(misfit, mode="r")
+    readings = np.linalg.qr(misfit).R
     for _ in range(_PASSES):  # the noise is what the fit leaves
         noise = max(float(np.linalg.norm(readings @ knots)) / math.sqrt(len(misfit)), 1e-7)
         design = np.vstack([readings / noise, prior])

@@ -1,9 +1,9 @@
 """The base of every section of the bench file, and the wording of its mistakes."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveInt, ValidationError
 
 from codedlight.errors import ConfigError
 from codedlight.registry import suggestion
@@ -51,3 +51,15 @@ def _keys(model: Any, parents: list[str]) -> list[str]:
         field = getattr(model, "model_fields", {}).get(parent)
         model = field.annotation if field else None
     return list(getattr(model, "model_fields", {}))
+
+
+def two_numbers(value: Any) -> Any:
+    """Let a size be written as 64, 64x48 or [64, 48]."""
+    if isinstance(value, str):
+        value = value.lower().replace("\N{MULTIPLICATION SIGN}", "x").split("x")
+    parts = value if isinstance(value, list | tuple) else [value]
+    return [parts[0], parts[0]] if len(parts) == 1 else parts
+
+
+FrameSize = Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(two_numbers)]
+"""The rows and the columns of a camera's frame."""

@@ -6,24 +6,15 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar, ge
 
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
-from codedlight.config.base import Settings
+from codedlight.config.base import Settings, two_numbers
 from codedlight.patterns.base import MAX_SIDE
-
-
-def _two_numbers(value: Any) -> Any:
-    """Let a size be written as 64, 64x48 or [64, 48]."""
-    if isinstance(value, str):
-        value = value.lower().replace("\N{MULTIPLICATION SIGN}", "x").split("x")
-    parts = value if isinstance(value, list | tuple) else [value]
-    return [parts[0], parts[0]] if len(parts) == 1 else parts
-
 
 _DAY_S = 86_400
 PRESETS = Path(__file__).parent / "presets"
 Role = Literal["modulator", "detector"]
 ROLES: tuple[Role, ...] = get_args(Role)
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
-Size = Annotated[tuple[Side, Side], BeforeValidator(_two_numbers)]
+Size = Annotated[tuple[Side, Side], BeforeValidator(two_numbers)]
 """Rows, then columns."""
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from codedlight.config.base import Settings
-from codedlight.config.schema import Size
+from codedlight.config.base import FrameSize, Settings
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.drivers.pylon_device import LINEAR, PylonTransport, set_exposure, set_where_offered
@@ -53,7 +52,7 @@ class FrameSettings(Settings):
     pixel_format: str | None = Field(None, description="The camera's own name for it; by default its deepest raw one.")
     exposure_s: float = Field(0.05, gt=0, le=60, description="Best a whole number of the screen's frames.")
     gain_db: float | None = Field(None, description="By default the camera's own setting is left.")
-    size: Size | None = Field(None, description="Rows and columns from the sensor's corner; by default all.")
+    size: FrameSize | None = Field(None, description="Rows and columns from the sensor's corner; by default all.")
     timeout_s: float = Field(2.0, gt=0, description="How long to wait for a frame beyond its exposure.")
 
 

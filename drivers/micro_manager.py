@@ -61,8 +61,7 @@ class MicroManagerCore:
                 else "No `configuration` is given",
                 "save one with Micro-Manager's Hardware Configuration Wizard, and give its path as `configuration`",
             )
-        self._library = import_extra("pymmcore")
-        self._core = core = self._library.CMMCore()
+        self._core = core = import_extra("pymmcore").CMMCore()
         core.enableStderrLog(False)
         remedy = f"check `adapters`, whose Micro-Manager must match pymmcore's {core.getAPIVersionInfo()}"
         with ExitStack() as opened, self._as_device_error(f"load {settings.configuration}", remedy):
@@ -79,7 +78,7 @@ class MicroManagerCore:
     def _as_device_error(self, action: str, remedy: str = "check the camera's cable and start again") -> Iterator[None]:
         try:
             yield
-        except (self._library.CMMError, RuntimeError, OSError, ValueError) as error:
+        except (RuntimeError, OSError, ValueError) as error:
             raise DeviceError(f"Micro-Manager could not {action} ({' '.join(str(error).split())})", remedy) from error
 
     def set_property(self, name: str, value: str | int | float) -> None:

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt
 
-from codedlight.config.base import Settings
-from codedlight.config.schema import Size
+from codedlight.config.base import FrameSize, Settings
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.errors import DeviceError
@@ -27,7 +26,9 @@ class PiCameraSettings(Settings):
     driver: Literal["pi-camera"] = "pi-camera"
     simulated: bool = False
     camera: NonNegativeInt = Field(0, description="Which of the Pi's cameras, from 0.")
-    size: Size | None = Field(None, description="Rows and columns. The nearest mode is taken; by default the largest.")
+    size: FrameSize | None = Field(
+        None, description="Rows and columns. The nearest mode is taken; by default the largest."
+    )
     exposure_s: float = Field(0.05, gt=0, le=60)
     gain: float = Field(1.0, ge=1, description="The analogue gain.")
     timeout_s: float = Field(5.0, gt=0, description="How long to wait for a frame beyond three exposures.")

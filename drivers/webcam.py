@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, field_validator
 
-from codedlight.config.base import Settings
-from codedlight.config.schema import Size
+from codedlight.config.base import FrameSize, Settings
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.drivers.exposure_lock import ProvedCamera
 from codedlight.errors import DeviceError
@@ -34,7 +33,9 @@ class WebcamSettings(Settings):
     simulated: bool = False
     device: NonNegativeInt | str = Field(0, description="Which camera, from 0, or a path such as /dev/video2.")
     backend: Backend | None = Field(None, description="OpenCV's way to the camera; by default the system's own.")
-    size: Size | None = Field(None, description="Rows and columns to ask for. The camera takes the nearest it has.")
+    size: FrameSize | None = Field(
+        None, description="Rows and columns to ask for. The camera takes the nearest it has."
+    )
     exposure_s: float = Field(1 / 60, ge=1e-4, le=10)
     gain: float | None = Field(None, description="In the camera's own units. By default it is left as it is.")
     keep_settings: bool = Field(False, description="Set no control, as they have been fixed in another program.")

@@ -10,7 +10,7 @@ from codedlight.calibration.tone_curve import ToneCurve
 from codedlight.cameras import judged
 from codedlight.cameras.checks import uneven_exposure
 from codedlight.cameras.devices import placement_of
-from codedlight.cameras.patterned.camera_tone import measure_tone_curve
+from codedlight.cameras.patterned.camera_tone import anchored, measure_tone_curve
 from codedlight.cameras.patterned.pacing import COLOURS
 from codedlight.cameras.patterned.settings import PatternedConfig
 from codedlight.cameras.patterned.summing import Form, FrameSum
@@ -26,6 +26,7 @@ _NEAR_FULL = 0.98  # of full scale; noise and drift would take such a pixel over
 _HOT = 0.2  # of full scale, above the other pixels, with all off
 _MOST_LEFT_OUT = 0.02  # of the area
 _MOST_NEWLY_CLIPPED = 0.001  # of the area; that bounds the error of a reading to about that share of full scale
+_USUAL_GAMMA = 2.2
 _PAUSE_S = 0.5
 _HOLD_S = 60.0  # and so many exposures more, as a camera may test its lock meanwhile
 _HOLD_EXPOSURES = 20
@@ -78,11 +79,11 @@ class CameraDetector(Detector):
 
     def stored_in(self, calibration: Calibration) -> Calibration:
         """Return the `calibration` with the tone curve under which it was measured."""
-        if self.curve is None:
+        if self.curve is None or self._sum.table is None:
             return calibration
         quality = {"tone_curve_gamma": self.curve.gamma, "tone_curve_error": self.curve.error}
         return replace(
-            calibration, arrays=calibration.arrays | {_TABLE: self.curve.table}, quality=calibration.quality | quality
+            calibration, arrays=calibration.arrays | {_TABLE: self._sum.table}, quality=calibration.quality | quality
         )
 
     def dwell_for(self, settle_s: float, samples: int) -> float:
@@ -95,8 +96,8 @@ class CameraDetector(Detector):
         for frame in self.camera.burst(samples):
             cells = self._sum.repaired(frame)
             total += self._sum.reading(cells)
-            clipped |= np.count_nonzero(cells >= self.camera.full_scale) > _MOST_NEWLY_CLIPPED * cells.size
-            floored |= np.count_nonzero(cells) < cells.size / 2
+            clipped |= int(np.count_nonzero(cells >= self.camera.full_scale)) > _MOST_NEWLY_CLIPPED * cells.size
+            floored |= int(np.count_nonzero(cells)) < cells.size / 2
         return Readings(total / samples, np.full(total.shape, clipped), np.full(total.shape, floored), np.zeros(1))
 
     def survey(self) -> list[Finding]:
@@ -117,7 +118,8 @@ class CameraDetector(Detector):
                     rows,
                     self._modulator.refresh_hz,
                 )
-                self._sum.table = self.curve.table
+                levels = float(np.median(dark)), float(np.quantile(lit, 1 - _MOST_LEFT_OUT / 2))
+                self._sum.table = anchored(self.curve, *levels, 1.0 if self.camera.linear else _USUAL_GAMMA)
         finally:
             self._modulator.stop()
         if self.curve:
@@ -148,8 +150,8 @@ class CameraDetector(Detector):
                 f"dim the light, lower the camera's gain{'' if shortest else ' or `exposure_s`'}, or leave that part "
                 "out of `summing.area`",
             )
-        self._sum.leave_out(unsound)
-        hot = dark > np.median(dark) + _HOT * self.camera.full_scale
+        hot = unsound & (dark > np.median(dark) + _HOT * self.camera.full_scale)
+        self._sum.leave_out(hot, unsound & ~hot)
         if highlight := np.count_nonzero((unsound & ~hot).any(2)):
             return judged(
                 "clipped-pixels",

@@ -45,6 +45,21 @@ def measure_tone_curve(camera: AreaCamera, look: Look, rows: int, refresh_hz: fl
     return curve
 
 
+def anchored(curve: ToneCurve, dark: float, bright: float, gamma: float) -> NDArray[np.float32]:
+    """Return the table, scaled to meet a power law at two counts that occur in the scene.
+
+    The curve's own ends are guesses beyond the scene's range. With those it would have another scale at each
+    measurement, and a run that is resumed would seem to have drifted.
+    """
+    top = len(curve.table) - 1
+    counts = np.array([dark, bright])
+    found = np.interp(counts, np.arange(top + 1), curve.table)
+    wanted = top * (counts / top) ** gamma
+    if found[1] <= found[0]:  # too little of the area is lit to tell
+        return curve.table
+    return (wanted[0] + (curve.table - found[0]) * np.diff(wanted) / np.diff(found)).astype(np.float32)
+
+
 def _moire(frames: NDArray[np.uint16]) -> float:
     """How far the picture changes, beyond its noise, when the stripes move. The unit is the light of all on."""
     on = len(_ROW_ORDER)

@@ -15,6 +15,7 @@ from codedlight.errors import ConfigError
 from codedlight.readings import Values
 
 Form = Literal["bucket", "colours", "line"]
+_DEMOSAIC_REACH = 2
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -93,11 +94,15 @@ class FrameSum:
         part = np.atleast_3d(part)
         return np.ascontiguousarray(part.swapaxes(0, 1) if self.settings.line == "down" else part)
 
-    def leave_out(self, unsound: NDArray[np.bool_]) -> None:
+    def leave_out(self, hot: NDArray[np.bool_], highlight: NDArray[np.bool_]) -> None:
         """From now on, read the nearest sound value of the same colour in place of each of these.
 
         That keeps a reading linear in the light, which a value that clips under some patterns would not.
         """
+        unsound = hot | highlight
+        if self.camera.rgb:  # demosaicing has mixed a highlight's clipped values into their neighbours
+            wider = hot | scipy.ndimage.maximum_filter(highlight, 2 * _DEMOSAIC_REACH + 1, axes=(0, 1))
+            unsound = np.where(wider.all((0, 1)), unsound, wider)
         places = np.arange(unsound.size).reshape(unsound.shape)
         for colour in np.flatnonzero(unsound.any((0, 1))):
             nearest = scipy.ndimage.distance_transform_edt(unsound[..., colour], None, False, True)

@@ -10,7 +10,7 @@ import scipy
 from numpy.typing import NDArray
 from pydantic import Field
 
-from codedlight.config.schema import Size
+from codedlight.config.base import FrameSize
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.flaws import Flaws
 from codedlight.drivers.simulated.mirrors import Picture, Playback
@@ -31,7 +31,7 @@ class CameraFlaws(Flaws):
     light_level: float = Field(0.65, ge=0, description="The brightest pixel's signal from a white target, all on.")
     shot_noise: float = Field(0.007, ge=0, description="RMS per frame at full-scale light; it goes as the root.")
     read_noise: float = Field(0.001, ge=0, description="RMS per frame at any light.")
-    sensor: Size | None = Field(None, description="Its rows and columns; by default the camera's `size`, or few.")
+    sensor: FrameSize | None = Field(None, description="Its rows and columns; by default the camera's `size`, or few.")
     hot_pixels: float = Field(0.001, ge=0, le=0.1, description="The share of the pixels whose dark current fills them.")
     highlight: float = Field(0.0, ge=0, description="A glint in the middle of the sample, in units of its light there.")
     incomplete_frames: tuple[int, ...] = Field((), description="The frames, from 0, that the link spoils.")
@@ -122,7 +122,8 @@ class CameraBench(VirtualBench):
         light = np.add.reduceat(light, np.searchsorted(columns, seen_columns[:-1]), axis=2)
         image = self._scale * scipy.ndimage.gaussian_filter(light, self._blurs, mode="constant", axes=(1, 2))
         if self.target == "sample":
-            image[:, image.shape[1] // 2, image.shape[2] // 2] *= 1 + self.actual.highlight
+            row, column = np.array(image.shape[1:]) // 2
+            image[:, row : row + 2, column : column + 2] *= 1 + self.actual.highlight
         return image
 
     @cached_property

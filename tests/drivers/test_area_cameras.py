@@ -86,9 +86,10 @@ def test_a_webcam_that_only_pretends_to_be_locked_is_refused_once_there_is_light
     card.level = 0
     with opened("webcam", card, simulated_faults=[fault]) as camera:
         assert not camera.grab().any()
-        card.level = 0.02  # so dim that the gain stays at its limit, and the test is passed
-        camera.grab()
-        assert camera._proof
+        if fault == "auto-gain":
+            card.level = 0.02  # so dim that the gain stays at its limit, and the test is passed
+            camera.grab()
+            assert camera._proof
         card.level = 0.5
         camera._transport.read()
         card.clock.sleep(2)

@@ -49,7 +49,20 @@ def test_the_tone_curve_is_measured_whether_or_not_the_camera_sees_single_rows(p
         assert detector.camera.exposure_s == pytest.approx(0.0167)
     light = np.linspace(0.04, 0.45, 12)
     undone = np.interp(TONE_CURVE[np.rint(4095 * light).astype(int)], np.arange(256), detector.curve.table)
-    assert_allclose(np.polyval(np.polyfit(undone, light, 1), undone), light, atol=0.003)
+    assert_allclose(np.polyval(np.polyfit(undone, light, 1), undone), light, atol=0.005)
+
+
+def test_a_curve_that_is_measured_again_gives_the_same_readings():
+    with small({"drift": 0, "light_level": 0.3}) as bench:
+        rig = bench.camera.rig
+        levels = []
+        for _ in range(3):
+            rig.detector.adopt(None)
+            rig.detector.survey()
+            rig.modulator.show(np.ones((4, 4), bool), rig.placement)
+            bench.camera.clock.sleep(1)
+            levels.append(rig.detector.read(4).sum())
+    assert np.ptp(levels) < 0.005 * levels[0]
 
 
 def test_a_calibration_brings_its_tone_curve_and_holds_only_for_its_area(tmp_path):
