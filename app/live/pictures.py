@@ -1,7 +1,7 @@
 """The pictures of the page, as parts of its board."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -62,6 +62,7 @@ class Preview:
     def of(self, problem: InverseProblem) -> dict[str, Any]:
         """Reconstruct a frame, and show it with its sharpness."""
         result = problem.solve(self.solver, None, **self.options)
+        result = replace(result, image=problem.finish(result.image))
         if result.preview is None:
             shown = viewable(viewed(result.image, self.view))
         else:
