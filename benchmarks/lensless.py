@@ -23,6 +23,7 @@ from codedlight.formats.images import read_image
 
 SOLVERS = ("linear", "tv", "auto")
 _BRIGHT_ROOM = {"simulation": {"flaws": {"room_light": 0.5}}}
+_WIDE = {"simulation": {"flaws": {"field": 2, "light_level": 0.6, "room_light": 0.01}}}
 BENCHES = {
     "`sim-lensless`": ("sim-lensless", {}),
     "With a mask": ("sim-lensless", {"simulation": {"flaws": {"optics": "mask"}}}),
@@ -30,6 +31,8 @@ BENCHES = {
     "With ten times the room's light": ("sim-lensless", _BRIGHT_ROOM),
     "With that left in": ("sim-lensless", _BRIGHT_ROOM | {"calibration": {"background": False}}),
     "With the sample's pattern 1 % larger": ("sim-lensless", {"simulation": {"flaws": {"depth_error": 0.01}}}),
+    "With a scene twice as wide as the image": ("sim-lensless", _WIDE),
+    "With that and `wide_scene: false`": ("sim-lensless", _WIDE | {"wide_scene": False}),
     "`sim-lensless-pi`": ("sim-lensless-pi", {}),
     "`sim-lensless-webcam`": ("sim-lensless-webcam", {}),
 }

@@ -21,7 +21,7 @@ class LenslessMetadata(Metadata):
     """A separable model needs the sensor's `bayer` order and `full_scale`; a convolution its `dark` and `binning`.
 
     A convolution has `bayer` if its frame is a mosaic, and `crop` if only a part of its image is kept. If it was
-    taken on a bench, it also has `full_scale` and `exposure_s`.
+    taken on a bench, it also has `full_scale`, `exposure_s` and `wide_scene`.
     """
 
     model: Literal["separable", "convolution"]
@@ -31,3 +31,4 @@ class LenslessMetadata(Metadata):
     dark: float = 0.0
     binning: int = 1
     crop: Crop | None = None
+    wide_scene: bool = False

@@ -70,6 +70,7 @@ class LenslessCamera(BareSensorCamera[LenslessConfig, VirtualLensless]):
                 "the camera's frame", sensor.shape, sensor.bayer, crop, self.config.binning, field
             ),
             crop=crop,
+            wide_scene=self.config.wide_scene,
         )
 
     def plan(self, calibration: Calibration | None) -> Plan:

@@ -2,12 +2,14 @@
 
 import math
 
+import numpy as np
+
 from codedlight.cameras.bare_sensor import psf_model
 from codedlight.cameras.bare_sensor.psf_model import Shape
 from codedlight.cameras.bare_sensor.settings import LenslessMetadata
 from codedlight.config.lensless_options import Crop
 from codedlight.errors import InputError
-from codedlight.readings import Arrays
+from codedlight.readings import Arrays, Values
 
 SHORTEST_SIDE = 8
 _DEFAULT_SIDE = 200
@@ -54,6 +56,19 @@ def step_of(metadata: LenslessMetadata) -> int:
 def solved_shape(frame_shape: Shape, metadata: LenslessMetadata) -> tuple[int, int]:
     rows, columns = psf_model.unbinned_shape(frame_shape, metadata.bayer)
     return rows // metadata.binning, columns // metadata.binning
+
+
+def margins(psf: Values) -> tuple[int, ...]:
+    """From how many rows and columns beyond the sensor a source can still cast some of this pattern on it.
+
+    That is half the width of an even patch of light with the same spread about the middle.
+    """
+    found = []
+    for across in (1, 0):
+        profile = np.atleast_3d(psf).sum((across, 2)).clip(0)
+        places = np.arange(len(profile)) - len(profile) / 2
+        found.append(min(len(profile) // 2, math.ceil(math.sqrt(3 * np.average(places**2, weights=profile)))))
+    return tuple(found)
 
 
 def kept_part(frame_shape: Shape, metadata: LenslessMetadata, field: Shape | None) -> tuple[slice, ...]:

@@ -80,6 +80,7 @@ def read_with_calibration(path: Path, calibration: Calibration, options: ImportO
         exposure_s=float(arrays["exposure_s"]),
         binning=grid.chosen_binning(path, shape, sensor["bayer"], options.crop, options.binning, grid.field_of(arrays)),
         crop=options.crop,
+        wide_scene=True,
     )
     calibration = replace(calibration, arrays=arrays)
     header = Header(camera="lensless", metadata=metadata, calibration=calibration, channels=ChannelAxis("spatial"))

@@ -1,5 +1,6 @@
 """A lensless camera with a point-spread function, as shared code sees it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from codedlight.config.import_options import ImportOptions
 from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
 from codedlight.formats import Calibration, Run, as_calibration
+from codedlight.reconstruction.names import LINEAR
 
 if TYPE_CHECKING:
     from codedlight.cameras.lensless.camera import LenslessCamera
@@ -26,6 +28,8 @@ class LenslessKind(BareSensorKind["LenslessCamera"]):
     config_model = LenslessConfig
     preset = PRESETS / "sim-lensless.yaml"
     vocabulary = VOCABULARY
+    solvers = replace(LINEAR, previews={name: LINEAR.previews[name] for name in ("learned", "tv", "linear")})
+    """The preview starts with `learned`, as `linear` leaves much grain behind a diffuser."""
 
     def camera_class(self) -> type["LenslessCamera"]:
         from codedlight.cameras.lensless.camera import LenslessCamera

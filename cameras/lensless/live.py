@@ -17,7 +17,7 @@ from codedlight.formats.images import for_viewing
 
 
 class LenslessView(BareSensorView[LenslessCamera]):
-    """Aligning shows the raw frame, in which a lamp casts the pattern itself. A preview is all that the sensor sees."""
+    """Aligning shows the raw frame, in which a lamp casts the pattern itself. A preview needs a calibration."""
 
     sizes = (64, 128, 256)
 
@@ -42,7 +42,7 @@ class LenslessView(BareSensorView[LenslessCamera]):
                 yield LiveUpdate(meter, pose=partial(self._model(self.calibration, size).pose, frame))
 
     def _model(self, calibration: Calibration, size: int) -> PsfModel:
-        """The model whose image is at most `size` long. It is kept, so its operator is factorised once."""
+        """The model whose sensor is binned to at most `size`. It is kept, so its operator is factorised once."""
         if size not in self._models:
             sensor = self.camera.sensor
             sides = psf_model.unbinned_shape(sensor.shape, sensor.bayer)

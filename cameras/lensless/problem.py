@@ -47,8 +47,15 @@ class PsfModel:
             return pose_convolution(frame, arrays, self._metadata)
         light, findings = scene_light(frame, arrays, self._metadata.exposure_s)
         readings = self._as_blurred_as_the_psf(psf_model.light_of_frame(light, {}, self._metadata)) / self._white
-        kept = grid.kept_part(self._frame_shape, self._metadata, grid.field_of(arrays))
-        return InverseProblem(readings, self._operator, findings=findings, finish=lambda image: image[kept])
+        return InverseProblem(readings, self._operator, findings=findings, finish=self._kept)
+
+    def _kept(self, image: NDArray[Any]) -> NDArray[Any]:
+        """Cut off any margin, and then what lies outside the crop or the screen's field."""
+        rows, columns = self._psf.shape[:2]
+        top = (len(image) - rows) // 2
+        left = (image.shape[1] - columns) // 2
+        on_sensor = image[top : top + rows, left : left + columns]
+        return on_sensor[grid.kept_part(self._frame_shape, self._metadata, grid.field_of(self._arrays))]
 
     def _as_blurred_as_the_psf(self, light: Values) -> Values:
         """A screen's point that is wider than a pixel blurs the function. It then explains a frame with that blur."""
@@ -68,7 +75,9 @@ class PsfModel:
     @cached_property
     def _operator(self) -> Convolution:
         colours = (3,) if self._metadata.bayer else self._frame_shape[2:]
-        return convolution(self._psf, (*self._psf.shape[:2], *colours))
+        margins = grid.margins(self._psf) if self._metadata.wide_scene else (0, 0)
+        rows, columns = (side + 2 * margin for side, margin in zip(self._psf.shape, margins, strict=False))
+        return convolution(self._psf, (rows, columns, *colours))
 
     @cached_property
     def _white(self) -> Values:

@@ -19,8 +19,12 @@ class CalibrationSettings(Settings):
 
 
 class LenslessConfig(BareSensorConfig):
-    """Without a `modulator`, a lamp calibrates it. `binning` and `crop` are those of an import."""
+    """Without a `modulator`, a lamp calibrates it. `binning` and `crop` are those of an import.
+
+    With `wide_scene`, light may come from further out than the image reaches.
+    """
 
     binning: PositiveInt | None = None
     crop: Crop | None = None
+    wide_scene: bool = True
     calibration: CalibrationSettings = CalibrationSettings()

@@ -6,6 +6,7 @@ from codedlight.cameras.vocabulary import Term, Vocabulary, calibration_errors
 VOCABULARY = vocabulary.VOCABULARY | Vocabulary(
     terms={
         "exposure_s": Term("Exposure", "How long each frame gathered light.", "s"),
+        "wide_scene": Term("Wide scene", "Whether light from beyond the edges of the image is allowed for."),
         **calibration_errors("the frame of a moved point (as a share of its signal)", "its light is even", "%"),
         "held_out_shift": Term("Held-out shift", "How far that point was moved, in the image.", "pixels"),
         "resolution": Term("Resolution", "Two points that are nearer than this cast much the same pattern.", "pixels"),

@@ -14,6 +14,7 @@ detector:
 frames: 16                # averaged in a capture
 # binning: 2              # pixels to join each way; by default the image is at most 200 long
 # crop: 1000x1000         # the part to keep, in the sensor's pixels; by default all
+# wide_scene: false       # quicker, if no light comes from beyond the image's edges
 
 calibration:
   frames: 16              # averaged at each exposure

@@ -20,6 +20,7 @@ region:                   # the part of the screen that becomes the field of vie
 frames: 16                # averaged in a capture
 # binning: 2              # pixels to join each way; by default the image is at most 200 long
 # crop: 200x200           # the part to keep, in the sensor's pixels; by default the region
+# wide_scene: false       # quicker, if no light comes from beyond the image's edges
 
 calibration:
   frames: 16              # averaged at each exposure

@@ -17,7 +17,7 @@ class LenslessFlaws(SensorFlaws):
     sensor: tuple[SensorSide, SensorSide] = (320, 384)
     optics: Literal["diffuser", "mask"] = Field("diffuser", description="Caustics, or the shadow of random holes.")
     aperture: float = Field(0.6, ge=0.1, le=1, description="The open share of each side of the sensor.")
-    field: float = Field(0.6, ge=0.1, le=1, description="The share of the sensor's side that the scene spans.")
+    field: float = Field(0.6, ge=0.1, le=3, description="The share of the sensor's side that the scene spans.")
     grain_px: float = Field(5.0, ge=1, le=100, description="The size of the diffuser's bumps, or of the mask's holes.")
     blur_px: float = Field(0.8, ge=0, le=8, description="The sigma of the blur by diffraction.")
     gap_error: float = Field(0.0, ge=-0.9, le=4, description="The diffuser is too far from the sensor by this share.")

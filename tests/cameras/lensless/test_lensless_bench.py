@@ -30,14 +30,19 @@ def small(preset=SCREEN, flaws=None, calibration=None, **changes):
 def misfit(run):
     """How far the true scene's predicted frame is from the readings, and the findings' codes."""
     posed = cl.pose(run)
-    predicted = posed.operator.forward(run.header.scene)
+    margins = np.subtract(posed.operator.shape, run.header.scene.shape) // 2
+    predicted = posed.operator.forward(np.pad(run.header.scene, np.transpose([margins, margins])))
     error = np.linalg.norm(predicted - posed.readings) / np.linalg.norm(predicted)
     return error, [each.code for each in posed.findings]
 
 
-def score(run):
+def image_of(run, *solver, **options):
     posed = cl.pose(run)
-    return psnr(posed.finish(posed.solve().image), run.header.scene, run.header.scene_peak)
+    return posed.finish(posed.solve(*solver, **options).image)
+
+
+def score(run):
+    return psnr(image_of(run), run.header.scene, run.header.scene_peak)
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +91,11 @@ def test_a_wide_point_blurs_the_image_and_does_not_make_it_ring(tmp_path):
         run = bench.capture(tmp_path / "run.h5", bench.calibrate())
     assert run.header.calibration.quality["point_size"] > 3
     assert score(run) > 15  # it is 7 if the frame is not blurred to match
+
+
+def test_light_from_beyond_the_images_edges_does_not_spoil_it(tmp_path):
+    with small(PI, {"field": 1.5, "light_level": 0.5}) as bench:
+        assert score(bench.capture(tmp_path / "run.h5", bench.calibrate())) > 16  # it is 9 without `wide_scene`
 
 
 def test_a_lamps_function_explains_the_frame_at_any_exposure(by_lamp, tmp_path):
@@ -139,7 +149,7 @@ def test_a_person_is_asked_once_for_each_step_also_across_an_interruption(played
     assert asked == ["Cover", "Put", "Move", "Move", "Switch", "Light", "Put"]
     measured = calibration.arrays["psf"]
     assert np.abs(measured / measured.sum() - psf / psf.sum()).max() < 0.02 * psf.max() / psf.sum()
-    assert np.corrcoef(cl.pose(run).solve("tv", steps=30).image.ravel(), scene.ravel())[0, 1] > 0.98
+    assert np.corrcoef(image_of(run, "tv", steps=30).ravel(), scene.ravel())[0, 1] > 0.98
 
 
 def test_with_nobody_there_only_a_given_picture_calibrates(played, tmp_path):
@@ -149,7 +159,7 @@ def test_with_nobody_there_only_a_given_picture_calibrates(played, tmp_path):
     with cl.Bench.open(path, {"calibration": {"psf": "psf.npy"}}, ask=None) as bench:
         bench.detector.obey("Put the sample")
         run = bench.capture(tmp_path / "run.h5", bench.calibrate())
-    assert np.corrcoef(cl.pose(run).solve("tv", steps=30).image.ravel(), scene.ravel())[0, 1] > 0.9
+    assert np.corrcoef(image_of(run, "tv", steps=30).ravel(), scene.ravel())[0, 1] > 0.9
 
 
 def test_a_webcams_own_picture_of_a_point_is_made_linear(tmp_path):
@@ -266,7 +276,10 @@ def test_the_preview_keeps_its_operator_and_shows_the_scene(by_lamp):
         assert next(bench.kind.live_view(bench.camera, None).previewing(64)).picture.shape == (40, 48)
     assert first.operator is second.operator
     solver, options = next(iter(bench.kind.solvers.previews.items()))
-    assert np.corrcoef(second.solve(solver, **options).image.ravel(), by_lamp.header.scene.ravel())[0, 1] > 0.9
+    assert (
+        np.corrcoef(second.finish(second.solve(solver, **options).image).ravel(), by_lamp.header.scene.ravel())[0, 1]
+        > 0.9
+    )
 
 
 @pytest.mark.parametrize(
