@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from codedlight.calibration import mosaic, point_spread
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _EXPOSURE_RATIO = 4.0
 _STILL_FRAMES = 4  # the dark frame and the background average so many times `calibration.frames`
 _HOT_FRAMES = 2
+_DEMOSAIC_PX = 5
 
 
 class Calibrator:
@@ -143,7 +145,11 @@ class Calibrator:
         self._findings += judged.findings
 
     def _unclipped(self, frame: NDArray[Any]) -> NDArray[np.bool_]:
-        return mosaic.repaired(frame, self._arrays["hot_pixels"]) < UNCLIPPED * self._sensor.full_scale
+        """An RGB camera has mixed each raw pixel into its neighbours and their colours, clipped or not."""
+        counts = mosaic.repaired(frame, self._arrays["hot_pixels"])
+        if self._sensor.rgb:
+            counts = scipy.ndimage.maximum_filter(counts, _DEMOSAIC_PX)
+        return counts < UNCLIPPED * self._sensor.full_scale
 
     def _differences(self, lit: NDArray[Any], unlit: NDArray[Any]) -> NDArray[Any]:
         pairs = zip(lit, unlit, strict=True)
