@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A bench file, or a preset such as sim-spc.")]
 CameraName = Annotated[
-    str, typer.Argument(metavar="CAMERA", help="spc, lisens, flatcam, binary, or one that a package adds.")
+    str, typer.Argument(metavar="CAMERA", help="spc, lisens, flatcam, lensless, binary, or one that a package adds.")
 ]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the run and its pictures.")]
 File = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
@@ -107,11 +107,11 @@ def calibrate(
     replay: Replay = None,
 ) -> None:
     """Calibrate the camera. Put the calibration target in place first."""
-    from codedlight.formats.summary import describe_quality
+    from codedlight.app.facts import describe_quality
 
     with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Calibrating") as progress:
         calibration = opened.calibrate(output, resume, overwrite, progress)
-    terminal.show_facts(describe_quality(calibration))
+    terminal.show_facts(describe_quality(calibration).values())
     terminal.show_findings(calibration.findings)
     terminal.say(f"Wrote {output}.")
 

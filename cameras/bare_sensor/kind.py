@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from codedlight.cameras import CameraKind
+from codedlight.cameras import CameraKind, Fact
 from codedlight.cameras.bare_sensor.settings import LenslessMetadata
 from codedlight.cameras.camera import CameraT
 from codedlight.formats import Run
@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 
 
 class BareSensorKind(CameraKind[CameraT]):
+    @staticmethod
+    def describe_readings(run: Run) -> Fact:
+        frames, rows, columns, *_ = run.shape_of("readings")
+        value = f"{frames:,} {'frame' if frames == 1 else 'frames'} of {rows} x {columns} pixels"
+        return Fact("Readings", value, "The raw frames of the sensor. The image is made from their mean.")
+
     def draw_readings(self, run: Run, left: "Axes", right: "Axes") -> None:
         frame = next(run.stream("readings"))[0]
         rows, columns = len(frame) // 2, frame.shape[1] // 2

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from codedlight.cameras import ImportedRun, LiveView
 from codedlight.cameras.bare_sensor.kind import BareSensorKind
 from codedlight.cameras.flatcam.settings import FlatCamConfig
+from codedlight.cameras.flatcam.vocabulary import VOCABULARY
 from codedlight.config.import_options import ImportOptions
 from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
@@ -23,6 +24,7 @@ class FlatCamKind(BareSensorKind["FlatCamera"]):
     title = "FlatCam"
     config_model = FlatCamConfig
     preset = PRESETS / "sim-flatcam.yaml"
+    vocabulary = VOCABULARY
 
     def camera_class(self) -> type["FlatCamera"]:
         from codedlight.cameras.flatcam.camera import FlatCamera

@@ -1,9 +1,11 @@
 """Turns a lensless run into readings and the operator that explains them."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from codedlight.cameras.bare_sensor import psf_model
@@ -44,9 +46,27 @@ class PsfModel:
         if "dark_frame" not in arrays:  # an import's function, with its own dark level and background
             return pose_convolution(frame, arrays, self._metadata)
         light, findings = scene_light(frame, arrays, self._metadata.exposure_s)
-        readings = psf_model.light_of_frame(light, {}, self._metadata) / self._white
-        kept = grid.kept_part(self._frame_shape, self._metadata, grid.field_of(arrays))
-        return InverseProblem(readings, self._operator, findings=findings, finish=lambda image: image[kept])
+        readings = self._as_blurred_as_the_psf(psf_model.light_of_frame(light, {}, self._metadata)) / self._white
+        return InverseProblem(readings, self._operator, findings=findings, finish=self._kept)
+
+    def _kept(self, image: NDArray[Any]) -> NDArray[Any]:
+        """Cut off any margin, and then what lies outside the crop or the screen's field."""
+        rows, columns = self._psf.shape[:2]
+        top = (len(image) - rows) // 2
+        left = (image.shape[1] - columns) // 2
+        on_sensor = image[top : top + rows, left : left + columns]
+        return on_sensor[grid.kept_part(self._frame_shape, self._metadata, grid.field_of(self._arrays))]
+
+    def _as_blurred_as_the_psf(self, light: Values) -> Values:
+        """A screen's point that is wider than a pixel blurs the function. It then explains a frame with that blur."""
+        if "field" not in self._arrays:
+            return light
+        side = math.sqrt(self._arrays["point_area"]) / grid.step_of(self._metadata)
+        reach = math.ceil(side / 2)
+        covered = np.clip(side / 2 + 0.5 - np.abs(np.arange(-reach, reach + 1)), 0, 1)
+        for axis in (0, 1):
+            light = scipy.ndimage.convolve1d(light, covered / covered.sum(), axis, mode="nearest")
+        return light
 
     @cached_property
     def _psf(self) -> Values:
@@ -55,7 +75,9 @@ class PsfModel:
     @cached_property
     def _operator(self) -> Convolution:
         colours = (3,) if self._metadata.bayer else self._frame_shape[2:]
-        return convolution(self._psf, (*self._psf.shape[:2], *colours))
+        margins = grid.margins(self._psf) if self._metadata.wide_scene else (0, 0)
+        rows, columns = (side + 2 * margin for side, margin in zip(self._psf.shape, margins, strict=False))
+        return convolution(self._psf, (rows, columns, *colours))
 
     @cached_property
     def _white(self) -> Values:
