@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import codedlight as cl
+from codedlight.cameras.catalogue import DETECTORS
 from codedlight.cameras.registry import load_bench
-from codedlight.cameras.spc.camera import PHOTODIODES
 from codedlight.drivers.simulated.keysight import KeysightEmulator
 
 SMALL = {"region": {"size": [4, 16], "pitch": 2}, "patterns": {"ratio": 1}}
@@ -65,7 +65,7 @@ def test_the_duration_is_within_15_percent_of_the_virtual_clock(tmp_path, preset
 def test_an_open_bench_is_timed_at_the_speed_of_its_own_meter(tmp_path, monkeypatch, model):
     with monkeypatch.context() as patch:
         patch.setattr(
-            PHOTODIODES["keysight-dmm"], "emulate", lambda virtual, settings: KeysightEmulator(virtual, model=model)
+            DETECTORS["keysight-dmm"], "emulate", lambda virtual, settings: KeysightEmulator(virtual, model=model)
         )
         bench = cl.Bench.open("sim-spc", SMALL | on("alp4", "keysight-dmm"))
     with bench:
