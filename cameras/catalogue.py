@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from codedlight.cameras.devices import Driver
+from codedlight.config.schema import DeviceEntry
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ MODULATORS = Catalogue(
 )
 """They show patterns to a detector."""
 
-SCREENS = Catalogue({"screen": Listing("screen:Screen", "screen:ScreenSettings", "flatcam")})
+SCREENS = Catalogue({"screen": Listing("screen:Screen", "screen:ScreenSettings", "screen_bench")})
 """They show pictures to a lensless camera."""
 
 DETECTORS = Catalogue(
@@ -98,5 +99,18 @@ LINE_SENSORS = Catalogue(
 AREA_CAMERAS = Catalogue(
     {
         "pylon": Listing("pylon:PylonCamera", "pylon:PylonSettings", "pylon"),
+        "webcam": Listing("webcam:Webcam", "webcam:WebcamSettings", "webcam"),
+        "genicam": Listing("gentl:GenTlCamera", "gentl:GenTlSettings", "gentl"),
+        "micro-manager": Listing(
+            "micro_manager:MicroManagerCamera", "micro_manager:MicroManagerSettings", "micro_manager"
+        ),
+        "pi-camera": Listing("pi_camera:PiCamera", "pi_camera:PiCameraSettings", "pi_camera"),
     }
 )
+
+
+def on_any_sensor(entry: DeviceEntry) -> DeviceEntry:
+    """Drop what only the real sensor of an area camera can give, so that its `entry` fits a virtual one."""
+    if entry.driver not in AREA_CAMERAS:
+        return entry
+    return DeviceEntry.model_validate(entry.model_dump(exclude={"size", "gain_db"}))

@@ -184,8 +184,8 @@ class Stepped(Pacing):
         elif not self.modulator.refresh_hz and follows_at_once(partial(show, led), level, self.clock):
             self.modulator.latency_s = 0.0
         else:
-            hidden_s = self.detector.start_jitter_s  # a reading that happens to begin late hides so much latency
-            hidden_s += (repeats - 1) * self._timing.samples * self.detector.sample_s / 4  # and so does a long look
-            self.modulator.latency_s = measure_latency(partial(show, led), level, self.clock) + hidden_s
+            hidden_s = (repeats - 1) * self._timing.samples * self.detector.sample_s / 4  # by a long look
+            latency_s = measure_latency(partial(show, led), level, self.clock, self.detector.jitter_s)
+            self.modulator.latency_s = latency_s + hidden_s
         self.modulator.latency_known = True
         self._latency_tested = True
