@@ -69,10 +69,15 @@ class BareSensorCamera(Camera[ConfigT, VirtualT]):
         return with_flaws(config.model_copy(update={"detector": detector, "region": region}), flaws)
 
     def rehearse(self, header: Header) -> tuple[float, float | None]:
-        started_s = self.clock.now()
+        """The first block can take longer than the others, as a webcam then tests its exposure."""
         count = min(_FRAMES_PER_BLOCK, self.config.frames)
-        list(self.sensor.burst(count))
-        return self.config.frames / count * (self.clock.now() - started_s), None
+        first_s = self._seconds_for(count)
+        return first_s + (self.config.frames / count - 1) * self._seconds_for(count), None
+
+    def _seconds_for(self, frames: int) -> float:
+        started_s = self.clock.now()
+        list(self.sensor.burst(frames))
+        return self.clock.now() - started_s
 
     def capture(
         self, header: Header, wanted: Sequence[int], taken: Mapping[int, ReadingTable]
