@@ -24,10 +24,10 @@ def entry(driver, **settings):
     return {"driver": driver, "simulated": True, **settings}
 
 
-def shape_error(result, scene):
+def errors_of(result, scene):
     """Without a calibration each colour has its own gain."""
-    image = result.image * scene.mean((0, 1)) / result.image.mean((0, 1))
-    return np.sqrt(np.mean((image - scene) ** 2))
+    image = result.image * np.median(scene / result.image, axis=(0, 1))
+    return np.abs(image - scene).max(2)
 
 
 EVEN = {"vignetting": 0, "unevenness": 0}
@@ -83,7 +83,9 @@ def test_a_highlight_is_named_and_with_hot_pixels_spoils_nothing_else(tmp_path):
     with small(EVEN | {"highlight": 10, "hot_pixels": 0.004}) as bench:
         result = cl.reconstruct(run := bench.capture(tmp_path / "run.h5"), solver="linear")
     assert [(finding.code, finding.severity) for finding in run.findings] == [("clipped-pixels", "doubtful")]
-    assert shape_error(result, run.header.scene) < 0.01
+    errors = errors_of(result, run.header.scene)
+    errors[1:3, 1:3] = 0  # where the highlight is
+    assert errors.max() < 0.01
 
 
 def test_hot_pixels_alone_are_no_fault_and_later_clipping_is():
