@@ -96,12 +96,13 @@ def estimate(frames: ArrayLike, amounts: ArrayLike, full_scale: int, dithered: b
     for _ in range(_PASSES):
         # The noise is taken as even in counts, so in linear light it follows the slope.
         variance = shares @ (slopes @ knots) ** 2
-        misfit, swing = _off_line(levels, light, sound / (variance + 0.01 * variance.mean()))
-        knots, covariance = _fit(misfit, swing, knots)
+        weights = sound / (variance + 0.01 * variance.mean())
+        misfit, swing = _off_line(levels, light, weights)
+        knots, covariance = _fit(misfit, swing, _repeat_variance(levels, light, weights), knots)
 
     misfit, swing = _off_line(levels, light, sound * 1.0)
     open_variance = _open_variance(shares[sound].mean(0), rises, knots, covariance)
-    noise = _repeat_variance(levels, light, sound)
+    noise = _repeat_variance(levels, light, sound * 1.0)
     spare = len(misfit) - 2 * len(levels)
 
     def error_of(slopes: Values) -> float:
@@ -158,14 +159,19 @@ def _off_line(levels: Values, light: Values, weights: Values) -> tuple[Values, V
     return (root * (levels - line))[weights > 0], (root * line)[weights > 0]
 
 
-def _fit(misfit: Values, swing: Values, knots: Values) -> tuple[Values, Values]:
-    """Return the slopes that leave the least misfit at the present `knots`' swing, and their covariance."""
+def _fit(misfit: Values, swing: Values, repeats: Values, knots: Values) -> tuple[Values, Values]:
+    """Return the slopes that leave the least misfit at the present `knots`' swing, and their covariance.
+
+    Noise makes the fit flatten the curve wherever counts are noisy, so that between `repeats` is taken off first.
+    Only half of it is sure to be in the misfit: the lines take up some, and a moved dither can show twice.
+    """
     scale = swing.T @ swing @ knots
     scale /= scale @ knots
     prior = np.diff(np.eye(_KNOTS), 2, axis=0) / (_BEND * (knots[1:-1, None] + knots.mean()))
-    readings = np.linalg.qr(misfit).R
+    sizes, directions = np.linalg.eigh(misfit.T @ misfit - len(misfit) / 2 * repeats)
+    readings = np.sqrt(np.maximum(sizes, 0))[:, None] * directions.T
     for _ in range(_PASSES):  # the noise is what the fit leaves
-        noise = max(float(np.linalg.norm(readings @ knots)) / math.sqrt(len(misfit)), 1e-7)
+        noise = max(float(np.linalg.norm(misfit @ knots)) / math.sqrt(len(misfit)), 1e-7)
         design = np.vstack([readings / noise, prior])
         stiffness = 100 * np.linalg.norm(design)
         design = np.vstack([design, stiffness * scale])
@@ -174,12 +180,13 @@ def _fit(misfit: Values, swing: Values, knots: Values) -> tuple[Values, Values]:
     return knots, inverse @ inverse.T
 
 
-def _repeat_variance(levels: Values, light: Values, sound: NDArray[np.bool_]) -> Values:
-    """The covariance of a patch's levels between frames of the same light, or zeros if there are no such frames."""
+def _repeat_variance(levels: Values, light: Values, weights: Values) -> Values:
+    """The weighted covariance of a patch's levels between frames of the same light, or zeros if there are none."""
     order = np.argsort(light)
     repeated = np.diff(light[order]) == 0
     first, second = order[:-1][repeated], order[1:][repeated]
-    steps = (levels[:, first] - levels[:, second])[sound[:, first] & sound[:, second]]
+    shared = np.sqrt(weights[:, first] * weights[:, second])
+    steps = (np.sqrt(shared)[..., None] * (levels[:, first] - levels[:, second]))[shared > 0]
     return steps.T @ steps / max(2 * len(steps), 1)
 
 

@@ -2,15 +2,15 @@
 camera: lisens
 sample: ""                # free text, kept in the run file
 
-# To go from simulation to hardware, set `simulated: false` on both devices.
+# To go from simulation to hardware, set `simulated: false` on both devices and give the producer.
 modulator:
   driver: screen
   simulated: true
   display: 1              # the projector, as a second display
 detector:
-  driver: webcam          # or genicam, pylon, micro-manager or pi-camera, each with its own settings
+  driver: genicam         # or webcam, pylon, micro-manager or pi-camera, each with its own settings
   simulated: true
-  device: 0
+  # producer: C:/Program Files/Maker/GenTL/maker_u3v.cti   # `codedlight devices` lists those that are installed
   exposure_s: 0.0167      # it is rounded to whole frames of the projector
 
 summing:

@@ -20,7 +20,7 @@ _USUAL_SENSOR = (36, 48)  # few pixels keep a capture of thousands of frames qui
 _FILL = 0.85  # the most of the frame's height and width that the region covers
 _LINE_ROWS = 16
 _GROUPS_PER_COLUMN = 4
-_BLUR = 0.5  # the lens's sigma, in groups of four pixels; a line sensor's is three times that
+_BLUR = 0.5  # the lens's sigma, in groups of four pixels; a line sensor's is twice that
 _REMEMBERED = 16
 _BAYER = ((2, 1), (1, 0))
 
@@ -54,7 +54,7 @@ class CameraBench(VirtualBench):
         super().__init__(*bench)
         line = (_LINE_ROWS, 2 * math.ceil(_GROUPS_PER_COLUMN * self.frame_shape[1] / _FILL))
         usual = line if resolves_columns else _USUAL_SENSOR
-        self._blurs = (_BLUR, 3 * _BLUR if resolves_columns else _BLUR)
+        self._blurs = (_BLUR, 2 * _BLUR if resolves_columns else _BLUR)
         self.sensor_shape: tuple[int, int] = self.actual.sensor or size or usual
         self.incomplete_frames = self.actual.incomplete_frames
         self.hot = self.sensor_rng.random(self.sensor_shape) < self.actual.hot_pixels
@@ -120,7 +120,7 @@ class CameraBench(VirtualBench):
         light = self._field().in_cells(rows, columns) * np.where(on, 1, 1 / self.actual.contrast)
         light = np.add.reduceat(light, np.searchsorted(rows, seen_rows[:-1]), axis=1)
         light = np.add.reduceat(light, np.searchsorted(columns, seen_columns[:-1]), axis=2)
-        image = self._scale * scipy.ndimage.gaussian_filter(light, self._blurs, mode="constant", axes=(1, 2))
+        image = self._scale * scipy.ndimage.gaussian_filter(light, self._blurs, axes=(1, 2))
         if self.target == "sample":
             row, column = np.array(image.shape[1:]) // 2
             image[:, row : row + 2, column : column + 2] *= 1 + self.actual.highlight

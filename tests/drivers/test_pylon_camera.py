@@ -149,3 +149,11 @@ def test_a_flatcam_is_calibrated_through_the_vendors_emulator(vendor, small_benc
         run = bench.capture(tmp_path / "run.h5", bench.calibrate())
     assert run.header.devices["detector"] == {"model": "Emulation", "serial": EMULATOR_SERIAL}
     assert psnr(cl.reconstruct(run, solver="linear").image, run.header.scene) > 24
+
+
+def test_the_vendors_emulator_gives_mono_frames(vendor):
+    transport = PylonDevice(EMULATOR_SERIAL)
+    assert "Mono12" in transport.choices("PixelFormat")
+    with camera_on(transport, pixel_format="Mono12") as camera:
+        frame = camera.grab()
+        assert (camera.bayer, camera.full_scale, frame.shape, frame.dtype) == ("", 4095, (96, 112), np.uint16)

@@ -167,7 +167,9 @@ def test_a_camera_from_outside_needs_only_to_be_named(monkeypatch, preset, shape
 
 
 def test_a_webcams_columns_are_a_line_sensor(tmp_path):
-    with small(preset="sim-lisens-camera", region={"size": "4x16", "pitch": "64x16"}) as bench:
+    with small(
+        preset="sim-lisens-camera", detector=entry("webcam"), region={"size": "4x16", "pitch": "64x16"}
+    ) as bench:
         run = bench.capture(tmp_path / "run.h5", bench.calibrate())
     assert np.sqrt(np.mean((cl.reconstruct(run, solver="linear").image - run.header.scene) ** 2)) < 0.025
 
