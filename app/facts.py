@@ -104,7 +104,7 @@ def _vocabulary(camera: str) -> Vocabulary:
 
 def _state(run: Run) -> Fact:
     if run.complete:
-        return Fact("State", "complete")
+        return Fact("State", f"complete; it {run.header.ending}" if run.header.ending else "complete")
     value = f"unfinished, {run.blocks_taken} of {run.header.blocks} blocks"
     return Fact("State", value, "A block is a group of readings that are taken and saved together.")
 

@@ -222,6 +222,10 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
     def forecast(self, plan: Plan) -> Forecast:
         """Predict the duration of a `plan` and the size of its readings, showing no pattern."""
 
+    def shortened(self, forecast: Forecast) -> Forecast:
+        """Return the `forecast` of a whole plan, allowing for whatever may end its capture early."""
+        return forecast
+
     @classmethod
     def stand_in(cls, config: ConfigT) -> ConfigT:
         """Change a simulated `config`, which was written for real devices, as far as the virtual bench needs."""
@@ -243,6 +247,11 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
     def measured_metadata(self, header: Header) -> Metadata:
         """Return the metadata of `header`, with whatever its capture has measured so far."""
         return header.metadata
+
+    def as_captured(self, header: Header) -> Header:
+        """Return `header` with all that its capture has measured or decided so far, or itself if that is nothing."""
+        metadata = self.measured_metadata(header)
+        return header if metadata == header.metadata else replace(header, metadata=metadata)
 
     def first_displaced(self, header: Header, taken: Mapping[int, ReadingTable]) -> int | None:
         """Return the first of the blocks `taken` for `header` that shows the sample out of place, if it can tell."""

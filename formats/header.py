@@ -4,7 +4,7 @@ import json
 import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,23 @@ class PixelLayout(Settings):
     places: list[int]
 
 
+class Ending(Settings):
+    """Why a capture was finished early: the `cause` in `patterns.until` and its `limit`.
+
+    `blocks` were taken in each colour. `error` is that with which the last readings were predicted.
+    """
+
+    cause: Literal["seconds", "error"]
+    limit: float
+    blocks: int
+    error: float | None = None
+
+    def __str__(self) -> str:
+        if self.error is None:
+            return f"ended at its time budget of {self.limit:g} s"
+        return f"ended when new readings were predicted to within {self.error:.3g}, and {self.limit:g} was asked for"
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Header(HasFindings):
     """Everything in a run but its readings.
@@ -53,6 +70,8 @@ class Header(HasFindings):
         What happened during the capture or the import.
     stop_reason : Finding, optional
         Why an unfinished capture ended. A process that was killed leaves none.
+    ending : Ending, optional
+        Why a capture was finished before it had shown all its patterns.
     bench, source : str
         The text of the bench file, or the name of the file that was imported.
     setup : mapping, optional
@@ -75,6 +94,7 @@ class Header(HasFindings):
     layout: PixelLayout | None = None
     findings: tuple[Finding, ...] = ()
     stop_reason: Finding | None = None
+    ending: Ending | None = None
     sample: str = ""
     bench: str = ""
     source: str = ""
@@ -97,6 +117,7 @@ class Header(HasFindings):
             "view": self.view.model_dump(mode="json"),
             "layout": self.layout and self.layout.model_dump(mode="json"),
             "stop_reason": self.stop_reason and asdict(self.stop_reason),
+            "ending": self.ending and self.ending.model_dump(mode="json"),
             "bench": self.setup,
             "peak": None if self.scene_peak == 1 else self.scene_peak,
         }
@@ -138,6 +159,7 @@ class Header(HasFindings):
             layout=PixelLayout(**settings.pop("layout")) if "layout" in settings else None,
             findings=tuple(Finding(**each) for each in settings.pop("findings")),
             stop_reason=Finding(**settings.pop("stop_reason")) if "stop_reason" in settings else None,
+            ending=Ending(**settings.pop("ending")) if "ending" in settings else None,
             setup=settings.pop("bench", None),
             scene_peak=settings.pop("peak", 1.0),
             metadata=Metadata(**settings),  # what is left

@@ -30,6 +30,7 @@ def plain_summary(stored: Run | Calibration) -> dict[str, Any]:
         "blocks": header.blocks,
         "blocks_taken": stored.blocks_taken,
         "stop_reason": header.stop_reason,
+        "ending": header.ending and header.ending.model_dump(mode="json"),
         "readings_shape": stored.shape_of("readings") if stored.blocks_taken else (0,),
         "channels": asdict(header.channels),
         "patterns": patterns and {"kind": patterns.kind, "count": len(patterns), "shape": patterns.shape},

@@ -100,10 +100,7 @@ class _Capture:
         tables = self._camera.capture(self._header, wanted, self._taken)
         try:
             for place, table in enumerate(tables):
-                metadata = self._camera.measured_metadata(self._header)
-                if len(self._camera.findings) > len(self._header.findings) or metadata != self._header.metadata:
-                    self._header = replace(self._header, metadata=metadata)
-                    self._save_header()
+                self._update_header()
                 with self._writing():
                     self._taken.commit(wanted[place], table)
                 done += 1
@@ -113,6 +110,16 @@ class _Capture:
                 tables.close()
         if not done:
             raise CaptureError("The camera ended the capture before its first block", "check its patterns' strategy")
+        self._header = self._camera.as_captured(self._header)
+
+    def _update_header(self) -> None:
+        header = self._camera.as_captured(self._header)
+        if header.patterns is not self._header.patterns:  # a block is of no use without its patterns
+            with self._writing():
+                write_file(header_path(self._journal), header, [])
+        if len(self._camera.findings) > len(self._header.findings) or header is not self._header:
+            self._header = header
+            self._save_header()
 
     def _set_aside(self, first_displaced: int | None) -> None:
         if first_displaced is not None:

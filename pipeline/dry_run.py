@@ -28,8 +28,8 @@ def at_the_bench(camera: AnyCamera, calibration: Calibration | None) -> Forecast
     forecast = _sized(camera, camera.plan(adapted), adapted)
     forecast = replace(forecast, caveats=(*forecast.caveats, *(each.seen for each in adapted_findings(adapted))))
     if not (camera.rehearses and camera.devices.can_be_emulated):
-        return forecast
-    return _timed(forecast, calibration, _twin(type(camera), _as_opened(camera)))
+        return camera.shortened(forecast)
+    return camera.shortened(_timed(forecast, calibration, _twin(type(camera), _as_opened(camera))))
 
 
 def at_a_desk(kind: type[AnyCamera], file: BenchFile[BenchConfig], calibration: Calibration | None) -> Forecast | None:
@@ -40,7 +40,7 @@ def at_a_desk(kind: type[AnyCamera], file: BenchFile[BenchConfig], calibration: 
     with _twin(kind, file) as twin:
         forecast = _sized(twin, replace(twin.plan(None), scene=None), calibration)
         forecast = replace(forecast, caveats=(_EMULATED,))
-        return _timed(forecast, calibration, nullcontext(twin)) if twin.rehearses else forecast
+        return twin.shortened(_timed(forecast, calibration, nullcontext(twin)) if twin.rehearses else forecast)
 
 
 def _as_opened(camera: AnyCamera) -> BenchFile[BenchConfig]:

@@ -85,7 +85,7 @@ class System:
         ``V^T`` and ``V``.
     rotate : callable
         ``U^T``, from readings with the channel axis second.
-    read_order : Tensor, shape (count,), optional
+    read_order : Tensor, shape (count,) or like `gains`, optional
         When each coefficient was read, from 0 to 1. The last ones are the most like those that were never read.
     coarse_first : bool
         Whether the order is a fixed one that is meant to read the strongest coefficients first.

@@ -139,6 +139,8 @@ def capture(
     with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Capturing") as progress:
         taken = opened.capture(output, calibration, resume, overwrite, progress)
     terminal.show_findings(taken.findings)
+    if taken.header.ending:
+        terminal.say(f"The capture {taken.header.ending}.")
     terminal.say(f"Wrote {output}. Next: codedlight reconstruct {output} -o image.png")
 
 

@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,17 @@ from codedlight.cameras.patterned.blocks import Masks
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.regions import REGION_SETTINGS
 from codedlight.config.schema import DeviceEntry
+from codedlight.corrections import ALL
 from codedlight.drivers.simulated import VirtualBench
 from codedlight.drivers.simulated.flaws import LineFlaws
 from codedlight.drivers.simulated.line_bench import LineBench
-from codedlight.formats import Calibration, Journal
+from codedlight.formats import Calibration, Header, Journal
 from codedlight.patterns import PatternSet
 from codedlight.progress import Progress
-from codedlight.readings import ChannelAxis
+from codedlight.readings import ChannelAxis, ReadingTable
+
+if TYPE_CHECKING:
+    from codedlight.reconstruction.inverse_problem import InverseProblem
 
 _USUAL_EXPOSURE_S = 0.01  # for which the virtual bench's levels hold
 
@@ -39,6 +43,11 @@ class LisensCamera(PatternedCamera[LisensConfig]):
         patterns = asked.make((self.rig.shape[0], 1), self.rig.passes, self.file)
         # The sensor resolves the mirrors across a column, so only whole rows of them are dithered.
         return patterns.as_shown((self.rig.placement.pitch[0], 1), asked.pairs)
+
+    def pose(self, header: Header, table: ReadingTable) -> "InverseProblem":
+        from codedlight.cameras.lisens.problem import pose_table  # imports torch
+
+        return pose_table(header, table, None, ALL)
 
     def masks(self, patterns: PatternSet) -> Masks:
         def frames(numbers: NDArray[np.integer], channel: int) -> NDArray[np.bool_]:

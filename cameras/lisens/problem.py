@@ -19,8 +19,8 @@ from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.corrections import Corrections
 from codedlight.errors import CalibrationError
 from codedlight.findings import Finding
-from codedlight.formats import Run
-from codedlight.readings import OFF, ON, Arrays, Values
+from codedlight.formats import Header, Run
+from codedlight.readings import OFF, ON, Arrays, ReadingTable, Values
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.inverse_problem import InverseProblem
 
@@ -34,12 +34,14 @@ _UNCALIBRATED = Finding(
 
 
 def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProblem:
-    header = run.header
+    return pose_table(run.header, run.table(), ratio, corrections)
+
+
+def pose_table(header: Header, table: ReadingTable, ratio: float | None, corrections: Corrections) -> InverseProblem:
     metadata = PatternedMetadata.of(header)
     patterns = header.patterns
     assert patterns is not None
     assert header.setup is not None
-    table = run.table()
     found = coefficients(
         table, patterns, metadata.passes, metadata.meaning, None, metadata.full_scale, corrections, step=metadata.step
     )

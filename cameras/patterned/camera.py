@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from codedlight.cameras import Camera, Forecast, Plan, regions
 from codedlight.cameras.camera import with_flaws
 from codedlight.cameras.catalogue import on_any_sensor
 from codedlight.cameras.devices import placement_of
+from codedlight.cameras.patterned.adapting import ready_to_show
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block, random_half
 from codedlight.cameras.patterned.camera_detector import CameraDetector
 from codedlight.cameras.patterned.checks import check_rig
@@ -22,9 +23,10 @@ from codedlight.cameras.patterned.forecast import Rehearsal, forecast_blocks
 from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import stored_move
 from codedlight.cameras.patterned.rig import Rig
-from codedlight.cameras.patterned.settings import PatternedConfig, PatternedMetadata
+from codedlight.cameras.patterned.settings import PatternedConfig, PatternedMetadata, UntilSettings
 from codedlight.cameras.patterned.stream import Stream
 from codedlight.cameras.patterned.summing import Form, SummingSettings
+from codedlight.cameras.patterned.until import EarlyEnd, Stopwatch, shortened
 from codedlight.cameras.patterned.warm_up import wait_for_warm_up
 from codedlight.cameras.prompter import Ask
 from codedlight.config.schema import BenchFile, Region
@@ -35,10 +37,13 @@ from codedlight.drivers.simulated.camera_bench import CameraBench, CameraFlaws
 from codedlight.errors import ConfigError, InputError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Metadata
-from codedlight.patterns import BlockLimits, PatternSet, Selection, Strategy
+from codedlight.patterns import AdaptivePatterns, BlockLimits, PatternSet, Selection, Strategy
 from codedlight.patterns.grey import ScreenPatterns
 from codedlight.patterns.own import digest
 from codedlight.readings import Meaning, ReadingTable
+
+if TYPE_CHECKING:
+    from codedlight.reconstruction.inverse_problem import InverseProblem
 
 ConfigT = TypeVar("ConfigT", bound=PatternedConfig)
 _TIME_CONSTANTS = 8  # after which a detector has settled to 0.03 %
@@ -57,6 +62,9 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         self.rig = Rig(*self._devices(), self.config, self.clock, self._insert_filter, self.record)
         self.recovery = self.config.timing
         self._filter: str | None = None
+        self._stopwatch = Stopwatch(self.clock)
+        self._early_end: EarlyEnd | None = None
+        self._shown: PatternSet | None = None
         if self.virtual:
             self.virtual.scene_source = self._scene_source
             _focus(self.virtual, self.config.simulation.field or self.config.region)
@@ -94,7 +102,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         if self.virtual:
             self.virtual.filter = colour
         elif colour != self._filter:
-            self.prompter.request(f"Put the {colour} filter in front of the detector")
+            with self._stopwatch.paused():
+                self.prompter.request(f"Put the {colour} filter in front of the detector")
         self._filter = colour
 
     def reconnect(self) -> None:
@@ -109,6 +118,10 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
     @abstractmethod
     def patterns(self) -> PatternSet:
         """Return the set that the bench file asks for, as the mirrors show it."""
+
+    def pose(self, header: Header, table: ReadingTable) -> "InverseProblem":
+        """Return the problem of some of the readings of a capture. Only `patterns.until.error` needs it."""
+        raise ConfigError("This camera makes no image during a capture; leave out `patterns.until.error`.")
 
     def masks(self, patterns: PatternSet) -> Masks:
         """How the patterns become frames."""
@@ -151,6 +164,9 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
 
     def plan(self, calibration: Calibration | None) -> Plan:
         patterns = self.patterns()
+        if isinstance(patterns, AdaptivePatterns) and self.config.colour == "filters":
+            patterns = patterns.for_each_colour(self.rig.passes)
+        self._require_predictable(patterns)
         frame = np.asarray(patterns.frames(np.arange(1)))
         if not isinstance(patterns, ScreenPatterns) and (frame.dtype != np.bool_ or frame.ndim != 3):
             raise InputError(
@@ -171,6 +187,22 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             scene = self.virtual.ground_truth(1 if self.config.colour == "grey" else 3)
         return Plan(self._strategy(patterns).block_count, metadata, detector.channels, patterns, scene)
 
+    @property
+    def _until(self) -> UntilSettings:
+        return self.config.patterns.until or UntilSettings()
+
+    def _require_predictable(self, patterns: PatternSet) -> None:
+        if self._until.error and not patterns.starts_coarse:
+            raise ConfigError(
+                f"The first `{patterns.kind}` patterns say nothing of the rest of the field, so `patterns.until.error` "
+                "cannot judge them; choose another `patterns.order`, or `patterns.until.seconds`."
+            )
+        if self._until.error and self.config.colour == "filters":
+            raise ConfigError(
+                "`colour: filters` finishes one colour before the next is seen, so `patterns.until.error` cannot judge "
+                "the image; use `patterns.until.seconds`."
+            )
+
     def require_same_patterns(self, header: Header) -> None:
         given = self.file.patterns
         if given is not None and digest(given) != PatternedMetadata.of(header).patterns_digest:
@@ -180,6 +212,9 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
 
     def forecast(self, plan: Plan) -> Forecast:
         return forecast_blocks(self.rig, self._first_blocks(plan.patterns), plan.blocks, self.inverts)
+
+    def shortened(self, forecast: Forecast) -> Forecast:
+        return shortened(forecast, self._until, self.rig.passes)
 
     def _first_blocks(self, patterns: PatternSet | None) -> list[Block]:
         assert patterns is not None
@@ -223,9 +258,18 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
     ) -> Iterator[ReadingTable]:
         assert header.patterns is not None
         strategy = self._strategy(header.patterns)
+        metadata = PatternedMetadata.of(header)
+        self._shown = header.patterns
+        self._stopwatch = Stopwatch(self.clock, metadata.spent_s or 0.0)
+        error_of = partial(self._prediction_error, header)
+        self._early_end = end = EarlyEnd(self._until, header, self._limits, self._stopwatch, error_of)
+        end.reached(taken)
         stream = None
         while free := header.blocks - len(taken):
-            blocks = self._blocks(header.patterns, strategy.next_blocks(taken))
+            ended = end.ending is not None
+            coming = end.owed() if ended else strategy.next_blocks(taken)
+            self._shown, coming = ready_to_show(self._shown, coming, taken, metadata)
+            blocks = self._blocks(self._shown, coming)
             if not blocks:
                 break
             if len(blocks) > free:
@@ -233,11 +277,29 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             if stream is None:
                 self._get_ready(header, blocks[0], len(wanted))
                 stream = Stream(self.rig, (taken[number] for number in range(wanted[0])), self.inverts)
-            yield from stream.play(blocks)
+            with closing(stream.play(blocks)) as tables:
+                for table in tables:
+                    yield table
+                    if end.reached(taken) and not ended:
+                        break
         if self.rig.passes > 1 and len({table.channel[0] for table in taken.values()}) < self.rig.passes:
             raise _strategy_error(f"did not show all of the {self.rig.passes} colours of `limits.passes`")
         if stream is not None:
-            self._check_unmoved(header, stream, self._first_in_view(taken), len(taken))
+            self._check_unmoved(self.as_captured(header), stream, self._first_in_view(taken), len(taken))
+
+    def as_captured(self, header: Header) -> Header:
+        header = super().as_captured(header)
+        if self._early_end is None:
+            return header
+        return self._early_end.noted_in(
+            header if header.patterns is self._shown else replace(header, patterns=self._shown)
+        )
+
+    def _prediction_error(self, header: Header, earlier: ReadingTable, later: ReadingTable) -> float:
+        from codedlight.reconstruction.prediction import prediction_error  # imports torch
+
+        header = self.as_captured(header)
+        return prediction_error(self.pose(header, earlier), self.pose(header, later))
 
     def _adopt(self, calibration: Calibration | None) -> None:
         if self._camera_detector:
@@ -246,7 +308,11 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
     def _get_ready(self, header: Header, first: Block, blocks: int) -> None:
         self._adopt(header.calibration)
         self.quick_test(header, first.channel)
-        wait_for_warm_up(self.rig, first.channel, blocks * len(first.pattern))
+        frames = blocks * len(first.pattern)
+        if self._until.seconds:
+            frames = min(frames, round(self._until.seconds / self.rig.pace_s))
+        with self._stopwatch.paused():
+            wait_for_warm_up(self.rig, first.channel, frames)
 
     def _check_unmoved(self, header: Header, stream: Stream, first: ReadingTable, blocks: int) -> None:
         assert header.patterns is not None
@@ -274,9 +340,13 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         """Prove the bench before the first block. A coloured sample may be black under one LED, so any may show."""
         self.rig.quick_test(range(3) if self.config.colour == "leds" else [channel])
 
-    def _strategy(self, patterns: PatternSet) -> Strategy:
+    @property
+    def _limits(self) -> BlockLimits:
         room = patterns_in_a_block(self.rig.capacity, self.config.patterns.pairs)
-        return patterns.strategy(BlockLimits(room, self.rig.passes, self.config.colour == "filters"))
+        return BlockLimits(room, self.rig.passes, self.config.colour == "filters", self._until != UntilSettings())
+
+    def _strategy(self, patterns: PatternSet) -> Strategy:
+        return patterns.strategy(self._limits)
 
     def _blocks(self, patterns: PatternSet, selections: Sequence[Selection]) -> list[Block]:
         pairs = self.config.patterns.pairs

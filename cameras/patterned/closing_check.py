@@ -13,12 +13,12 @@ from codedlight.readings import ReadingTable, mean_levels
 PLAYS = 2
 _MOST_FRAMES = 192
 _FEWEST_FRAMES = 24
-_LARGEST_SHARE = 1 / 8  # of the run's frames, in all plays together
+LARGEST_SHARE = 1 / 8  # of the run's frames, in all plays together
 
 
 def frames_shown_again(first_pass: int, run: int) -> int:
     """Return how many frames the check shows, given those of the first block's first pass and of the whole run."""
-    count = min(first_pass, _MOST_FRAMES, int(_LARGEST_SHARE * run / PLAYS))
+    count = min(first_pass, _MOST_FRAMES, int(LARGEST_SHARE * run / PLAYS))
     return count if count >= _FEWEST_FRAMES else 0
 
 

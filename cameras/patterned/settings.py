@@ -33,6 +33,13 @@ from codedlight.readings import Meaning
 from codedlight.registry import suggestion
 
 
+class UntilSettings(Settings):
+    """What ends a capture before its last pattern. With both, the first to be reached does."""
+
+    seconds: PositiveFloat | None = Field(default=None, description="A time budget, on the bench's clock.")
+    error: float | None = Field(default=None, gt=0, lt=1, description="Of predicted readings, against the image.")
+
+
 class PatternSettings(Settings):
     """Which patterns to show. `file` names a .npy of the user's own patterns, and replaces `order`.
 
@@ -47,6 +54,7 @@ class PatternSettings(Settings):
     file: str | None = None
     grey: Literal["dithered"] | None = None
     options: dict[str, JsonValue] = Field(default_factory=dict)
+    until: UntilSettings | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -169,6 +177,7 @@ class PatternedMetadata(Metadata):
 
     `step` is the finest step of a sample, where it was measured and is not one count.
     `patterns_digest` identifies the array that a script gave as the patterns.
+    `spent_s` is the part of a time budget that is used up.
     """
 
     meaning: Meaning
@@ -178,6 +187,7 @@ class PatternedMetadata(Metadata):
     second_channel: SecondChannel | None = None
     counting: Counting | None = None
     patterns_digest: str | None = None
+    spent_s: float | None = None
 
     @property
     def readout(self) -> Readout:

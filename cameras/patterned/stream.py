@@ -1,7 +1,7 @@
 """Plays blocks one after another, judges each by its references and pairs, and takes it again if it is faulty."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
@@ -69,7 +69,7 @@ class Stream:
         for table in earlier:
             self._accept(self._corrected(table))
 
-    def play(self, blocks: Sequence[Block], repeats: int = 1) -> Iterator[ReadingTable]:
+    def play(self, blocks: Sequence[Block], repeats: int = 1) -> Generator[ReadingTable, None, None]:
         """Yield the readings of each block, `repeats` times over, preparing the next block while this one plays."""
         pays = self._inversions_left > 0 and inversion_pays(self._rig, blocks)
         with ThreadPoolExecutor(1) as worker:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from codedlight.calibration.detector import Memory
 from codedlight.cameras import Plan
@@ -18,6 +18,7 @@ from codedlight.cameras.prompter import Ask
 from codedlight.cameras.regions import REGION_SETTINGS
 from codedlight.cameras.spc.settings import SinglePixelConfig
 from codedlight.config.schema import BenchFile
+from codedlight.corrections import ALL
 from codedlight.drivers.simulated import Flaws, VirtualBench, two_channels
 from codedlight.drivers.spectrometer import Spectrometer
 from codedlight.errors import CaptureError, ConfigError
@@ -25,7 +26,10 @@ from codedlight.formats import Calibration, Header, Journal
 from codedlight.patterns import PatternSet
 from codedlight.patterns.grey import GreyPatterns, ScreenPatterns
 from codedlight.progress import Progress
-from codedlight.readings import Arrays
+from codedlight.readings import Arrays, ReadingTable
+
+if TYPE_CHECKING:
+    from codedlight.reconstruction.inverse_problem import InverseProblem
 
 
 class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
@@ -58,6 +62,11 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
         if grey and isinstance(patterns, GreyPatterns):
             return patterns.on_screen(self._tone, asked.pairs)
         return patterns.as_shown(self.rig.placement.pitch, asked.pairs)
+
+    def pose(self, header: Header, table: ReadingTable) -> "InverseProblem":
+        from codedlight.cameras.spc.problem import pose_table  # imports torch
+
+        return pose_table(header, table, None, ALL)
 
     def completed(self, header: Header) -> Header:
         """Grey levels were planned for a usual screen. Choose them anew for the curve of this one."""

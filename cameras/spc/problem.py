@@ -12,21 +12,25 @@ from codedlight.calibration.white_reference import lit_bands
 from codedlight.cameras.patterned.move_monitor import move_findings
 from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.corrections import Corrections
-from codedlight.formats import Run
+from codedlight.formats import Header, Run
 from codedlight.patterns import BlockPatterns, PatternSet
-from codedlight.readings import Arrays, Values
+from codedlight.readings import Arrays, ReadingTable, Values
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.inverse_problem import InverseProblem
 
 
 def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProblem:
-    metadata = PatternedMetadata.of(run.header)
-    whole = run.header.patterns
+    return pose_table(run.header, run.table(), ratio, corrections)
+
+
+def pose_table(header: Header, raw: ReadingTable, ratio: float | None, corrections: Corrections) -> InverseProblem:
+    metadata = PatternedMetadata.of(header)
+    whole = header.patterns
     assert whole is not None
-    calibrated = run.header.calibration.arrays if run.header.calibration else {}
+    calibrated = header.calibration.arrays if header.calibration else {}
     memory = Memory(*(calibrated[name] for name in Memory._fields)) if calibrated else None
     readout = metadata.readout
-    table, divided, steps = readout.plain_run(run.table(), metadata.meaning == "pairs", corrections)
+    table, divided, steps = readout.plain_run(raw, metadata.meaning == "pairs", corrections)
     found = coefficients(
         table,
         whole,
@@ -38,7 +42,7 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
         counting=readout.plain_counting,
         step=metadata.step,
     )
-    findings = (*divided, *found.findings, *move_findings(run.header, table))
+    findings = (*divided, *found.findings, *move_findings(header, table))
     kept = found.kept(whole.pixels, ratio)
     patterns = whole.take(kept)
     values: Values = found.values[kept].reshape(len(kept), -1)
@@ -52,7 +56,7 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
     shape = patterns.shape if values.shape[-1] == 1 else (*patterns.shape, values.shape[-1])
     operator = operators.operator_of(patterns, shape)
     readings = values.reshape(operator.reading_shape)
-    lit = lit_bands(calibrated) if calibrated and run.header.channels.kind == "spectral" else np.ones(1, np.bool_)
+    lit = lit_bands(calibrated) if calibrated and header.channels.kind == "spectral" else np.ones(1, np.bool_)
     if calibrated:
         response = np.where(lit, calibrated["response"], 1)
         operator = operators.Illuminated(operator, flat_field.floored(response).reshape(shape))

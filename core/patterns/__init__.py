@@ -1,5 +1,6 @@
 """Pattern sets: the one source of both the mirrors and the operator."""
 
+from codedlight.patterns.adaptive import AdaptivePatterns
 from codedlight.patterns.base import PatternSet, checked_shape, pattern_count
 from codedlight.patterns.fourier import FourierPatterns
 from codedlight.patterns.hadamard import HadamardPatterns, WalshPatterns
@@ -11,6 +12,7 @@ from codedlight.patterns.walsh import ORDERS, Order
 
 __all__ = [
     "ORDERS",
+    "AdaptivePatterns",
     "BlockLimits",
     "BlockPatterns",
     "FourierPatterns",

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codedlight.errors import InputError
-from codedlight.patterns.strategy import BlockLimits, FixedOrder, Strategy
+from codedlight.patterns.strategy import BlockLimits, FixedOrder, Strategy, checkpoints
 from codedlight.readings import Values
 
 MAX_SIDE = 4096
@@ -94,7 +94,11 @@ class PatternSet(ABC):
 
     def strategy(self, limits: BlockLimits) -> Strategy:
         """Return what chooses each block of a capture, within `limits`. An adaptive set overrides this."""
-        return FixedOrder(self.display_order(), limits)
+        order = self.display_order()
+        if limits.may_end_early:  # at each checkpoint, the patterns shown are then the first of the set
+            stage = np.searchsorted(checkpoints(len(self)), order // limits.patterns, side="right")
+            order = order[np.argsort(stage, kind="stable")]
+        return FixedOrder(order, limits)
 
     def __repr__(self) -> str:
         return f"<{len(self)} {self.kind} patterns of {self.shape[0]} x {self.shape[1]}>"

@@ -3,6 +3,7 @@
 from dataclasses import is_dataclass
 
 from codedlight.errors import InputError
+from codedlight.patterns.adaptive import AdaptivePatterns
 from codedlight.patterns.base import PatternSet
 from codedlight.patterns.fourier import FourierPatterns
 from codedlight.patterns.grey import DitheredPatterns, ScreenPatterns
@@ -24,7 +25,7 @@ _WITHOUT_AN_ORDER: tuple[type[PatternSet], ...] = (
     SplitFourierPatterns,
     SplitCosinePatterns,
 )
-_BUILT_IN: tuple[type[PatternSet], ...] = (FourierPatterns, RasterPatterns, *_WITHOUT_AN_ORDER)
+_BUILT_IN: tuple[type[PatternSet], ...] = (AdaptivePatterns, FourierPatterns, RasterPatterns, *_WITHOUT_AN_ORDER)
 PATTERN_SETS = Registry[type[PatternSet]](
     "pattern set",
     "codedlight.patterns",

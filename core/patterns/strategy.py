@@ -1,5 +1,6 @@
 """Chooses the patterns of each block of a capture."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -21,11 +22,14 @@ class BlockLimits(NamedTuple):
         How many colours are taken in turn.
     colour_by_colour : bool
         Whether one colour should be finished before the next, because a person has to change a filter.
+    may_end_early : bool
+        Whether `patterns.until` may end the capture, so that the most useful patterns should come first.
     """
 
     patterns: int
     passes: int = 1
     colour_by_colour: bool = False
+    may_end_early: bool = False
 
 
 class Selection(NamedTuple):
@@ -56,10 +60,11 @@ class Strategy(ABC):
 
 
 class FixedOrder(Strategy):
-    """Shows every pattern once, whatever the readings are."""
+    """Shows every pattern once, whatever the readings are. A new block begins at each of the places `breaks`."""
 
-    def __init__(self, order: NDArray[np.integer], limits: BlockLimits) -> None:
-        cuts = np.split(order, range(limits.patterns, len(order), limits.patterns))
+    def __init__(self, order: NDArray[np.integer], limits: BlockLimits, breaks: Sequence[int] = ()) -> None:
+        parts = np.split(order, breaks)
+        cuts = [part[k : k + limits.patterns] for part in parts for k in range(0, len(part), limits.patterns)]
         # Where colours take turns block by block, an unfinished run has all of them.
         self._blocks = [Selection(numbers, channel) for numbers in cuts for channel in range(limits.passes)]
         if limits.colour_by_colour:
@@ -69,3 +74,11 @@ class FixedOrder(Strategy):
     def next_blocks(self, taken: Mapping[int, ReadingTable]) -> Sequence[Selection]:
         done = set(taken)
         return [block for number, block in enumerate(self._blocks) if number not in done]
+
+
+def checkpoints(blocks: int) -> list[int]:
+    """List the counts up to `blocks` at which a capture is best ended early. Each is a quarter above the last."""
+    points = [1]
+    while (following := math.ceil(1.25 * points[-1])) <= blocks:
+        points.append(following)
+    return points

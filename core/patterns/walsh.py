@@ -27,10 +27,14 @@ def positive(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> NDArray
 
 def by_sequency(size: int) -> NDArray[np.int64]:
     """Return the Sylvester row that has 0, 1, 2, ... sign changes: the Gray code with its bits reversed."""
-    gray = np.arange(size) ^ (np.arange(size) >> 1)
-    rows = np.zeros(size, np.int64)
+    return reversed_bits(np.arange(size) ^ (np.arange(size) >> 1), size)
+
+
+def reversed_bits(numbers: NDArray[np.integer], size: int) -> NDArray[np.int64]:
+    """Reverse the bits of `numbers` that are below `size`, which is a power of two."""
+    rows = np.zeros(len(numbers), np.int64)
     for bit in range(size.bit_length() - 1):
-        rows = (rows << 1) | ((gray >> bit) & 1)
+        rows = (rows << 1) | ((numbers >> bit) & 1)
     return rows
 
 

@@ -5,6 +5,7 @@ from functools import singledispatch
 import numpy as np
 
 from codedlight.patterns import (
+    AdaptivePatterns,
     BlockPatterns,
     FourierPatterns,
     HadamardPatterns,
@@ -19,6 +20,7 @@ from codedlight.reconstruction.operators.fourier import Fourier
 from codedlight.reconstruction.operators.hadamard import Hadamard
 from codedlight.reconstruction.operators.mask import Mask
 from codedlight.reconstruction.operators.matrix import Blocks, Matrix
+from codedlight.reconstruction.operators.tiled import Tiled
 
 
 @singledispatch
@@ -33,6 +35,11 @@ def operator_of(patterns: PatternSet, shape: tuple[int, ...]) -> LinearOperator:
 @operator_of.register
 def _walsh(patterns: HadamardPatterns | NearHadamardPatterns, shape: tuple[int, ...]) -> LinearOperator:
     return Hadamard.from_patterns(patterns, *shape[2:])
+
+
+@operator_of.register
+def _adaptive(patterns: AdaptivePatterns, shape: tuple[int, ...]) -> LinearOperator:
+    return Tiled.from_patterns(patterns, *shape[2:])
 
 
 @operator_of.register
