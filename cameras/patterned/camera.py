@@ -277,6 +277,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             if stream is None:
                 self._get_ready(header, blocks[0], len(wanted))
                 stream = Stream(self.rig, (taken[number] for number in range(wanted[0])), self.inverts)
+                end.begin()
             with closing(stream.play(blocks)) as tables:
                 for table in tables:
                     yield table
@@ -291,9 +292,9 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         header = super().as_captured(header)
         if self._early_end is None:
             return header
-        return self._early_end.noted_in(
-            header if header.patterns is self._shown else replace(header, patterns=self._shown)
-        )
+        if header.patterns is not self._shown:
+            header = replace(header, patterns=self._shown)
+        return self._early_end.noted_in(header)
 
     def _prediction_error(self, header: Header, earlier: ReadingTable, later: ReadingTable) -> float:
         from codedlight.reconstruction.prediction import prediction_error  # imports torch

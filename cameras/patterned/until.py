@@ -66,13 +66,20 @@ class EarlyEnd:
         self._error_of = error_of
         self.ending = header.ending
         self._shown: dict[int, Selection] = {}
-        self._latest_s = stopwatch.spent_s
+        self._began_s: float | None = None  # of the block in hand
+        self._durations_s: list[float] = []
+
+    def begin(self) -> None:
+        """Say that the bench is ready, and that the first block of this sitting begins."""
+        self._began_s = self._stopwatch.spent_s
 
     def reached(self, taken: Taken) -> bool:
         """Look at the blocks that are new among those `taken`, and say whether the capture should end."""
         if self._until == UntilSettings() or not taken:
             return False
-        block_s = self._stopwatch.spent_s - self._latest_s
+        if self._began_s is not None:
+            self._durations_s.append(self._stopwatch.spent_s - self._began_s)
+            self.begin()
         for number in sorted(set(taken) - self._shown.keys()):
             self._shown[number] = _selection(taken[number])
         counts = Counter(block.channel for block in self._shown.values())
@@ -81,8 +88,7 @@ class EarlyEnd:
             self.ending = None
         in_step = len(counts) == 1 if self._limits.colour_by_colour else len(taken) == first * self._limits.passes
         if not self.ending and in_step and first * self._limits.passes < self._blocks:
-            self.ending = self._within_error(taken, first) or self._out_of_time(first, block_s)
-        self._latest_s = self._stopwatch.spent_s
+            self.ending = self._within_error(taken, first) or self._out_of_time(first)
         return self.ending is not None
 
     def owed(self) -> list[Selection]:
@@ -92,14 +98,15 @@ class EarlyEnd:
         every = (Selection(numbers, channel) for channel in range(self._limits.passes) for numbers in first)
         return [block for block in every if (block.channel, block.numbers.tobytes()) not in done]
 
-    def _out_of_time(self, blocks: int, latest_s: float) -> Ending | None:
+    def _out_of_time(self, blocks: int) -> Ending | None:
         """One more block in every colour, and the closing check, would overrun the budget."""
         budget_s = self._until.seconds
         if budget_s is None:
             return None
         spent_s = self._stopwatch.spent_s
-        usual_s = spent_s / len(self._shown)
-        block_s = max(latest_s, usual_s)
+        durations_s = self._durations_s or [spent_s / len(self._shown)]
+        usual_s = float(np.mean(durations_s))
+        block_s = max(durations_s[-1], usual_s)  # finer patterns take longer to upload
         passes = self._limits.passes
         owed_s = (blocks * passes - len(self._shown)) * usual_s
         needed_s = spent_s + owed_s + passes * block_s + min(block_s, LARGEST_SHARE * budget_s)

@@ -13,7 +13,7 @@ from codedlight.patterns.near_hadamard import NearHadamardPatterns
 from codedlight.patterns.packets import SPARE, Packets, transformed
 from codedlight.patterns.strategy import BlockLimits, FixedOrder, Strategy
 from codedlight.patterns.tiles import FUNCTIONS, Tiling, tiling
-from codedlight.patterns.variances import USUAL, variances
+from codedlight.patterns.variances import USUAL, brightness, variances, with_survey
 from codedlight.readings import Values
 
 
@@ -119,12 +119,14 @@ class AdaptivePatterns(PatternSet):
         end = min(each for each in _stage_ends(len(self), len(tiles), self.sizes) if each > done)
         values, precision = self._coefficients(readings[:done].T / noise, own)
         prior = variances(tiles, values, precision)
+        lit = tiles.present & (brightness(tiles, values) > 0.5)[:, None]
         reads = self.reads.copy()
         start = done - len(tiles)
         for size in self.sizes[len(self.packets(own, done).rounds) : len(self.packets(own, end).rounds)].tolist():
             # Later rounds will know better, so this one plans for only a part of them.
             rounds = np.sqrt((reads.shape[1] - start) / size)
-            new = allocate(tiles, prior / (1 + prior * precision), 1.0, size, rounds)
+            doubt = with_survey(prior / (1 + prior * precision), precision > 0, lit, len(self) / self.pixels)
+            new = allocate(tiles, doubt, 1.0, size, rounds)
             precision += _precision(Packets(new, np.array([size]), tiles), tiles)
             reads[own, start : start + size] = new
             start += size

@@ -14,7 +14,7 @@ from codedlight.patterns.packets import SPARE, Packets, Step, transformed
 from codedlight.patterns.tiles import FUNCTIONS, SIDE
 from codedlight.reconstruction.operators.base import PatternOperator
 from codedlight.reconstruction.operators.kronecker import Kronecker
-from codedlight.reconstruction.systems import IterativeSystem, Map, System, sequential_order
+from codedlight.reconstruction.systems import IterativeSystem, Map, System
 
 
 class _Rounds:
@@ -67,7 +67,7 @@ class _PartialSystem(IterativeSystem):
     to_slots: Map
     from_slots: Map
     slot_power: Tensor
-    steps: int = 30
+    steps: int = 60  # a limit only: the iteration stops when it has converged
 
     def precondition(self, coefficients: Tensor, damping: Tensor) -> Tensor:
         slots = self.to_slots(self._measured * coefficients)
@@ -166,21 +166,9 @@ class Tiled(PatternOperator[AdaptivePatterns]):
             analyse=lambda image: turned(self._analyse(image), vt.forward),
             synthesise=lambda coefficients: self._synthesise(turned(coefficients, vt.adjoint)),
             rotate=rotate,
-            read_order=torch.tensor(np.stack([self._read_order(each) for each in self._packets]), device=device),
+            read_order=torch.stack([_read_order(each) for each in shows]).to(device),
             coarse_first=True,
         )
-
-    def _read_order(self, packets: Packets) -> np.ndarray:
-        """The rank of each coefficient by the round that first read it, from 0 to 1. Within a round it is random."""
-        times = [
-            start + walsh.shuffled(len(each), 0) for start, each in zip(packets.starts, packets.rounds, strict=False)
-        ]
-        reads = packets.reads[np.concatenate([np.empty(0, np.int64), *times])]
-        reads = np.append(np.arange(len(self._tiles)) * FUNCTIONS, reads[reads != SPARE])
-        read, first = np.unique(reads, return_index=True)
-        order = np.zeros(len(self._root_areas), np.float32)
-        order[read[first.argsort()]] = np.arange(len(read)) / len(read)
-        return order
 
     def _partial_system(self, gains: Tensor, norm: float, device: torch.device) -> System:
         """`gains` are those that the coefficients would have if the rounds were whole."""
@@ -208,10 +196,25 @@ class Tiled(PatternOperator[AdaptivePatterns]):
             to_slots=to_slots,
             from_slots=from_slots,
             slot_power=slot_gains.where(slot_gains > 0, usual).square(),
-            read_order=sequential_order(len(self.patterns), device),
         )
 
 
 def _as_means(means: Tensor) -> Tensor:
     """Make coefficients that are zero but for the tiles' `means`."""
     return pad(means[..., None], (0, FUNCTIONS - 1)).flatten(-2)
+
+
+def _read_order(shows: Tensor) -> Tensor:
+    """Rank the coefficients that were read from 0 to 1, so that the last are like the unread ones.
+
+    The order in time would not serve, because a strong function may be found late. This one is drawn at random. The
+    more tiles have left a function unread, the later it tends to come.
+    """
+    is_read = (shows > 0).view(-1, FUNCTIONS).cpu().numpy()
+    is_read[:, 0] = True  # the means
+    read = np.flatnonzero(is_read)
+    unread_share = 1 - is_read.mean(0)[read % FUNCTIONS]
+    ranked = read[np.argsort(unread_share / (1 + walsh.shuffled(len(read), 0)), kind="stable")]
+    order = np.zeros(is_read.size, np.float32)
+    order[ranked] = np.arange(len(read)) / len(read)
+    return torch.from_numpy(order)
