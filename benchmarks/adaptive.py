@@ -60,7 +60,10 @@ class Trials:
             clock = bench.camera.clock
             times_s: list[float] = []
             run = bench.capture(
-                self._folder / "run.h5", self._calibration, overwrite=True, progress=lambda *_: times_s.append(clock.now())
+                self._folder / "run.h5",
+                self._calibration,
+                overwrite=True,
+                progress=lambda *_: times_s.append(clock.now()),
             )
             return run, np.array([*times_s, clock.now()]) - times_s[0]
 

@@ -56,6 +56,8 @@ class Forecast:
         The duration if the bench does not confirm that it can invert, and complements have to be uploaded.
     caveats : tuple of str
         What had to be assumed.
+    overhead_s : float
+        The part of the duration that is spent before the first block and after the last, where that is known.
     """
 
     blocks: int
@@ -65,6 +67,7 @@ class Forecast:
     upload_bytes: int = 0
     longest_s: float | None = None
     caveats: tuple[str, ...] = ()
+    overhead_s: float = 0.0
 
     def facts(self) -> list[tuple[str, str]]:
         facts = [("Readings", f"{self.readings:,} in {self.blocks:,} {'block' if self.blocks == 1 else 'blocks'}")]
@@ -121,6 +124,8 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
     """Whether its calibration can be saved as a .mat file."""
     rehearses: ClassVar[bool] = False
     """Whether it has a `rehearse`, which then gives the duration of a dry run."""
+    overhead_s = 0.0
+    """What the latest `rehearse` spent outside the blocks."""
 
     def __init__(self, file: BenchFile[ConfigT], ask: Ask | None, stack: ExitStack) -> None:
         self.file = file

@@ -71,8 +71,9 @@ def _timed(forecast: Forecast, calibration: Calibration | None, twin: AbstractCo
     except (CaptureError, DeviceError, InputError) as error:
         caveat = f"The duration leaves out the drivers' waits, as a trial on the emulators failed: {error}"
         return replace(forecast, caveats=(*forecast.caveats, caveat))
+    overhead_s = float(adapting_s + camera.overhead_s)
     longest_s = longest_s and float(adapting_s + longest_s)
-    return replace(forecast, duration_s=float(adapting_s + duration_s), longest_s=longest_s)
+    return replace(forecast, duration_s=float(adapting_s + duration_s), longest_s=longest_s, overhead_s=overhead_s)
 
 
 @contextmanager

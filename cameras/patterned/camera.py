@@ -248,6 +248,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         started_s = self.clock.now()
         self._check_unmoved(header, stream, first, header.blocks)
         around_s += self.clock.now() - started_s
+        self.overhead_s = around_s
         if not inverts:
             return around_s + blocks_s, None
         uploaded_s, _ = rehearsal.timed(Stream(self.rig))

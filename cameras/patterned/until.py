@@ -143,7 +143,8 @@ def shortened(forecast: Forecast, until: UntilSettings, passes: int) -> Forecast
     whole_s = forecast.duration_s
     if until.seconds is not None and whole_s is not None:
         turns = forecast.blocks // passes
-        share = min(1, max(1, math.floor(turns * until.seconds / whole_s)) / turns)
+        blocks_s = whole_s - forecast.overhead_s
+        share = min(1, max(1, math.floor(turns * (until.seconds - forecast.overhead_s) / blocks_s)) / turns)
         longest_s = forecast.longest_s and min(forecast.longest_s, until.seconds)
         forecast = replace(
             forecast,
@@ -151,7 +152,7 @@ def shortened(forecast: Forecast, until: UntilSettings, passes: int) -> Forecast
             readings=round(share * forecast.readings),
             file_bytes=round(share * forecast.file_bytes),
             upload_bytes=round(share * forecast.upload_bytes),
-            duration_s=share * whole_s,
+            duration_s=forecast.overhead_s + share * blocks_s,
             longest_s=longest_s if share == 1 else None,
         )
         if share < 1:

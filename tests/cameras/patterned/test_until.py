@@ -36,10 +36,10 @@ def shown(run, channel=0):
 @pytest.mark.parametrize("order, colour", [("scrambled", "grey"), ("adaptive", "leds"), ("zigzag", "filters")])
 def test_a_time_budget_holds_across_a_resume(order, colour):
     def stop(done, total):
-        if done == 5:
+        if done == 2:
             raise KeyboardInterrupt
 
-    with opened({"seconds": 12}, order, colour) as bench:
+    with opened({"seconds": 24}, order, colour) as bench:
         clock = bench.camera.clock
         forecast = bench.dry_run()
         started_s = clock.now()
@@ -47,11 +47,11 @@ def test_a_time_budget_holds_across_a_resume(order, colour):
             bench.capture("run.h5", progress=stop)
         clock.sleep(100)
         run = bench.capture("run.h5", resume=True)
-        assert 8 < clock.now() - started_s - 100 < 13.5
-    assert 8 < forecast.duration_s <= 12
+        assert 17 < clock.now() - started_s - 100 < 25
+    assert 17 < forecast.duration_s <= 24
     assert abs(forecast.blocks - run.header.blocks) <= 4
     assert (run.complete, run.findings, run.header.ending.cause) == (True, (), "seconds")
-    assert "time budget of 12 s" in str(describe(cl.Run.open("run.h5")))
+    assert "time budget of 24 s" in str(describe(cl.Run.open("run.h5")))
     for channel in range(run.header.metadata.passes):
         assert np.array_equal(shown(run, channel), shown(run))
     assert len(cl.pose(run).readings) == len(shown(run)) < 1024
