@@ -53,6 +53,8 @@ MODULATORS = Catalogue(
     {
         "dlpc900": Listing("dlpc900:Dlpc900", "dlpc900:Dlpc900Settings", "dlpc900"),
         "dlpc900-hid": Listing("dlpc900:Dlpc900", "dlpc900_hid:Dlpc900HidSettings", "hid"),
+        "dlpc900-video": Listing("dlpc900_video:Dlpc900Video", "dlpc900_video:Dlpc900VideoSettings", "dlpc900_video"),
+        "dlpc350": Listing("dlpc350:Dlpc350", "dlpc350:Dlpc350Settings", "dlpc350"),
         "alp4": Listing("alp:Alp", "alp:AlpSettings", "alp"),
         "screen": Listing("screen:Screen", "screen:ScreenSettings", "projector"),
         "function": Listing("functions:FunctionModulator", "functions:ShowSettings", "functions"),

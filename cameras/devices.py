@@ -14,11 +14,10 @@ from codedlight.config.base import validated
 from codedlight.config.schema import ROLES, DeviceEntry, Region, Role, Timing
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.drivers.camera import AreaCamera
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Device, Modulator, Placement, centred
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Device, Modulator, Placement, centred, square_pitch
 from codedlight.drivers.instrument import PHASES
 from codedlight.drivers.motor import Motor
 from codedlight.drivers.tracing import Tap
-from codedlight.drivers.usb_ids import UNSUPPORTED
 from codedlight.errors import CaptureError, ConfigError, DeviceError, InputError, MissingDevicesError, finding_of
 from codedlight.formats.calibrations import differences
 from codedlight.registry import Registry, suggestion
@@ -27,7 +26,7 @@ SettingsT = TypeVar("SettingsT", bound=BaseModel)
 DeviceT = TypeVar("DeviceT", bound=Device)
 _CONTRACTS: tuple[type[Device], ...] = (Modulator, Detector, AreaCamera, BinarySensor, Motor, Device)
 # How a device is reached, and how long it is waited for, say nothing about what it measures.
-_WIRING = {"port", "address", "timeout_s", "boot_s", "latency_s", "display"}
+_WIRING = {"port", "address", "timeout_s", "boot_s", "latency_s", "display", "usb"}
 _ANY_DEVICE = (
     "Any instrument can serve as a Python function, as a board that prints numbers (`serial-text`) or as a VISA meter "
     "(`visa-meter`): see docs/instruments.md. docs/own-device.md shows how to write a driver."
@@ -231,7 +230,7 @@ class Devices(ExitStack):
 def placement_of(region: Region, array_shape: tuple[int, int]) -> Placement:
     """Fill in what the bench file leaves out."""
     room = (array_shape[0] - (region.top or 0), array_shape[1] - (region.left or 0))
-    middle = centred(region.size, array_shape, region.pitch or centred(region.size, room).pitch)
+    middle = centred(region.size, array_shape, region.pitch or square_pitch(region.size, room, array_shape))
     top = middle.top if region.top is None else region.top
     left = middle.left if region.left is None else region.left
     placement = Placement(top, left, middle.pitch)
@@ -254,9 +253,6 @@ def _driver(role: Role, name: str, own: Mapping[str, Driver[Any]]) -> Driver[Any
         return own[name]
     driver = ADDED_DRIVERS[role].get(name)
     if driver is None:
-        for device in UNSUPPORTED.values():
-            if name.lower() in device.aliases:
-                raise ConfigError(str(device))
         known = [*own, *ADDED_DRIVERS[role].names()]
         raise ConfigError(f"This camera has no {role} driver `{name}`; {suggestion(name, known)} {_ANY_DEVICE}")
     contracts = [each for each in _CONTRACTS if each in {known.contract for known in own.values()}]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from codedlight.drivers.contracts import Clock, Readings
 from codedlight.drivers.triggered import Block, TriggeredDetector
-from codedlight.errors import TriggerError
+from codedlight.errors import InputError, TriggerError
 
 _MARGIN = 1.1
 _POLL_S = 0.02, 0.5  # the shortest and the longest time between two polls
@@ -59,6 +59,7 @@ class BurstDetector(TriggeredDetector):
 
     def _arm(self, block: Block) -> None:
         triggers = block.patterns + 1  # one more, so that a false trigger shows
+        self._heard: list[NDArray[np.float64]] = []
         self._begin(Burst(triggers, block.settle_s, self._burst_size(block.samples)))
 
     def _collect(self, block: Block) -> Readings:
@@ -74,6 +75,24 @@ class BurstDetector(TriggeredDetector):
         bursts = len(values) / size
         self._require_triggers(math.ceil(bursts) if bursts > count else math.floor(bursts), count, "dwell_s")
         return self._readings(values.reshape(count, size, -1)[:, :samples], dwell_s)
+
+    def heard(self, count: int) -> Readings:
+        self._require_open()
+        if self._armed is None:
+            raise InputError("The detector is not armed; call `arm` before `heard`.")
+        return self._hear(self._armed, count)
+
+    def _hear(self, block: Block, count: int) -> Readings:
+        size = self._burst_size(block.samples)
+        self._heard.append(self._gather(count * size - sum(map(len, self._heard)), block.dwell_s))
+        values = np.concatenate(self._heard)
+        bursts = len(values) // size
+        self._require_triggers(min(bursts, count), count, "dwell_s")
+        return self._readings(values[: bursts * size].reshape(bursts, size, -1)[:, : block.samples], block.dwell_s)
+
+    def disarm(self) -> None:
+        self._armed = None
+        self._end()
 
     def _take(self, samples: int) -> Readings:
         duration_s = self.dwell_for(0.0, samples)

@@ -22,6 +22,8 @@ from codedlight.readings import ChannelAxis
 
 Led = Literal["red", "green", "blue", "white"]
 MAX_SHOW_S = 36_000.0
+DLP4500_SHAPE = (1140, 912)
+"""Its mirrors stand on their corners, so its rows are half as far apart as its columns."""
 
 
 class Clock(Protocol):
@@ -89,13 +91,20 @@ class Placement:
         return slice(self.top, bottom), slice(self.left, right)
 
 
+def square_pitch(frame_shape: tuple[int, ...], room: tuple[int, int], array_shape: tuple[int, int]) -> tuple[int, int]:
+    """The mirrors of the largest square pixels with which a frame fits so many rows and columns of an array."""
+    rows = 2 if array_shape == DLP4500_SHAPE else 1
+    columns = min(room[0] // (rows * frame_shape[0]), room[1] // frame_shape[1])
+    return (rows * columns, columns) if columns else (1, 1)
+
+
 def centred(
     frame_shape: tuple[int, ...], array_shape: tuple[int, int], pitch: int | tuple[int, int] | None = None
 ) -> Placement:
     """Place a frame in the middle of the array, by default at the largest square pitch that fits."""
     height, width = frame_shape[:2]
     if pitch is None:
-        pitch = max(1, min(array_shape[0] // height, array_shape[1] // width))
+        pitch = square_pitch(frame_shape, array_shape, array_shape)
     rows, columns = (pitch, pitch) if isinstance(pitch, int) else pitch
     top, left = (array_shape[0] - height * rows) // 2, (array_shape[1] - width * columns) // 2
     placement = Placement(max(top, 0), max(left, 0), (rows, columns))
@@ -226,6 +235,8 @@ class Modulator(Device):
     """Whether it has `show_grey`."""
     parking_s = 0.0
     """How long `park` takes."""
+    only_shape: tuple[int, int] | None = None
+    """The `shape` of every such device, if it has but one. A virtual bench gets that many mirrors."""
 
     def prepare(self, frames: ArrayLike, placement: Placement | None = None) -> object:
         """Turn frames into what `load` sends. Touches no device, so a worker thread may call it.
@@ -358,12 +369,16 @@ class Detector(Device):
     stamps_readings = True
     """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True
+    listens = False
+    """Whether it has `heard`, for triggers that never end. It must hold a whole block without being polled."""
     channel_settings: tuple[str, ...] = ()
     """The settings that only leave out wavelengths or average neighbouring ones. A calibration follows them."""
     jitter_s = 0.0
     """By how much the time from `take` to the first sample varies."""
     usual_samples: int | None = None
     """How many samples make a reading unless the bench file says, for a detector whose samples are slow."""
+    shortest_pulse_s = 0.0
+    """How long the trigger must be high, and low, for a detector that samples it."""
     counts_photons = False
     """Whether a sample is a number of photons. The bench file's `photons` says so of any other detector."""
     self_paced = False
@@ -418,6 +433,16 @@ class Detector(Device):
     def survey(self) -> list[Finding]:
         """Adapt to what is in view, before the bench is tested. Returns what was found. Most detectors do nothing."""
         return []
+
+    def heard(self, count: int) -> Readings:
+        """Wait for at least `count` triggers, and return all readings since `arm`. It stays armed until `disarm`.
+
+        The count that `arm` was given is only the most that may come. Raises `TriggerError` if they stop coming.
+        """
+        raise DeviceError(f"The {type(self).__name__} cannot follow triggers that never end", "use `collect`")
+
+    def disarm(self) -> None:
+        """End what `heard` has kept going."""
 
     def _no_trigger_input(self) -> DeviceError:
         return DeviceError(

@@ -1,9 +1,7 @@
 """TI's DLPC900 (LightCrafter 6500, 9000 and 670S) in pattern on-the-fly mode."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,25 +12,29 @@ from codedlight.config.base import Settings
 from codedlight.drivers import dlpc900_protocol as protocol
 from codedlight.drivers import dlpc900_setup as setup
 from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Led, Placement, microseconds
+from codedlight.drivers.dlpc900_board import Dlpc900Board
 from codedlight.drivers.dlpc900_image import PLANES, encode_image
-from codedlight.drivers.dlpc900_protocol import Command, Link, Refused, ReportTransport
+from codedlight.drivers.dlpc900_protocol import Command, ReportTransport
 from codedlight.drivers.dlpc900_usb import UsbTransport
-from codedlight.drivers.idle_timer import IdlingModulator
 from codedlight.errors import InputError
 
 _MIN_US, _MAX_US = 105, 2**24 - 1
-_LEDS = {"red": 1, "green": 2, "blue": 4, "white": 7}
 
 
-class Dlpc900Settings(Settings):
+class BoardSettings(Settings):
+    """The settings that every TI controller has."""
+
+    simulated: bool = False
+    led: Led = Field("white", description="The LED outputs to switch on with each pattern.")
+    board: int = Field(0, ge=0, description="Which board, where several are attached.")
+    timeout_s: float = Field(5.0, gt=0, description="How long to wait for a USB transfer.")
+
+
+class Dlpc900Settings(BoardSettings):
     """The bench file's entry for a DLPC900."""
 
     driver: Literal["dlpc900"] = "dlpc900"
-    simulated: bool = False
-    led: Led = Field("white", description="The LED outputs to switch on with each pattern.")
     dark_time_s: float = Field(0.0, ge=0, le=_MAX_US / 1e6, description="Darkness after each pattern.")
-    board: int = Field(0, ge=0, description="Which board, where several are attached.")
-    timeout_s: float = Field(5.0, gt=0, description="How long to wait for a USB transfer.")
 
     @field_validator("dark_time_s")
     @classmethod
@@ -64,7 +66,7 @@ def open_transport(settings: Dlpc900Settings) -> ReportTransport:
     return UsbTransport(settings.board, settings.timeout_s)
 
 
-class Dlpc900(IdlingModulator):
+class Dlpc900(Dlpc900Board):
     """A DLPC900 that leads the bench: TRIG_OUT_2 pulses as each pattern appears.
 
     When nothing has been shown for a while, its mirrors go into idle mode until they are next needed.
@@ -72,67 +74,16 @@ class Dlpc900(IdlingModulator):
 
     capacity = 400
     min_dwell_s = _MIN_US / 1e6
-    leds = tuple(_LEDS)
+    leds = tuple(protocol.LEDS)
     inverts = True
-    parking_s = setup.PARKING_S
 
     def __init__(self, transport: ReportTransport, settings: Dlpc900Settings, *, clock: Clock = SYSTEM_CLOCK) -> None:
-        super().__init__(clock)
+        super().__init__(transport, settings.timeout_s, clock)
         self.settings = settings
-        self._transport = transport
-        self._link = Link(transport)
         self._table: _Table | None = None  # of the loaded block
-        self._table_outdated = False
-        self._ends_at_s: float | None = None  # while a block may be playing
-        self._idle_since_s: float | None = None  # while the mirrors are idle
-        self._lit = True  # whether the sequencer may switch the LEDs on
-        self._uploading = False
         self._inverted = False
-        self._standby = False  # whether the board may be parking or parked
         with self._opening(), self._exclusive():
-            self._leave_standby()
-            self._dmd, firmware = setup.identify(self._link)
-            self.shape = self._dmd.shape
-            self.identity = {"model": "DLPC900", "dmd": self._dmd.name, "firmware": ".".join(map(str, firmware))}
-            setup.check_memory(self._link)
-            setup.enter_pattern_mode(self._link, clock, firmware, settings.timeout_s)
-            setup.reset_display(self._link, self._dmd)
-            setup.check_status(self._link, self._dmd)
-            self._idle_timer.in_use_until(clock.now())
-
-    def _leave_standby(self) -> None:
-        """A board that is still parking refuses, and is left alone until it must have parked."""
-        return_to_normal = partial(setup.returns_to_normal, self._link, self._clock, self.settings.timeout_s)
-        if return_to_normal():
-            return
-        self._standby = True
-        self._clock.sleep(self.parking_s)
-        if not return_to_normal():
-            raise setup.stays_parked()
-        self._standby = False
-
-    def _enter_idle(self) -> None:
-        if self._idle_since_s is None:
-            self.stop()
-        self._lit = False
-        self._link.write(Command.LED_ENABLE, protocol.OFF)  # idle mode is reported to leave them on
-        self._table_outdated = True  # the guide does not say that the table outlasts idle mode's own sequence
-        try:
-            self._link.write(Command.IDLE, protocol.ON)
-        finally:  # the board may have obeyed though its reply was lost
-            self._idle_since_s = self._clock.now()
-
-    def _leave_idle(self) -> None:
-        if self._idle_since_s is not None:
-            self._clock.sleep(self._idle_since_s + setup.LEAST_IDLE_S - self._clock.now())
-            self._link.write(Command.IDLE, protocol.OFF)
-            self._idle_since_s = None
-        if not self._lit:
-            self._link.write(Command.LED_ENABLE, protocol.LEDS_BY_SEQUENCER)
-            self._lit = True
-
-    def _playing_until_s(self) -> float | None:
-        return self._ends_at_s
+            self._wake(protocol.ON_THE_FLY)
 
     def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> EncodedBlock:
         height, width = self.shape
@@ -165,9 +116,7 @@ class Dlpc900(IdlingModulator):
     def _upload(
         self, block: EncodedBlock, exposure_us: int, dark_us: int, led: str | None, *, passes: int, trigger_out: bool
     ) -> None:
-        leds = _LEDS.get(self.settings.led if led is None else led)
-        if leds is None:
-            raise InputError(f"The DLPC900 has no LED {led!r}; choose one of {', '.join(_LEDS)}.")
+        leds = protocol.led_bits("DLPC900", self.settings.led if led is None else led)
         entries = [
             protocol.lut_entry(
                 index,
@@ -250,40 +199,7 @@ class Dlpc900(IdlingModulator):
             self.stop()
 
     def stop(self) -> None:
-        with self._exclusive():
-            if self._idle_since_s is not None:
-                return
-            if self._ends_at_s is not None:
-                self._idle_timer.in_use_until(self._clock.now())
-            if self._uploading:
-                self._link.resynchronise()
-            self._link.write(Command.RUN, protocol.STOP)
-            self._ends_at_s = None
-            self._uploading = False
-
-    def park(self) -> None:
-        with self, self._exclusive():
-            self.stop()
-            self._leave_idle()
-            self._link.write(Command.LED_ENABLE, protocol.OFF)
-            self._standby = True  # the board may obey though its reply is lost
-            try:
-                self._link.write(Command.POWER, protocol.STANDBY)
-            except Refused:
-                self._standby = False
-                raise
-            self._idle_timer.cancel()
-        self._clock.sleep(self.parking_s)
-
-    def _closing_steps(self) -> list[Callable[[], object]]:
-        if self._standby:  # the board now takes no command but the one that wakes it
-            return [self._transport.close]
-        return [
-            self._link.resynchronise,
-            partial(self._link.write, Command.LED_ENABLE, protocol.OFF),
-            partial(self._link.write, Command.IDLE, protocol.ON),
-            self._transport.close,
-        ]
+        self._halt()
 
 
 def _cost(commands: int, image_reports: int = 0) -> tuple[int, float]:

@@ -5,7 +5,7 @@ import struct
 from enum import IntEnum
 from typing import Protocol
 
-from codedlight.errors import DeviceError
+from codedlight.errors import DeviceError, InputError
 
 REPORT_BYTES = 64
 REPORT_S = 1e-3
@@ -16,11 +16,14 @@ _READ, _REPLY, _FAILED = 0x80, 0x40, 0x20
 _STALE_REPLIES = 8
 
 STOP, START = b"\x00", b"\x02"
-VIDEO, ON_THE_FLY = b"\x00", b"\x03"
+VIDEO, VIDEO_PATTERN, ON_THE_FLY = b"\x00", b"\x02", b"\x03"
 OFF, ON = b"\x00", b"\x01"
 POWER_NORMAL, STANDBY = b"\x00", b"\x01"
 LEDS_BY_SEQUENCER = b"\x0f"
 """By TI's account bit 3 is enough, but a board is reported to stay dark without bits 0 to 2."""
+LEDS = {"red": 1, "green": 2, "blue": 4, "white": 7}
+PARALLEL_24_BITS, RGB = b"\x08", b"\x00"
+"""The source and the pixel format of video."""
 
 _ERRORS = {
     1: "bad batch checksum",
@@ -53,6 +56,10 @@ class Command(IntEnum):
     PARK = 0x0609
     LONG_FLIP = 0x1008
     SHORT_FLIP = 0x1009
+    INPUT_SOURCE = 0x1A00
+    RECEIVER = 0x1A01
+    PIXEL_FORMAT = 0x1A02
+    PORTS = 0x1A03
     LED_ENABLE = 0x1A07
     HARDWARE_STATUS = 0x1A0A
     SYSTEM_STATUS = 0x1A0B
@@ -74,7 +81,7 @@ class Command(IntEnum):
 class Refused(DeviceError):
     """The board answered a command with an error code."""
 
-    def __init__(self, command: Command, code: int) -> None:
+    def __init__(self, command: IntEnum, code: int) -> None:
         super().__init__(
             f"The DLPC900 refused {command.name}: {_ERRORS.get(code, 'no known reason')} (code {code})",
             "check the timing settings, then power-cycle the board",
@@ -98,6 +105,12 @@ class ReportTransport(Protocol):
         """Receive one report."""
 
     def close(self) -> None: ...
+
+
+def led_bits(controller: str, led: str) -> int:
+    if led not in LEDS:
+        raise InputError(f"The {controller} has no LED {led!r}; choose one of {', '.join(LEDS)}.")
+    return LEDS[led]
 
 
 def lut_entry(
@@ -147,16 +160,18 @@ def reports_in_stream(size: int) -> int:
 class Link:
     """Sends commands to a DLPC900, and turns its refusals into `DeviceError`."""
 
+    controller = "DLPC900"
+
     def __init__(self, transport: ReportTransport) -> None:
         self._transport = transport
         self._sequence = 0
 
-    def write(self, command: Command, data: bytes) -> None:
+    def write(self, command: IntEnum, data: bytes) -> None:
         """Send a command and wait for its acknowledgement."""
         if not self.accepts(command, data):
-            raise Refused(command, self._error_code())
+            raise self._refusal(command)
 
-    def accepts(self, command: Command, data: bytes) -> bool:
+    def accepts(self, command: IntEnum, data: bytes) -> bool:
         """Send a command, and return whether it was acknowledged."""
         return self._exchange(_REPLY, command, data) is not None
 
@@ -165,13 +180,13 @@ class Link:
         value = self._exchange(_READ | _REPLY, command, b"")
         return value and value[:1]
 
-    def read(self, command: Command, size: int = 1) -> bytes:
+    def read(self, command: IntEnum, size: int = 1) -> bytes:
         """The first `size` bytes of a command's value."""
         value = self._exchange(_READ | _REPLY, command, b"")
         if value is None:
-            raise Refused(command, 0 if command == Command.ERROR_CODE else self._error_code())
+            raise self._refusal(command)
         if len(value) < size:
-            raise DeviceError(f"The DLPC900 gave a short answer to {command.name}", "power-cycle the board")
+            raise DeviceError(f"The {self.controller} gave a short answer to {command.name}", "power-cycle the board")
         return value[:size]
 
     def stream(self, command: Command, stream: bytes) -> None:
@@ -201,12 +216,12 @@ class Link:
             self._send(0, Command.POWER, POWER_NORMAL)
         return self.accepts(Command.POWER, POWER_NORMAL)
 
-    def _send(self, flags: int, command: Command, data: bytes) -> None:
+    def _send(self, flags: int, command: IntEnum, data: bytes) -> None:
         self._sequence = (self._sequence + 1) % 256
         message = struct.pack("<BBHH", flags, self._sequence, len(data) + 2, command) + data
         self._transport.write(message + bytes(-len(message) % REPORT_BYTES))
 
-    def _exchange(self, flags: int, command: Command, data: bytes) -> bytes | None:
+    def _exchange(self, flags: int, command: IntEnum, data: bytes) -> bytes | None:
         """The reply's data, or None for a refusal. Late replies to earlier commands are passed over."""
         self._send(flags, command, data)
         for _ in range(_STALE_REPLIES):
@@ -214,7 +229,10 @@ class Link:
             if len(reply) >= 4 and reply[1] == self._sequence and reply[0] & _READ == flags & _READ:
                 length = int.from_bytes(reply[2:4], "little")
                 return None if reply[0] & _FAILED else reply[4 : 4 + length]
-        raise DeviceError(f"The DLPC900's replies do not match {command.name}", "close other programs that use it")
+        raise DeviceError(f"The {self.controller}'s replies do not match {command.name}", "close other programs that use it")
+
+    def _refusal(self, command: IntEnum) -> DeviceError:
+        return Refused(command, 0 if command == Command.ERROR_CODE else self._error_code())
 
     def _error_code(self) -> int:
         return self.read(Command.ERROR_CODE)[0]

@@ -1,4 +1,4 @@
-"""Brings a DLPC900 to pattern on-the-fly mode, from whatever state it was left in.
+"""Brings a DLPC900 to a pattern mode, from whatever state it was left in.
 
 Sections and tables are those of TI's Programmer's Guide, DLPU018 revision F.
 """
@@ -76,16 +76,19 @@ def identify(link: Link) -> tuple[Dmd, Firmware]:
     return DMDS[code], (major, minor, patch)
 
 
-def enter_pattern_mode(link: Link, clock: Clock, firmware: Firmware, timeout_s: float) -> None:
-    """Leave the board stopped in on-the-fly mode, with its mirrors neither idle nor parked."""
+def stop_in_any_mode(link: Link, clock: Clock) -> bytes:
+    """Leave the board stopped and not idle, and return its display mode."""
     mode = link.read(Command.DISPLAY_MODE)
     if mode != protocol.VIDEO:  # which has no sequence and no idle mode (Table A-2)
         if link.read(Command.IDLE) == protocol.ON:
             clock.sleep(LEAST_IDLE_S)  # the board does not say since when
             link.write(Command.IDLE, protocol.OFF)
         link.write(Command.RUN, protocol.STOP)
-    if mode != protocol.ON_THE_FLY:
-        link.write(Command.DISPLAY_MODE, protocol.ON_THE_FLY)
+    return mode
+
+
+def release_mirrors(link: Link, clock: Clock, firmware: Firmware, timeout_s: float) -> None:
+    """Leave a board that is in its pattern mode stopped, with its mirrors neither locked nor parked."""
     oldest, newest = _BLOCK_LOCK_FIRMWARE
     if oldest <= firmware <= newest:  # also in an unchanged mode, since the board may just have left standby
         link.write(Command.PARK, protocol.ON)

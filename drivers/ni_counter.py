@@ -63,6 +63,8 @@ class NiCounter(BurstDetector):
     counts_photons = True
     reading_shape = ()
 
+    listens = True
+
     def __init__(self, transport: Any, settings: NiCounterSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         self.settings = settings
         self.sample_s = self.exposure_s = settings.exposure_s

@@ -136,6 +136,8 @@ def explained(daqmx: Any, failures: Mapping[int, tuple[str, str]] = _FAILURES) -
 class NiDaq(Voltmeter):
     """Times every reading from its own trigger, so the device's clock and the modulator's cannot drift apart."""
 
+    listens = True
+
     def __init__(self, transport: Any, settings: NiDaqSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         super().__init__(settings, len(settings.inputs), clock)
         self.settings = settings
@@ -158,6 +160,7 @@ class NiDaq(Voltmeter):
             else:
                 self._begin(Burst(1, 0.0, self._burst_size(1)))
             self.sample_s = self._actual_sample_s()
+            self.shortest_pulse_s = 2 * self.sample_s * self._streams
             self._end()
 
     def _rate_on(self, device: Any) -> float:
@@ -210,6 +213,17 @@ class NiDaq(Voltmeter):
         if not stream.pulses:
             self._require_triggers(0, block.patterns, "dwell_s")
         scans, times_s = stream.cut(block.patterns, block.settle_s, block.samples, self.sample_s)
+        return self._streamed_readings(scans, times_s, block)
+
+    def _hear(self, block: Block, count: int) -> Readings:
+        if not self._streams:
+            return super()._hear(block, count)
+        stream = self._stream
+        self._gather(count + 1 - stream.pulses, block.dwell_s, stream.add)  # the next pulse ends the last reading
+        self._require_triggers(min(max(stream.pulses - 1, 0), count), count, "dwell_s")
+        return self._streamed_readings(*stream.so_far(block.settle_s, block.samples, self.sample_s), block)
+
+    def _streamed_readings(self, scans: NDArray[np.float64], times_s: NDArray[np.float64], block: Block) -> Readings:
         return replace(self._readings(scans[..., -len(self.settings.inputs) :], block.dwell_s), times_s=times_s)
 
     def _new_task(self, inputs: tuple[str, ...]) -> Any:

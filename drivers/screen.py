@@ -1,7 +1,6 @@
 """A monitor or a projector as a modulator."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
@@ -9,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from codedlight.config.base import Settings
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Led, Modulator, Placement, centred
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Led, Placement, centred
+from codedlight.drivers.frame_by_frame import FrameByFrame
 from codedlight.drivers.screen_window import Window
 from codedlight.errors import DeviceError, InputError
 
@@ -49,13 +49,7 @@ def open_transport(settings: ScreenSettings) -> ScreenTransport:
     return Window(settings.display)
 
 
-@dataclass(frozen=True, eq=False)
-class _Block:
-    frames: NDArray[np.bool_]
-    placement: Placement
-
-
-class Screen(Modulator):
+class Screen(FrameByFrame):
     """Shows patterns and pictures pixel for pixel. It sends no triggers, and holds a picture until the next.
 
     Attributes
@@ -67,15 +61,12 @@ class Screen(Modulator):
 
     capacity = 400
     leds = tuple(_COLOURS)
-    sends_triggers = False
     shows_grey = True
 
     def __init__(self, transport: ScreenTransport, settings: ScreenSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         self.settings = settings
         self._transport = transport
         self._clock = clock
-        self._loaded: tuple[_Block, float, str | None] | None = None
-        self._started_s: float | None = None
         with self._opening():
             self.shape = transport.shape
             self.refresh_hz = settings.refresh_hz or transport.refresh_hz
@@ -100,52 +91,12 @@ class Screen(Modulator):
         rgb = np.broadcast_to(np.atleast_3d(levels), (*levels.shape[:2], 3))
         self._transport.present(rgb.copy(), placement)
 
-    def show(
-        self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
-    ) -> None:
-        """Hold one frame until the next picture. `duration_s` is ignored, as a screen has no timer and needs none."""
-        block = self.prepare(np.asarray(frame)[None], placement)
-        assert isinstance(block, _Block)
-        self._loaded = None
-        self._started_s = None
-        self._present(block, 0, led)
-
     def show_grey(
         self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
     ) -> None:
         self._loaded = None
         self._started_s = None
         self.display(np.asarray(frame)[..., None] * (self._colour(led) > 0), placement)
-
-    def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> _Block:
-        return _Block(frames.copy(), placement)
-
-    def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
-        if not isinstance(prepared, _Block):
-            raise InputError("The block was not prepared for this screen; pass what its `prepare` returns.")
-        if not dwell_s >= self.min_dwell_s:
-            raise InputError(f"`dwell_s` is {dwell_s:g}; this screen needs at least {self.min_dwell_s:g} s.")
-        self._loaded = (prepared, dwell_s, led)
-        self._started_s = None
-
-    def start(self) -> None:
-        """Show the first frame. A window belongs to one thread, so the others follow during `wait`."""
-        if self._loaded is None:
-            raise InputError("The screen has no patterns loaded; call `load` before `start`.")
-        block, _, led = self._loaded
-        self._present(block, 0, led)
-        self._started_s = self._clock.now()
-
-    def wait(self) -> None:
-        self._require_open()
-        if self._loaded is None or self._started_s is None:
-            return
-        block, dwell_s, led = self._loaded
-        self._clock.sleep(self._started_s + dwell_s - self._clock.now())
-        for index in range(1, len(block.frames)):
-            self._present(block, index, led)
-            self._clock.sleep(dwell_s)
-        self.stop()
 
     def stop(self) -> None:
         self._started_s = None
@@ -155,8 +106,9 @@ class Screen(Modulator):
         """Uncover the display until the next picture."""
         self._transport.close()
 
-    def _present(self, block: _Block, index: int, led: str | None) -> None:
-        self.display(block.frames[index, :, :, None] * self._colour(led), block.placement)
+    def _present(self, frame: NDArray[np.bool_], placement: Placement, duration_s: float, led: str | None) -> None:
+        """A screen has no timer, and needs none."""
+        self.display(frame[:, :, None] * self._colour(led), placement)
 
     def _colour(self, led: str | None) -> NDArray[np.uint8]:
         colour = _COLOURS.get(self.settings.led if led is None else led)

@@ -28,9 +28,13 @@ def import_pygame() -> Any:
 
 
 class Window:
-    """Covers one display, without a cursor or a screen saver. Escape or Ctrl-C in the window stops the work."""
+    """Covers one display, without a cursor or a screen saver. Escape or Ctrl-C in the window stops the work.
 
-    def __init__(self, display: int) -> None:
+    With `in_step`, `present` waits for the display's next refresh, where the system lets it.
+    """
+
+    def __init__(self, display: int, in_step: bool = False) -> None:
+        self._in_step = in_step
         self._pygame = import_pygame()
         self._display = display
         if self._pygame.display.get_init():
@@ -48,7 +52,8 @@ class Window:
             if display >= len(sizes):
                 found = ", ".join(f"{k} ({height} x {width})" for k, (width, height) in enumerate(sizes))
                 raise DeviceError(f"There is no display {display}", f"set `display` to one of {found}")
-            self._surface = pygame.display.set_mode(sizes[display], pygame.FULLSCREEN, display=display)
+            flags = pygame.FULLSCREEN | (pygame.SCALED if self._in_step else 0)  # SDL waits only in its renderer
+            self._surface = pygame.display.set_mode(sizes[display], flags, display=display, vsync=int(self._in_step))
             if self._surface.get_size() != sizes[display] or self._surface.get_bitsize() < 24:
                 raise DeviceError(
                     f"Display {display} gives no pixel-exact window",

@@ -55,4 +55,18 @@ class TriggerStream:
         scans = np.concatenate(self._parts)
         skipped = _settling_scans(settle_s, scan_s)
         starts = block_starts(scans[:, 0], patterns, skipped + samples + 1)
-        return scans[starts[:, None] + skipped + np.arange(samples)], (starts - starts[0]) * scan_s
+        return _windows(scans, starts, skipped, samples, scan_s)
+
+    def so_far(self, settle_s: float, samples: int, scan_s: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Like `cut`, for every pattern that has been read to its end. The caller judges the edges."""
+        scans = np.concatenate(self._parts)
+        skipped = _settling_scans(settle_s, scan_s)
+        high = scans[:, 0] > _HIGH_V
+        starts = np.flatnonzero(high[1:] & ~high[:-1]) + 1
+        return _windows(scans, starts[starts + skipped + samples <= len(scans)], skipped, samples, scan_s)
+
+
+def _windows(
+    scans: NDArray[np.float64], starts: NDArray[np.intp], skipped: int, samples: int, scan_s: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    return scans[starts[:, None] + skipped + np.arange(samples)], (starts - starts[0]) * scan_s

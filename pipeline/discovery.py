@@ -1,5 +1,6 @@
 """Finds what is attached to this computer, and what stands in the way of using it. No device is opened."""
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -29,6 +30,7 @@ from codedlight.errors import CodedlightError, DeviceError
 from codedlight.extras import import_extra
 
 USB_NODES = Path("/dev/bus/usb")
+_LIGHTCRAFTER = "DLPC350 (LightCrafter 4500)"
 _SPECTROMETERS = {0x2457: "ocean", 0x0999: "ocean", 0x1992: "avantes"}  # by USB vendor
 
 
@@ -78,13 +80,15 @@ def _access_problem(node: Path, remedy: str) -> str:
 
 
 def _usb() -> _Found:
+    lightcrafters = itertools.count()
     boards = 0
     for device in usb_ids.usb_devices():
         ids = device.idVendor, device.idProduct
         node = USB_NODES / f"{device.bus or 0:03d}" / f"{device.address or 0:03d}"
         problem = _access_problem(node, usb_ids.udev_remedy(*ids))
-        if ids in usb_ids.UNSUPPORTED:
-            yield _unsupported(ids)
+        if ids == usb_ids.DLPC350:
+            pipe = ", usb: hid" if sys.platform == "darwin" else ""
+            yield _LIGHTCRAFTER, f"driver: dlpc350, board: {next(lightcrafters)}{pipe}", problem
         elif ids == usb_ids.DLPC900:
             driver = "dlpc900-hid" if sys.platform == "darwin" else "dlpc900"  # there libusb cannot claim the board
             yield "DLPC900", f"driver: {driver}, board: {boards}", problem
@@ -105,16 +109,12 @@ def _visa_name(device: Any) -> str:
     return f"USB0::0x{device.idVendor:04X}::0x{device.idProduct:04X}::{serial}::INSTR"
 
 
-def _unsupported(ids: usb_ids.UsbId) -> tuple[str, ...]:
-    return usb_ids.UNSUPPORTED[ids].name, "", str(usb_ids.UNSUPPORTED[ids])
-
-
 def _hid() -> _Found:
     hid = import_extra("hid")
     for board, _ in enumerate(dlpc900_hid.board_paths(hid)):
         yield "DLPC900", f"driver: dlpc900-hid, board: {board}"
-    attached = {(found["vendor_id"], found["product_id"]) for found in hid.enumerate()}
-    yield from map(_unsupported, sorted(attached & usb_ids.UNSUPPORTED.keys()))
+    for board, _ in enumerate(dlpc900_hid.board_paths(hid, usb_ids.DLPC350)):
+        yield _LIGHTCRAFTER, f"driver: dlpc350, board: {board}, usb: hid"
 
 
 def _serial() -> _Found:

@@ -13,7 +13,7 @@ from codedlight.calibration.regridding import Axis
 from codedlight.cameras import Camera, Forecast, Plan, regions
 from codedlight.cameras.camera import with_flaws
 from codedlight.cameras.catalogue import on_any_sensor
-from codedlight.cameras.devices import placement_of
+from codedlight.cameras.devices import Driver, placement_of
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block, random_half
 from codedlight.cameras.patterned.camera_detector import CameraDetector
 from codedlight.cameras.patterned.checks import check_rig
@@ -122,7 +122,14 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         checked = self.simulated_flaws(flaws)
         region = self.config.region
         scene = self.simulated_scene(region.size, 1 if self.config.colour == "grey" else 3)
-        return bench(scene, checked, self.config.simulation.seed, placement_of(region, ARRAY_SHAPE), region.size)
+        placement = placement_of(region, self.virtual_mirrors)
+        seed = self.config.simulation.seed
+        return bench(scene, checked, seed, placement, region.size, array_shape=self.virtual_mirrors)
+
+    @property
+    def virtual_mirrors(self) -> tuple[int, int]:
+        """The rows and columns of the virtual bench's mirror array."""
+        return _mirrors_of(self.devices.drivers["modulator"])
 
     def binding(self) -> dict[str, Any]:
         summing = {"summing": self.config.summing.model_dump(mode="json")} if self._has_area_camera else {}
@@ -196,7 +203,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         config = with_flaws(config, flaws)
         config = config.model_copy(update={"detector": on_any_sensor(config.detector)})
         try:
-            placement_of(config.region, ARRAY_SHAPE)
+            driver = cls.drivers["modulator"].get(config.modulator.driver)
+            placement_of(config.region, _mirrors_of(driver))
         except InputError:
             return config.model_copy(update={"region": Region(size=config.region.size)})
         return config
@@ -294,6 +302,10 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         order = patterns.display_order()
         flips[:, order] = [random_half(order, channel) for channel in range(self.rig.passes)]
         return [replace(block, flips=flips[block.channel, block.numbers]) for block in blocks]
+
+
+def _mirrors_of(driver: Driver[Any] | None) -> tuple[int, int]:
+    return (driver and getattr(driver.device, "only_shape", None)) or ARRAY_SHAPE
 
 
 def _focus(virtual: VirtualBench, field: Region) -> None:

@@ -102,7 +102,7 @@ class PatternedView(LiveView[PatternedT]):
         grid = (rig.shape[0] // pitch[0], rig.shape[1] // pitch[1])
         patterns, pose = self.preview_of(grid, pitch[1])
         differences = np.zeros((len(patterns), *rig.detector.reading_shape))
-        each_s = self._dwell_s + rig.modulator.latency_s
+        each_s = rig.pace_s if rig.streamed else self._dwell_s + rig.modulator.latency_s
         pairs = min(max(_LOAD_S / (2 * each_s), _LEAST_PAIRS), (rig.capacity - len(_REFERENCES)) // 2)
         if each_s < _TESTED_BELOW_S:
             rig.quick_test([self._channel])

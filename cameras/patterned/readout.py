@@ -50,6 +50,9 @@ class _FirstChannel:
     def collect(self) -> Readings:
         return _split(self._detector.collect())
 
+    def heard(self, count: int) -> Readings:
+        return _split(self._detector.heard(count))
+
     def take(self, samples: int = 1) -> Readings:
         return _split(self._detector.take(samples))
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from codedlight.cameras.patterned.blocks import REFERENCES
 from codedlight.cameras.patterned.detector_response import FLASHES, DetectorResponse, response_of, staircase
 from codedlight.cameras.patterned.pacing import (
     COLOURS,
+    Pacing,
     Stepped,
     Triggered,
     joined_readings,
@@ -25,6 +27,7 @@ from codedlight.cameras.patterned.pacing import (
 )
 from codedlight.cameras.patterned.readout import TEST_CYCLE, TEST_CYCLE_LIT, Readout, first_channel, table_of
 from codedlight.cameras.patterned.settings import PatternedConfig
+from codedlight.cameras.patterned.streamed import Streamed, fits_a_frame, streamed_capacity, streamed_timing, streams
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Clock, Detector, Modulator, Readings
 from codedlight.errors import CaptureError, ClippingError, ConfigError, TriggerError
@@ -50,6 +53,8 @@ class Rig:
         With the dwell filled in. A screen's latency comes on top of it.
     stepped : bool
         Whether the computer paces the patterns, because one of the devices has no trigger.
+    streamed : bool
+        Whether the patterns travel as the planes of video frames.
     capacity : int
         The most frames in a block.
     readout : Readout
@@ -81,8 +86,11 @@ class Rig:
         self.colour = config.colour
         self.placement = placement_of(config.region, modulator.shape)
         self.passes = 3 if self.colour in ("leds", "filters") else 1
-        self.stepped = not (modulator.sends_triggers and detector.takes_triggers)
+        self.streamed = streams(modulator, detector)
+        self.stepped = not (self.streamed or (modulator.sends_triggers and detector.takes_triggers))
         self.capacity = _STEPPED_BLOCK if self.stepped else modulator.capacity
+        if self.streamed:
+            self.capacity = streamed_capacity(modulator, self.shape)
         config.require_fitting(detector)
         self.modulator = modulator
         self.detector = detector
@@ -111,7 +119,9 @@ class Rig:
         self.detector = first_channel(detector) if self.readout.second_channel else detector
         detector.flicker_hz = modulator.refresh_hz
         self._step_probed = detector.measured_step is None
-        pacing = Stepped if self.stepped else Triggered
+        pacing: Callable[..., Pacing] = Stepped if self.stepped else Triggered
+        if self.streamed:
+            pacing = partial(Streamed, usual=self.timing, record=self.record)
         self._pace = pacing(
             modulator,
             self.detector,
@@ -129,6 +139,8 @@ class Rig:
     @property
     def pace_s(self) -> float:
         """The time from one pattern to the next."""
+        if isinstance(self._pace, Streamed):
+            return self._pace.pace_s
         return reading_s(self.detector, self.timing) + self.modulator.latency_s
 
     @property
@@ -145,6 +157,8 @@ class Rig:
 
         Under a flickering light, a detector that samples instants takes enough of them to span whole periods.
         """
+        if self.streamed:
+            return streamed_timing(self.modulator, self.detector, timing)
         timing = with_usual_samples(timing, self.detector, flickers=self.modulator.refresh_hz > 0)
         if self.modulator.refresh_hz and not (self.detector.exposure_s or self.detector.self_paced):
             per_period = 1 / (self.modulator.refresh_hz * self.detector.sample_s)
@@ -157,6 +171,10 @@ class Rig:
                 f"{timing.samples} samples; raise it, or leave it out."
             )
         return timing.model_copy(update={"dwell_s": timing.dwell_s or shortest})
+
+    def keeps_up(self, timing: Timing) -> bool:
+        """Whether a pattern can be shown for as long as this `timing` needs."""
+        return not self.streamed or fits_a_frame(self.modulator, self.detector, timing)
 
     def binding(self) -> dict[str, Any]:
         region = {"size": self.shape, **asdict(self.placement)}
@@ -171,7 +189,7 @@ class Rig:
         """Show frames and return their readings, allowing for the lag and the polarity that the quick test found."""
         timing = self.timed(timing) if timing else self.timing
         lag = self.response.lag
-        room = len(frames) if self.stepped else self.modulator.capacity - lag
+        room = len(frames) if self.stepped else self.capacity - lag
         parts = []
         for first in range(0, len(frames), room):
             part = frames[first : first + room]

@@ -21,7 +21,10 @@ def sweep(rig: Rig, channel: int = 0) -> Arrays:
     steps: list[NDArray[np.float64]] = []
     delay = min(20e-6, rig.timing.settle_s)
     while delay < _LONGEST_S and not (delay > rig.timing.settle_s and detector.has_settled(np.array(steps))):
-        taken = rig.take(rig.uniform(lit), channel, Timing(settle_s=delay, samples=1))
+        timing = Timing(settle_s=delay, samples=1)
+        if not rig.keeps_up(timing):
+            break
+        taken = rig.take(rig.uniform(lit), channel, timing)
         levels = taken.values.reshape(len(lit), -1)
         delays.append(delay)
         steps.append((levels[3::2] - levels[2::2]).mean(1))

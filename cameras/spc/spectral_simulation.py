@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from codedlight.calibration.white_reference import lit_bands
-from codedlight.cameras import Camera
 from codedlight.cameras.devices import placement_of
-from codedlight.drivers.simulated import ARRAY_SHAPE, VirtualBench
+from codedlight.cameras.patterned.camera import PatternedCamera
+from codedlight.drivers.simulated import VirtualBench
 from codedlight.drivers.simulated.spectral_bench import SpectralBench, SpectralFlaws
 from codedlight.drivers.simulated.spectral_scenes import load_spectral_scene
 from codedlight.drivers.spectrometer import Spectrometer
@@ -15,13 +15,14 @@ from codedlight.pictures.cubes import MixedCube
 from codedlight.readings import Values
 
 
-def spectral_bench(camera: Camera[Any, Any], scene: str) -> SpectralBench:
+def spectral_bench(camera: PatternedCamera[Any], scene: str) -> SpectralBench:
     """Build the bench that the `camera`'s file describes. `scene` is a built-in name or a path."""
     flaws = camera.simulated_flaws(SpectralFlaws)
     region = camera.config.region
-    placement = placement_of(region, ARRAY_SHAPE)
+    placement = placement_of(region, camera.virtual_mirrors)
     seed = camera.config.simulation.seed
-    return SpectralBench(load_spectral_scene(scene, region.size), flaws, seed, placement, region.size)
+    spectra = load_spectral_scene(scene, region.size)
+    return SpectralBench(spectra, flaws, seed, placement, region.size, array_shape=camera.virtual_mirrors)
 
 
 def true_cube(bench: VirtualBench, detector: Spectrometer, calibration: Calibration | None) -> MixedCube | Values:

@@ -50,8 +50,10 @@ class CameraBench(VirtualBench):
 
     actual: CameraFlaws
 
-    def __init__(self, *bench: Any, size: tuple[int, int] | None = None, resolves_columns: bool = False) -> None:
-        super().__init__(*bench)
+    def __init__(
+        self, *bench: Any, size: tuple[int, int] | None = None, resolves_columns: bool = False, **array: Any
+    ) -> None:
+        super().__init__(*bench, **array)
         line = (_LINE_ROWS, 2 * math.ceil(_GROUPS_PER_COLUMN * self.frame_shape[1] / _FILL))
         usual = line if resolves_columns else _USUAL_SENSOR
         self._blurs = (_BLUR, 3 * _BLUR if resolves_columns else _BLUR)

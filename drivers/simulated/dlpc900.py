@@ -7,11 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.dlpc900_memory import PatternMemory
-from codedlight.drivers.simulated.dlpc900_rules import BrokenRule, Rule, choice
+from codedlight.drivers.simulated.dlpc900_rules import Rule, choice
 from codedlight.drivers.simulated.mirrors import Picture, Playback
+from codedlight.drivers.simulated.report_pipe import ReportPipe
 from codedlight.errors import DeviceError, InputError
 
 
@@ -29,17 +31,15 @@ _BOARDS = {
     (1600, 2560): _Board(2, 2, 16, 105),
     (1600, 2716): _Board(3, 2, 16, 100),
 }
-_REPORT_S = 1e-3
 _TIME_OUT_S = 5.0
 _PARKING_S = 123.0
 _LEAST_IDLE_S = 3.0
-_BUFFER_BYTES = 512
 _VIDEO, _PRE_STORED, _ON_THE_FLY = 0, 1, 3
 _STATUS_READS = (0x1A0A, 0x1A0B, 0x1A0C)
 _LONGEST_PLAYBACK = 2**16  # patterns of an endless sequence that reach the bench
 
 
-class Dlpc900Emulator:
+class Dlpc900Emulator(ReportPipe):
     """The transport of a simulated DLPC900: it obeys USB reports and moves the mirrors of `bench`.
 
     The bench's array shape decides the board. With `record`, `played` keeps every sequence that was started.
@@ -47,13 +47,14 @@ class Dlpc900Emulator:
     Section 2.3.1.1 lets the status be read in standby and Table 2-35 does not, so `reads_in_standby` chooses.
     """
 
+    _pattern_mode = _ON_THE_FLY
+
     def __init__(self, bench: VirtualBench, *, record: bool = False) -> None:
         if bench.array_shape not in _BOARDS:
             raise InputError(f"No DLPC900 board has {bench.array_shape} mirrors; choose one of {list(_BOARDS)}.")
-        self._bench = bench
+        super().__init__(bench)
         self._board = _BOARDS[bench.array_shape]
         self._record = record
-        self._opened_s = bench.clock.now()
         self._writes_to_time_out = -1
         self._upload_corrupted = False
         self.dmd_type = self._board.dmd_type
@@ -69,18 +70,12 @@ class Dlpc900Emulator:
         self.long_flip = False
         self.short_flip = False
         self.active_blocks = (0, self._board.blocks)
-        self.closed = False
         self.reads_in_standby = False
         self.played: list[Playback] = []
-        self.broken_rules: list[Rule] = []
-        self.bytes_received = 0
         self._parks_at_s = -np.inf
         self._idle_since_s = -np.inf
         self._pulse_s = 20e-6
         self._blocks_may_lock = False
-        self._error = 0
-        self._message = bytearray()
-        self._reply: bytes | None = None
         self._memory = PatternMemory(bench.array_shape, self._board.controllers, self._board.min_exposure_us)
         self._ends_at_s = -np.inf
         self._rewound = True
@@ -117,39 +112,9 @@ class Dlpc900Emulator:
         """Stopped, with the LEDs off and the mirrors idle or parked."""
         return not self.running and self.led_enable == 0 and (self.idle or self.parked)
 
-    # The wire
-
-    def write(self, reports: bytes) -> None:
-        if len(reports) % 64:
-            raise DeviceError(f"{len(reports)} bytes are not whole USB reports", "pad them to a multiple of 64")
-        self._inject_faults()
-        self.bytes_received += len(reports)
-        self._bench.clock.sleep(len(reports) // 64 * _REPORT_S)
-        message = self._message
-        message += reports
-        while message:
-            length = 4 + (message[2] | message[3] << 8)
-            taken = (length + 63) & ~63 if length <= _BUFFER_BYTES else 64
-            if len(message) < taken:
-                break
-            self._execute(bytes(message[: min(length, taken)]), fits=6 <= length <= _BUFFER_BYTES)
-            del message[:taken]
-
-    def read(self) -> bytes:
-        if self._reply is None:
-            raise DeviceError("The simulated DLPC900 has nothing to say", "read only after asking for a reply")
-        reply = self._reply
-        self._reply = None
-        self._bench.clock.sleep(_REPORT_S)
-        return reply
-
-    def close(self) -> None:
-        """Record that the driver has closed. The board keeps its state, and another driver can open it."""
-        self.closed = True
-
     def _inject_faults(self) -> None:
+        super()._inject_faults()
         faults = self._bench.faults
-        faults.require_cable("usb", self._opened_s)
         if faults.happens("dmd_resets"):
             self._stop()
             self.mode = _PRE_STORED
@@ -164,33 +129,10 @@ class Dlpc900Emulator:
             self._bench.clock.sleep(_TIME_OUT_S)
             raise DeviceError("The simulated DLPC900 timed out", "check its USB cable")
 
-    def _execute(self, message: bytes, fits: bool) -> None:
-        flags = message[0]
-        command = int.from_bytes(message[4:6], "little")
-        value = b""
-        self.closed = False
-        try:
-            Rule.BUFFER.require(fits)
-            self._reply = None  # 1.2.1: a command overwrites a reply that was not fetched
-            if flags & 0x80:
-                value = self._value(command)
-            else:
-                self._obey(command, message[6:])
-            self._error = 0
-        except BrokenRule as refusal:
-            self.broken_rules.append(refusal.rule)
-            self._error = refusal.rule.code
-        if flags & 0x40:
-            reply = struct.pack("<BBH", flags | (0x20 if self._error else 0), message[1], len(value)) + value
-            self._reply = reply.ljust(64, b"\0")
-
     def _obey(self, command: int, data: bytes) -> None:
         Rule.STANDBY.require(not self.standby or (command, data) == (0x0200, b"\0"))
         Rule.KNOWN_COMMAND.require(command in self._writes)
-        try:
-            self._writes[command](data)
-        except struct.error as error:
-            raise BrokenRule(Rule.PARAMETER) from error
+        self._writes[command](data)
 
     def _value(self, command: int) -> bytes:
         Rule.STANDBY.require(not self.standby or (self.reads_in_standby and command in _STATUS_READS))
@@ -286,7 +228,7 @@ class Dlpc900Emulator:
     # Loading
 
     def _require_loadable(self) -> None:
-        Rule.MODE.require(self.mode == _ON_THE_FLY)
+        Rule.MODE.require(self.mode == self._pattern_mode)
         Rule.STOP_FIRST.require(self._rewound)
         Rule.SECOND_CONTROLLER.require(self._board.controllers == 1 or self.hardware_status & 0x10)
 
@@ -327,26 +269,32 @@ class Dlpc900Emulator:
         self._ends_at_s = -np.inf
         self._rewound = True
 
-    def _start(self) -> None:
-        Rule.MODE.require(self.mode == _ON_THE_FLY)
+    def _require_startable(self) -> None:
+        Rule.MODE.require(self.mode == self._pattern_mode)
         Rule.LEAVE_IDLE.require(not self.idle)
         Rule.UNPARK.require(not self.parked)
         Rule.BLOCK_LOCK.require(not (self._blocks_may_lock and (4, 1, 0) <= self.firmware <= (5, 0, 0)))
+
+    def _lit(self, leds: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Red, green and blue, for entries that ask for these `leds`."""
+        if not self.led_enable & 0x08:  # the sequencer does not control the LEDs
+            leds = np.full_like(leds, 7)
+        return ((leds & self.led_enable)[:, None] >> np.arange(3) & 1).astype(bool)
+
+    def _start(self) -> None:
+        self._require_startable()
         table, patterns = self._memory.sequence()
         entries = len(table)
         lut = np.array(table, np.intp)
         steps = lut[np.arange(min(patterns or _LONGEST_PLAYBACK, _LONGEST_PLAYBACK)) % entries]
         image, bit, exposure_us, dark_us, leds, triggered = steps.T
         used, picture = np.unique(image, return_inverse=True)
-        if not self.led_enable & 0x08:  # the sequencer does not control the LEDs
-            leds = np.full_like(leds, 7)
-        leds = leds & self.led_enable
         starts_us = np.append(0, np.cumsum(exposure_us + dark_us))
         now_s = self._bench.clock.now()
         playback = Playback(
             pictures=[self._picture(index) for index in used.tolist()],
             planes=24 * picture + bit,
-            leds=(leds[:, None] >> np.arange(3) & 1).astype(bool),
+            leds=self._lit(leds),
             starts_s=now_s + starts_us[:-1] / 1e6,
             ends_s=now_s + (starts_us[:-1] + exposure_us) / 1e6,
             triggered=triggered.astype(bool),

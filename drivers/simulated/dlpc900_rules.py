@@ -40,6 +40,8 @@ class Rule(Enum):
     IMAGE_SIZE = 6, "Tables 2-139 and 2-141", "An image and each of its packets have the size that was announced"
     IMAGES = 7, "2.4.4.4.1 and 2.4.4.4.2", "Each controller gets the images, highest first, after any change of layout"
     MODE = 5, "Table A-2", "A command is sent only in the display modes that have it"
+    SOURCE_LOCK = 5, "2.4.1 and 5.1", "Video pattern mode is entered from video mode, once the source is locked"
+    TRANSITION = 5, "2.4.1", "The change to video pattern mode is given 300 ms"
     BLOCK_LOCK = 2, "DLPT028", "Firmware 4.1 to 5.0.0 parks and unparks after a change of mode, and after standby"
     DARK_TIME = 12, "TI's GUI", "A dark time is 0, or no shorter than the minimum exposure"
     STOP_BEFORE_MODE = 5, "mcSIM", "The sequence is stopped before a change of mode, which can hang the board"

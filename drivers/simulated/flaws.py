@@ -1,7 +1,7 @@
 """What is wrong with a virtual bench."""
 
 from collections.abc import Mapping
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -48,6 +48,7 @@ class Flaws(Settings):
     screen_latency_s: float = Field(0.06, ge=0, description="How late a screen shows a picture, within 30 %.")
     screen_flicker: float = Field(0.2, ge=0, le=1, description="The peak of a screen's ripple at its refresh rate.")
     screen_gamma: float = Field(2.4, gt=0, description="A screen's light goes as its value to this power.")
+    video_delay: int = Field(2, ge=1, le=20, description="Frames from a window's refresh to a video board's mirrors.")
     count_rate_hz: float = Field(2e6, ge=0, le=1e12, description="The photons that a counter gets at full-scale light.")
     dark_rate_hz: float = Field(100.0, ge=0, le=1e12, description="Its pulses in the dark.")
     dead_time_s: float = Field(25e-9, ge=0, description="How long it is blind after each pulse.")
@@ -68,6 +69,13 @@ class Flaws(Settings):
     upload_transient_s: float = Field(0.02, gt=0, description="The time constant with which that dies away.")
     clock_skew: float = Field(0.0, gt=-1, description="By how much the detector's clock runs fast.")
     invert_ignored: bool = Field(False, description="The DLPC900 accepts the command to invert, and does not.")
+    video_drops: float = Field(0.0, ge=0, le=1, description="The share of video frames that never reach the board.")
+    video_repeats: float = Field(0.0, ge=0, le=1, description="The share that reach it twice.")
+    video_tears: float = Field(0.0, ge=0, le=1, description="The share whose top rows are those of the frame before.")
+    video_channels: Literal["GRB", "GBR", "RGB", "RBG", "BGR", "BRG"] = Field(
+        "GRB", description="The colours from which a video board takes its first, second and third eight planes."
+    )
+    video_limited_range: bool = Field(False, description="The graphics card squeezes its values into 16 to 235.")
     trigger_unplugged: bool = Field(False, description="No trigger reaches the detector.")
     lost_triggers: tuple[int, ...] = Field((), description="The triggered sequences, from 0, that lose one trigger.")
     extra_triggers: tuple[int, ...] = Field((), description="The triggered sequences that gain a false one.")

@@ -69,8 +69,9 @@ class SpectralBench(VirtualBench):
         seed: int,
         placement: Placement | None,
         frame_shape: tuple[int, int],
+        **array: tuple[int, int],
     ) -> None:
-        super().__init__(scene.planes, flaws, seed, placement, frame_shape)
+        super().__init__(scene.planes, flaws, seed, placement, frame_shape, **array)
         self._spectral_scene = scene
         self._sensor_seed = self.sensor_rng.integers(2**32)
         self._traced = WeakKeyDictionary[Picture, tuple[LightField, Values]]()
