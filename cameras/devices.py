@@ -14,7 +14,16 @@ from codedlight.config.base import validated
 from codedlight.config.schema import ROLES, DeviceEntry, Region, Role, Timing
 from codedlight.drivers.binary_sensor import BinarySensor
 from codedlight.drivers.camera import AreaCamera
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Detector, Device, Modulator, Placement, centred, square_pitch
+from codedlight.drivers.contracts import (
+    SYSTEM_CLOCK,
+    Clock,
+    Detector,
+    Device,
+    Modulator,
+    Placement,
+    centred,
+    square_pitch,
+)
 from codedlight.drivers.instrument import PHASES
 from codedlight.drivers.motor import Motor
 from codedlight.drivers.tracing import Tap

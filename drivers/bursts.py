@@ -14,6 +14,7 @@ from codedlight.errors import InputError, TriggerError
 
 _MARGIN = 1.1
 _POLL_S = 0.02, 0.5  # the shortest and the longest time between two polls
+BRISK_POLL_S = 0.002  # for `heard`, whose caller waits to start the next block
 
 
 class Burst(NamedTuple):
@@ -84,7 +85,7 @@ class BurstDetector(TriggeredDetector):
 
     def _hear(self, block: Block, count: int) -> Readings:
         size = self._burst_size(block.samples)
-        self._heard.append(self._gather(count * size - sum(map(len, self._heard)), block.dwell_s))
+        self._heard.append(self._gather(count * size - sum(map(len, self._heard)), block.dwell_s, poll_s=BRISK_POLL_S))
         values = np.concatenate(self._heard)
         bursts = len(values) // size
         self._require_triggers(min(bursts, count), count, "dwell_s")
@@ -105,7 +106,11 @@ class BurstDetector(TriggeredDetector):
         return self._readings(values[None, :samples], 0.0)
 
     def _gather(
-        self, wanted: int, dwell_s: float, count: Callable[[NDArray[np.float64]], int] = len
+        self,
+        wanted: int,
+        dwell_s: float,
+        count: Callable[[NDArray[np.float64]], int] = len,
+        poll_s: float | None = None,
     ) -> NDArray[np.float64]:
         """Empty the device's memory as it fills, until `wanted` samples have come or they stop coming.
 
@@ -115,7 +120,7 @@ class BurstDetector(TriggeredDetector):
         total = 0
         last_sample_s = self._clock.now()
         while True:
-            self._clock.sleep(float(np.clip(dwell_s, *_POLL_S)))
+            self._clock.sleep(poll_s or float(np.clip(dwell_s, *_POLL_S)))
             parts.append(self._fetch())
             new = count(parts[-1])
             total += new

@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 from codedlight.drivers import usb_ids
-from codedlight.drivers.dlpc900 import Dlpc900 as Dlpc900
 from codedlight.drivers.dlpc900 import BoardSettings, Dlpc900Settings
+from codedlight.drivers.dlpc900 import Dlpc900 as Dlpc900
 from codedlight.drivers.dlpc900_protocol import REPORT_BYTES, ReportTransport
 from codedlight.drivers.fault_switches import FaultSwitches
 from codedlight.errors import DeviceError

@@ -229,7 +229,9 @@ class Link:
             if len(reply) >= 4 and reply[1] == self._sequence and reply[0] & _READ == flags & _READ:
                 length = int.from_bytes(reply[2:4], "little")
                 return None if reply[0] & _FAILED else reply[4 : 4 + length]
-        raise DeviceError(f"The {self.controller}'s replies do not match {command.name}", "close other programs that use it")
+        raise DeviceError(
+            f"The {self.controller}'s replies do not match {command.name}", "close other programs that use it"
+        )
 
     def _refusal(self, command: IntEnum) -> DeviceError:
         return Refused(command, 0 if command == Command.ERROR_CODE else self._error_code())

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from codedlight.drivers.bursts import Burst
+from codedlight.drivers.bursts import BRISK_POLL_S, Burst
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Readings
 from codedlight.drivers.trigger_stream import LOWEST_RATE_HZ, TriggerStream, scans_for
 from codedlight.drivers.triggered import Block
@@ -219,7 +219,7 @@ class NiDaq(Voltmeter):
         if not self._streams:
             return super()._hear(block, count)
         stream = self._stream
-        self._gather(count + 1 - stream.pulses, block.dwell_s, stream.add)  # the next pulse ends the last reading
+        self._gather(count + 1 - stream.pulses, block.dwell_s, stream.add, BRISK_POLL_S)  # a pulse ends a reading
         self._require_triggers(min(max(stream.pulses - 1, 0), count), count, "dwell_s")
         return self._streamed_readings(*stream.so_far(block.settle_s, block.samples, self.sample_s), block)
 

@@ -87,7 +87,7 @@ class VideoDmd(FrameByFrame, IdlingModulator):
     _table: Table | None = None  # that the board holds
     _table_outdated: bool
     _window: ScreenTransport | None = None
-    _picture: tuple[NDArray[np.uint32], Placement] | None = None  # that the window holds
+    _picture = np.zeros((1, 1), np.uint32), Placement(0, 0, (1, 1))  # that the window holds
     _due_s = -math.inf  # before which the next frame is not presented
 
     @abstractmethod
@@ -174,8 +174,9 @@ class VideoDmd(FrameByFrame, IdlingModulator):
         self._picture = pixels, placement
 
     def holds(self, pixels: NDArray[np.uint32], placement: Placement) -> bool:
-        """Return whether these `pixels` and this `placement` are the last that were presented."""
-        return self._picture is not None and self._picture[1] == placement and np.array_equal(self._picture[0], pixels)
+        """Return whether the window holds these `pixels` at this `placement`. It opens black."""
+        held, place = self._picture
+        return not (held.any() or pixels.any()) or (place == placement and np.array_equal(held, pixels))
 
     def _present(self, frame: NDArray[np.bool_], placement: Placement, duration_s: float, led: str | None) -> None:
         self.run(PLANES, self.latency_s + duration_s, led)

@@ -88,7 +88,9 @@ def _response_findings(rig: Rig) -> Iterator[Finding]:
         "doubtful",
     )
     droop = f"the signal droops by {response.droop:.1%} in ten patterns"
-    latency = f"; the screen is given {rig.modulator.latency_s:.2g} s" if rig.stepped and rig.modulator.latency_s else ""
+    latency = (
+        f"; the screen is given {rig.modulator.latency_s:.2g} s" if rig.stepped and rig.modulator.latency_s else ""
+    )
     yield judged(
         "lag",
         f"readings are {response.lag} patterns late{latency}",

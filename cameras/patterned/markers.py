@@ -10,7 +10,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from codedlight.calibration.likelihood import spread
 from codedlight.errors import CaptureError, TriggerError
 from codedlight.readings import Values
 
@@ -18,7 +17,7 @@ MARKERS = 3
 CYCLE = 2**MARKERS - 2
 SIGMAS = 6.0
 """A marker this far from its level shows a torn frame. Noise goes so far twice in 10^9 markers."""
-_NEIGHBOURS = 7  # frames, whose median is the level of a marker
+_NEIGHBOURS = 7  # frames, from which the level of a marker is taken
 
 
 @dataclass(frozen=True)
@@ -76,16 +75,17 @@ class Frames:
         self._levels = levels
         self._layout = layout
         self._markers = levels[:, layout.markers]
-        self._on = float(np.median(self._markers.max(1)))
-        self._off = float(np.median(levels.min(1)))
-        self._lit = self._markers > (self._on + self._off) / 2
+        self._on, _ = _course(self._markers.max(1))
+        self._off, _ = _course(levels.min(1))
+        self._middle = (self._on + self._off) / 2
+        self._lit = self._markers > self._middle[:, None]
         self.resting = np.asarray(self._lit.all(1))
 
     @property
     def at_rest(self) -> bool:
         """Whether the last frame is the resting one, plane for plane. A lost or a false trigger would shift it."""
         layout = self._layout
-        lit = self._levels[-1] > (self._on + self._off) / 2
+        lit = self._levels[-1] > self._middle[-1]
         wrong = lit != (np.arange(layout.planes) < layout.markers.stop)
         if not layout.settled:
             wrong[[0, layout.markers.stop]] = False
@@ -96,17 +96,18 @@ class Frames:
 
         In a torn frame, some marker is on in one part of the picture only, so it reads between on and off.
         `noise` is the least scatter of a reading, and `slack` the share of the light that may be left in the next one.
+        A tear is let pass if it is smaller than the change of the light from one frame to the next, as in a film.
         """
         lit = self._lit
-        on = _running_median(_mean(self._markers, lit, self._on))
-        off = _running_median(np.where(self.resting, self._levels[:, -1], _mean(self._markers, ~lit, self._off)))
+        on, slope = _course(_mean(self._markers, lit, self._on))
+        off, _ = _course(np.where(self.resting, self._levels[:, -1], _mean(self._markers, ~lit, self._off)))
         errors = self._markers - np.where(lit, on[:, None], off[:, None])
-        light = self._on - self._off
-        require_contrast(light, noise)
+        light = on - off
+        bright = light > 2 * SIGMAS * noise  # where the lamp failed, noise would spell a number
         if len(errors) > 4 * _NEIGHBOURS:  # enough to show a noisier light, whatever few are torn
             noise = max(noise, 1.4826 * float(np.median(np.abs(errors[lit]))))
-        clean = np.abs(errors).max(1) <= SIGMAS * noise + slack * light
-        return clean & lit.any(1) & ~self.resting
+        clean = np.abs(errors).max(1) <= SIGMAS * noise + slack * light + np.abs(slope)
+        return clean & bright & lit.any(1) & ~self.resting
 
     def find(self, count: int, whole: NDArray[np.bool_]) -> NDArray[np.intp]:
         """Return where each of `count` numbered frames was first shown whole, or -1.
@@ -138,18 +139,17 @@ def require_contrast(light: float, noise: float) -> None:
         )
 
 
-def scatter_of(levels: Values) -> float:
-    """Return the noise in frames (frames, planes) of a steady light. A plane's neighbour leaves out any drift."""
-    return float(spread(np.diff(levels[:, 1:]).ravel())) / np.sqrt(2)
-
-
-def _mean(values: Values, chosen: NDArray[np.bool_], otherwise: float) -> Values:
+def _mean(values: Values, chosen: NDArray[np.bool_], otherwise: Values) -> Values:
     counts = chosen.sum(1)
     return np.where(counts > 0, (values * chosen).sum(1) / np.maximum(counts, 1), otherwise)
 
 
-def _running_median(values: Values) -> Values:
-    """The windows stay inside the series, so that a torn frame at one end is not counted twice."""
+def _course(values: Values) -> tuple[Values, Values]:
+    """Return the level and the slope at each frame, by a line through its neighbours that torn ones do not sway."""
     size = min(_NEIGHBOURS, len(values))
-    medians = np.median(sliding_window_view(values, size), axis=1)
-    return np.pad(medians, ((size - 1) // 2, size // 2), mode="edge")
+    places = np.arange(len(values))
+    firsts = np.clip(places - size // 2, 0, len(values) - size)
+    windows = sliding_window_view(values, size)[firsts]
+    slopes = np.median(np.diff(windows), axis=1) if size > 1 else np.zeros(1)
+    distances = firsts[:, None] + np.arange(size) - places[:, None]
+    return np.median(windows - slopes[:, None] * distances, axis=1), slopes

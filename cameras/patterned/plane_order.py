@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.cameras.patterned.markers import require_contrast, scatter_of
+from codedlight.calibration.likelihood import spread
+from codedlight.cameras.patterned.markers import require_contrast
 from codedlight.drivers.video import PLANES
 from codedlight.errors import TriggerError
 from codedlight.readings import Values
@@ -51,20 +52,20 @@ def plane_order(levels: Values, step: float) -> PlaneOrder:
     sign, lit = _lit_planes(levels)
     levels = sign * levels
     white = lit.all(1)
-    if not white.any():
-        noise = max(scatter_of(levels), step)
-        require_contrast(float(np.ptp(levels.mean(1))), noise)
+    repeat_noise = float(np.diff(levels, axis=0).std(1).min()) / np.sqrt(2)  # right even if the pictures are wrong
+    require_contrast(float(np.ptp(np.quantile(levels, (0.1, 0.9)))), max(repeat_noise, step))
+    if not white.any() or lit[-1].any():
         raise _unreadable()
     changes = np.append(True, (lit[1:] != lit[:-1]).any(1))
     pictures = lit[changes][np.flatnonzero(white[changes])[0] + 1 : -1]
     codes = 2 ** np.arange(len(pictures)) @ pictures
     bits = (codes[:, None] == _CODES).argmax(1)
-    on = float(np.median(levels[white]))
-    off = float(np.median(levels[~lit]))
-    noise = max(scatter_of(levels[white]), scatter_of(levels[~lit.any(1)]), step)
-    require_contrast(on - off, noise)
     if len(pictures) != _DIGITS or not np.array_equal(_CODES[bits], codes) or len(set(bits)) < len(bits):
         raise _unreadable()
+    on = float(np.median(levels[white]))
+    off = float(np.median(levels[~lit]))
+    noise = max(_scatter(levels[white]), _scatter(levels[~lit.any(1)]), step)
+    require_contrast(on - off, noise)
     falling = lit[:, :-1] & ~lit[:, 1:]
     dark = ~lit[:, :-1] & ~lit[:, 1:] & lit.any(1, keepdims=True)
     carry_over = (np.median(levels[:, 1:][falling]) - np.median(levels[:, 1:][dark])) / (on - off)
@@ -77,6 +78,11 @@ def _lit_planes(levels: Values) -> tuple[float, NDArray[np.bool_]]:
     light = float(rises[np.abs(rises).argmax()])
     sign = -1.0 if light < 0 else 1.0
     return sign, sign * (levels - np.median(levels[0])) > abs(light) / 2
+
+
+def _scatter(levels: Values) -> float:
+    """Return the noise in frames (frames, planes) of a steady light. A plane's neighbour leaves out any drift."""
+    return float(spread(np.diff(levels[:, 1:]).ravel()) / np.sqrt(2))
 
 
 def _unreadable() -> TriggerError:

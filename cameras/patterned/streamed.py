@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration.corrections.references import resolution
 from codedlight.cameras.patterned import plane_order
-from codedlight.cameras.patterned.markers import CYCLE, SIGMAS, Frames, Layout
+from codedlight.cameras.patterned.markers import SIGMAS, Frames, Layout, require_contrast
 from codedlight.cameras.patterned.pacing import Pacing, joined_readings, require_unclipped
 from codedlight.cameras.patterned.plane_order import PlaneOrder
 from codedlight.config.schema import Timing
@@ -24,6 +24,7 @@ FEWEST_PLANES = 8  # a padded frame then has room for one pattern
 _LONGEST_DELAY_S = 0.5  # from a window to the mirrors
 _MOST_BYTES = 2**27  # of the frames of one block
 _FEWEST_FRAMES = 400  # in a block, however large they are
+_FRUITLESS_PLAYS = 6  # in a row, after which the missing frames are given up
 _LARGEST_CARRY_OVER = 0.1  # padding leaves its square
 _STEP_INSTEAD = "set `modulator.stream: false` to show one pattern at a time"
 _SHOWN_AGAIN = Finding(
@@ -126,7 +127,7 @@ class Streamed(Pacing):
             source[wanted] = np.where(places < 0, source[wanted], rows + places)
             rows += len(readings.values)
             fruitless = fruitless + 1 if np.count_nonzero(source < 0) == missing else 0
-            if fruitless > CYCLE:
+            if fruitless > _FRUITLESS_PLAYS:
                 raise TriggerError(
                     "No video frame arrives whole",
                     "turn on vertical sync for the board's display, and run `codedlight check` on the light",
@@ -138,8 +139,7 @@ class Streamed(Pacing):
 
     def _layout(self, timing: Timing) -> Layout:
         """No more planes are used than were measured. Padding pays where a marker would add to the noise."""
-        assert timing.dwell_s is not None and self.usual.dwell_s is not None
-        planes = self.modulator.planes_for(max(timing.dwell_s, self.usual.dwell_s))
+        planes = self.modulator.planes_for(max(timing.dwell_s or 0.0, self.usual.dwell_s or 0.0))
         settled = timing.settle_s >= self.usual.settle_s
         order = self._order
         lingers = order is not None and order.carry_over * abs(order.light) > SIGMAS / 2 * order.noise
@@ -171,7 +171,8 @@ class Streamed(Pacing):
         planes = self._layout(self.usual).planes
         pictures = plane_order.TEST_PIXELS.repeat(2)[:-1, None, None]  # each twice, so that a lost frame does no harm
         whole = self.placed(pictures)
-        self._hold(pictures[-1], whole, planes)
+        if not self.modulator.holds(pictures[-1], whole):
+            self._hold(pictures[-1], whole, planes)
         readings, late = self._shown(pictures, len(pictures), whole, planes, self.usual, plane_order.has_ended)
         step = resolution(self.detector.full_scale, self.detector.measured_step) / math.sqrt(12)
         order = plane_order.plane_order(_levels(readings, planes), step)
@@ -216,14 +217,16 @@ class Streamed(Pacing):
             self._hold(rest, placement, layout.planes)
         readings, _ = self._shown(pictures(), len(groups) + 1, placement, layout.planes, self._timing, has_ended)
         require_unclipped(readings, self.detector, order.light < 0)
-        found = seen(_levels(readings, layout.planes))
+        levels = _levels(readings, layout.planes)
+        found = seen(levels)
         noise = order.noise * math.sqrt(max(self.usual.samples / self._timing.samples, 1))
-        whole = found.whole(noise, order.carry_over) & _evenly_timed(readings, layout.planes)
+        require_contrast(float(np.ptp(levels[-1])), noise)
         if not found.at_rest:
             raise TriggerError(
                 "The triggers fell out of step with the video frames",
                 "the trigger line loses some or picks up others, so shorten or shield it and check its ground",
             )
+        whole = found.whole(noise, order.carry_over) & _evenly_timed(readings, layout.planes)
         firsts = found.find(len(groups), whole)
         places = [
             np.where(first < 0, -1, first * layout.planes + layout.first_pattern + np.arange(len(group)))

@@ -74,7 +74,7 @@ def test_what_is_attached_is_listed_with_its_entry(cli, searches):
         "{driver: dlpc900-hid, board: 0}",
         "{driver: ocean}",
         "{driver: avantes}",
-        "DLPC350 (LightCrafter 4500) is not supported",
+        "DLPC350 (LightCrafter 4500)  {driver: dlpc350, board: 0}",
         "driver: pm100, address: USB0::0x1313::0x8078::MY1::INSTR",
         "address: USB0::0x2A8D::0x1301::MY1::INSTR",
         "Arduino Uno",

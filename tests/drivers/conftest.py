@@ -1,4 +1,8 @@
 import json
+import os
+import shutil
+import struct
+import subprocess
 
 import numpy as np
 import pytest
@@ -19,3 +23,37 @@ def random_frames():
 def vectors(data):
     """Bytes recorded from TI's library and from two public drivers."""
     return json.loads((data.parent / "hardware" / "dlpc900_vectors.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="module")
+def x_server(tmp_path_factory, request):
+    """A private Xvfb of the module's `SHAPE`. Gives its display's name, and the file that holds its frame buffer."""
+    if not shutil.which("Xvfb"):
+        pytest.skip("Xvfb is not installed")
+    pytest.importorskip("pygame")
+    folder, (reader, writer) = tmp_path_factory.mktemp("xvfb"), os.pipe()
+    rows, columns = request.module.SHAPE
+    options = f"-displayfd {writer} -nolisten tcp -noreset -screen 0 {columns}x{rows}x24 -fbdir".split()
+    with subprocess.Popen(["Xvfb", *options, folder], pass_fds=[writer], stderr=subprocess.DEVNULL) as server:
+        os.close(writer)
+        try:
+            with os.fdopen(reader) as pipe:
+                number = int(pipe.readline())
+            yield f":{number}", folder / "Xvfb_screen0"
+        finally:
+            server.terminate()
+
+
+@pytest.fixture
+def read_display(x_server, monkeypatch, request):
+    """Sends windows to the private X server, and gives a function that reads its pixels as red, green and blue."""
+    monkeypatch.setenv("DISPLAY", x_server[0])
+    monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
+
+    def read():
+        dump = x_server[1].read_bytes()
+        header = struct.unpack(">25I", dump[:100])
+        pixels = np.frombuffer(dump, np.uint8, offset=header[0] + 12 * header[19])
+        return pixels.reshape(*request.module.SHAPE, 4)[..., 2::-1]
+
+    return read

@@ -39,7 +39,7 @@ def test_the_board_gets_the_same_patterns_as_over_pyusb(rig, open_with, random_f
     ("fault", "words"),
     [
         ("absent", "No DLPC900 is on USB .0451:c900"),
-        ("dlpc350", r"DLPC350 \(LightCrafter 4500\) is not supported"),
+        ("dlpc350", "but a DLPC350 is.*driver: dlpc350"),
         ("held", "TI's GUI.*udev"),
         ("unplugged", "Cannot write.*cable"),
         ("silent", "reset button"),
@@ -57,12 +57,12 @@ def test_a_board_past_the_last_is_refused(rig, open_with):
         open_with(HidEmulator(rig.bench), board=1)
 
 
-def test_a_dlpc350_is_refused_by_name_on_pyusb_and_in_a_bench_file(monkeypatch):
+def test_a_dlpc350_is_pointed_to_its_own_driver(monkeypatch):
     dlpc350 = SimpleNamespace(idVendor=0x0451, idProduct=0x6401, bus=1, port_numbers=())
     monkeypatch.setattr(usb.core, "find", lambda find_all: [dlpc350])
-    with pytest.raises(DeviceError, match=r"DLPC350 .* not supported"):
+    with pytest.raises(DeviceError, match="driver: dlpc350"):
         dlpc900.open_transport(dlpc900.Dlpc900Settings())
-    with pytest.raises(ConfigError, match=r"DLPC350 .* not supported"):
+    with pytest.raises(ConfigError, match="dlpc350"):
         Bench.open("sim-spc", {"modulator": {"driver": "DLPC350", "simulated": True}})
 
 

@@ -1,7 +1,3 @@
-import os
-import shutil
-import struct
-import subprocess
 import time
 
 import numpy as np
@@ -115,36 +111,13 @@ def test_a_blind_detector_and_a_buffering_one_are_named():
         measure_latency(screen.show, look, screen.clock)
 
 
-@pytest.fixture(scope="module")
-def x_server(tmp_path_factory):
-    """A private Xvfb. Gives its display's name, and the file that holds its frame buffer."""
-    if not shutil.which("Xvfb"):
-        pytest.skip("Xvfb is not installed")
-    pytest.importorskip("pygame")
-    folder, (reader, writer) = tmp_path_factory.mktemp("xvfb"), os.pipe()
-    options = f"-displayfd {writer} -nolisten tcp -noreset -screen 0 {SHAPE[1]}x{SHAPE[0]}x24 -fbdir".split()
-    with subprocess.Popen(["Xvfb", *options, folder], pass_fds=[writer], stderr=subprocess.DEVNULL) as server:
-        os.close(writer)
-        try:
-            with os.fdopen(reader) as pipe:
-                number = int(pipe.readline())
-            yield f":{number}", folder / "Xvfb_screen0"
-        finally:
-            server.terminate()
-
-
 @pytest.fixture
-def frame_buffer(x_server, monkeypatch):
+def frame_buffer(read_display):
     """Says whether the X server comes to hold a picture. A cursor would be drawn into it."""
-    monkeypatch.setenv("DISPLAY", x_server[0])
-    monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
 
     def holds(expected):
         for _ in range(200):
-            dump = x_server[1].read_bytes()
-            header = struct.unpack(">25I", dump[:100])
-            pixels = np.frombuffer(dump, np.uint8, offset=header[0] + 12 * header[19]).reshape(*SHAPE, 4)
-            if np.array_equal(pixels[..., 2::-1], expected):
+            if np.array_equal(read_display(), expected):
                 return True
             time.sleep(0.025)
         return False

@@ -17,6 +17,8 @@ BENCHES = [
     ("spc", "dlpc900-hid", "keysight-dmm"),
     ("spc", "alp4", "ni-daqmx"),
     ("spc", "alp4", "ni-counter"),
+    ("spc", "dlpc900-video", "ni-daqmx"),
+    ("spc", "dlpc350", "ni-daqmx"),
     ("spc", "screen", "ocean"),
     ("spc", "dlpc900", "avantes"),
     ("spc", "function", "function"),
@@ -54,7 +56,8 @@ def outcomes(camera, modulator, detector):
 
 @pytest.mark.parametrize(("camera", "modulator", "detector"), BENCHES)
 def test_every_driver_keeps_its_contract(camera, modulator, detector):
-    allowed = {"passed", "skipped"} if modulator in ("screen", "function", "serial-motor") else {"passed"}
+    untriggered = ("screen", "function", "serial-motor", "dlpc900-video", "dlpc350")
+    allowed = {"passed", "skipped"} if modulator in untriggered else {"passed"}
     assert [verdict for verdict in outcomes(camera, modulator, detector) if verdict.outcome not in allowed] == []
 
 
