@@ -241,9 +241,10 @@ def placement_of(region: Region, array_shape: tuple[int, int]) -> Placement:
 
 def with_usual_samples(timing: Timing, detector: Detector, flickers: bool = False) -> Timing:
     """A self-paced instrument may be slow, and often averages by itself. So by default it is asked least often."""
-    if not detector.self_paced or "samples" in timing.model_fields_set:
+    usual = detector.usual_samples or (detector.self_paced and (PHASES if flickers else 1))
+    if not usual or "samples" in timing.model_fields_set:
         return timing
-    return timing.model_copy(update={"samples": PHASES if flickers else 1})
+    return timing.model_copy(update={"samples": usual})
 
 
 def _driver(role: Role, name: str, own: Mapping[str, Driver[Any]]) -> Driver[Any]:

@@ -86,8 +86,7 @@ class Rig:
         config.require_fitting(detector)
         self.modulator = modulator
         self.detector = detector
-        usual = detector.usual_samples and "samples" not in config.timing.model_fields_set
-        self.timing = self.timed(config.timing.model_copy(update={"samples": detector.usual_samples} if usual else {}))
+        self.timing = self.timed(config.timing)
         self.readout.counting = config.counting(detector, self.timing.samples)
         self.attach(modulator, detector)
         self.response = DetectorResponse()
