@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import psnr, table
 
 import codedlight as cl
+from benchmarks.common import psnr, table
 from codedlight.drivers.video import PLANES
 
 SEEDS = range(3)

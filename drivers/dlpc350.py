@@ -173,7 +173,7 @@ class Dlpc350(VideoDmd):
         self._clock.sleep(self.parking_s)
 
     def _closing_steps(self) -> list[Callable[[], object]]:
-        safe = [
+        safe: list[Callable[[], object]] = [
             partial(self._link.accepts, Command.RUN, protocol.STOP),  # video mode may refuse it
             partial(self._link.write, Command.LED_ENABLE, protocol.OFF),
         ]

@@ -184,7 +184,7 @@ class Link:
         """The first `size` bytes of a command's value."""
         value = self._exchange(_READ | _REPLY, command, b"")
         if value is None:
-            raise self._refusal(command)
+            raise Refused(command, 0) if command == Command.ERROR_CODE else self._refusal(command)
         if len(value) < size:
             raise DeviceError(f"The {self.controller} gave a short answer to {command.name}", "power-cycle the board")
         return value[:size]
@@ -234,7 +234,7 @@ class Link:
         )
 
     def _refusal(self, command: IntEnum) -> DeviceError:
-        return Refused(command, 0 if command == Command.ERROR_CODE else self._error_code())
+        return Refused(command, self._error_code())
 
     def _error_code(self) -> int:
         return self.read(Command.ERROR_CODE)[0]

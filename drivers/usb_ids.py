@@ -13,7 +13,7 @@ DLPC350: UsbId = (0x0451, 0x6401)
 CONTROLLERS = {DLPC900: "DLPC900", DLPC350: "DLPC350"}
 KEYSIGHT_VENDORS = (0x2A8D, 0x0957)
 USE_HID = "choose `driver: dlpc900-hid`, or `usb: hid` for a board that plays video"
-HID_ON_MACOS = f"on macOS libusb cannot claim the board without privileges, so {USE_HID}"
+HID_ON_MACOS = f"on macOS {USE_HID}, as libusb cannot claim the board there without privileges"
 METERS: dict[UsbId, tuple[str, str]] = {
     (0x1313, 0x8078): ("Thorlabs PM100D", "pm100"),
     (0x1313, 0x8072): ("Thorlabs PM100USB", "pm100"),

@@ -51,7 +51,7 @@ def plane_order(levels: Values, step: float) -> PlaneOrder:
     """
     sign, lit = _lit_planes(levels)
     levels = sign * levels
-    white = lit.all(1)
+    white = np.asarray(lit.all(1))
     repeat_noise = float(np.diff(levels, axis=0).std(1).min()) / np.sqrt(2)  # right even if the pictures are wrong
     require_contrast(float(np.ptp(np.quantile(levels, (0.1, 0.9)))), max(repeat_noise, step))
     if not white.any() or lit[-1].any():

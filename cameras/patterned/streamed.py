@@ -170,7 +170,7 @@ class Streamed(Pacing):
     def _tested_order(self) -> PlaneOrder:
         planes = self._layout(self.usual).planes
         pictures = plane_order.TEST_PIXELS.repeat(2)[:-1, None, None]  # each twice, so that a lost frame does no harm
-        whole = self.placed(pictures)
+        whole = self.placed(np.ones((1, 1), np.bool_))
         if not self.modulator.holds(pictures[-1], whole):
             self._hold(pictures[-1], whole, planes)
         readings, late = self._shown(pictures, len(pictures), whole, planes, self.usual, plane_order.has_ended)

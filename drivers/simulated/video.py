@@ -85,7 +85,7 @@ class VideoLink:
                 (placement.top, placement.left), placement.pitch, rgb.shape, self.shape, strict=False
             )
         )
-        return Picture(rows, columns, first | second << 8 | third << 16)
+        return Picture(rows, columns, np.asarray(first | second << 8 | third << 16, np.uint32))
 
     # The board
 

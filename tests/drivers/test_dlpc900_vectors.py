@@ -78,6 +78,7 @@ def test_every_command_of_the_driver_equals_the_recorded_one(vectors):
             compared.add(command)
     # Image data is compared below, and no driver was recorded sending the others.
     unrecorded = {Command.LED_ENABLE, Command.PARK, Command.LONG_FLIP, Command.SHORT_FLIP}
+    unrecorded |= {Command.INPUT_SOURCE, Command.RECEIVER, Command.PIXEL_FORMAT, Command.PORTS}  # see test_video.py
     assert set(Command) - compared == {Command.IMAGE_DATA, Command.SECONDARY_IMAGE_DATA, *unrecorded}
 
 

@@ -63,8 +63,8 @@ def test_the_dlpc350_gets_the_table_of_the_public_drivers():
 def test_the_dlpc900_enters_video_pattern_mode_as_the_guide_says():
     wired = Wired("dlpc900")
     with wired.open(input="displayport", led="red") as dmd:
-        video = [line for line in wired.sent if line[:4] in ("1A1B", "1A01", "1A03")]
-        assert video == ["1A1B 00", "1A01 00", "1A03 02", "1A01 02", "1A1B 02"]
+        video = [line for line in wired.sent if line[:4] in ("1A1B", "1A00", "1A01", "1A02", "1A03")]
+        assert video == ["1A1B 00", "1A00 08", "1A02 00", "1A01 00", "1A03 02", "1A01 02", "1A1B 02"]
         wired.sent.clear()
         dmd.run(24, 1.0)
         first, second, *_, dark = (line for line in wired.sent if line.startswith("1A34"))
@@ -153,9 +153,9 @@ def test_patterns_reach_the_mirrors_through_the_real_window(read_display, monkey
 
     monkeypatch.setattr(MODULATORS["dlpc350"], "emulate", emulate)
     region = {"size": [5, 7], "pitch": [10, 8], "top": 300, "left": 400}
-    flaws = {"video_drops": 0.3, "video_channels": "BRG", "outside_light": 0}
+    flaws = {"video_drops": 0.4, "video_channels": "BRG", "outside_light": 0}
     frames = rng.random((120, 5, 7)) < 0.5
-    with cl.Bench.open("sim-lightcrafter4500", {"region": region, "simulation": {"flaws": flaws}}) as bench:
+    with cl.Bench.open("sim-lightcrafter4500", {"region": region, "simulation": {"flaws": flaws, "seed": 1}}) as bench:
         readings = bench.camera.rig.take(frames).values
         light = (frames * bench.virtual.true_response() * bench.virtual.ground_truth()).sum((1, 2))
         assert [finding.code for finding in bench.camera.findings] == ["video"]

@@ -65,7 +65,8 @@ def test_a_light_that_changes_as_in_a_film_tears_no_frame(rng):
 
 def test_a_slipped_trigger_has_its_block_taken_again(rng):
     frames = rng.random((400, 8, 8)) < 0.5
-    with opened() as bench:
+    quick = {"settle_s": 1e-4, "samples": 4}  # a busy detector would not see the false trigger
+    with opened({"settling_s": 0}, timing=quick) as bench:
         rig = bench.camera.rig
         sound = rig.take(frames).values
         faults = bench.virtual.faults
