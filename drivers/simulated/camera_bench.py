@@ -116,8 +116,8 @@ class CameraBench(VirtualBench):
         rows = np.union1d(picture.row_edges.clip(seen_rows[0], seen_rows[-1]), seen_rows)
         columns = np.union1d(picture.column_edges.clip(seen_columns[0], seen_columns[-1]), seen_columns)
         last_row, last_column = np.subtract(self.array_shape, 1)
-        on = picture.at(rows[:-1].clip(0, last_row), columns[:-1].clip(0, last_column)) >> np.uint32(bit) & 1
-        light = self._field().in_cells(rows, columns) * np.where(on, 1, 1 / self.actual.contrast)
+        passed = picture.passed(rows[:-1].clip(0, last_row), columns[:-1].clip(0, last_column), bit)
+        light = self._field().in_cells(rows, columns) * (passed + (1 - passed) / self.actual.contrast)
         light = np.add.reduceat(light, np.searchsorted(rows, seen_rows[:-1]), axis=1)
         light = np.add.reduceat(light, np.searchsorted(columns, seen_columns[:-1]), axis=2)
         image = self._scale * scipy.ndimage.gaussian_filter(light, self._blurs, mode="constant", axes=(1, 2))
