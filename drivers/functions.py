@@ -168,7 +168,8 @@ class FunctionModulator(Modulator):
         self.refresh_hz = settings.refresh_hz or 0.0
         self.latency_s = settings.latency_s or 0.0
         self.latency_known = settings.latency_s is not None
-        self.identity = {"model": "function", "name": settings.name}
+        # A function may stretch a frame of another size, so its pixels need not lie where these do.
+        self.identity = {"model": "function", "name": settings.name, "frame": "x".join(map(str, self.shape))}
         self._transport = transport
         self._clock = clock
         self._loaded: tuple[_Block, float] | None = None

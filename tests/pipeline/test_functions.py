@@ -12,7 +12,7 @@ from codedlight.drivers import functions, screen
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Placement
 from codedlight.drivers.simulated import Dlpc900Emulator, Flaws, VirtualBench, VirtualClock, load_scene
 from codedlight.drivers.simulated.projector import ProjectorEmulator
-from codedlight.errors import CaptureError, ConfigError, DeviceError, InputError
+from codedlight.errors import CalibrationError, CaptureError, ConfigError, DeviceError, InputError
 
 SIDE = 8
 SCENE = load_scene("camera", (SIDE, SIDE), 1).reshape(SIDE, SIDE)
@@ -80,6 +80,22 @@ def test_the_unit_changes_nothing_and_readings_stay_as_they_came():
         found.append([calibration.quality["noise_floor"] / scale, cl.pose(run).noise.item() / scale])
     np.testing.assert_allclose(found[0], found[1], rtol=1e-6)
     np.testing.assert_allclose(found[0], np.sqrt(2 * (1e-3**2 / 12 + 1e-4**2)), rtol=0.35)
+
+
+def test_a_calibration_is_reused_only_with_frames_of_its_size():
+    toy = Toy()
+    with toy.open() as bench:
+        calibration = bench.calibrate()
+    with toy.open(changes={"region": {"size": 4, "pitch": 2}, "timing": {"samples": 2}}) as bench:
+        image = cl.reconstruct(bench.capture("run.h5", calibration), solver="linear").image
+    np.testing.assert_allclose(image, SCENE.reshape(4, 2, 4, 2).mean((1, 3)), atol=0.03)
+    with toy.open(changes={"region": {"size": 4}}) as bench, pytest.raises(CalibrationError, match="frame.*8x8.*4x4"):
+        bench.capture("stretched.h5", calibration)
+
+
+def test_volts_that_are_declared_photons_are_named():
+    with Toy().open(changes={"photons": True}) as bench, pytest.raises(CaptureError, match="counts_per_photon"):
+        bench.capture("run.h5")
 
 
 def test_a_spectrum_in_a_buffer_that_is_used_again():
