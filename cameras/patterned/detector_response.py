@@ -57,12 +57,13 @@ class DetectorResponse:
     def inverted(self) -> bool:
         return self.seen and self.light < 0
 
-    def require_usable(self) -> None:
+    def require_usable(self, counts_photons: bool = False) -> None:
         if not self.seen:
+            scale = ", and that `photons.counts_per_photon` is in the detector's unit" if counts_photons else ""
             raise CaptureError(
                 f"All mirrors on reads {self.dark + self.light:.4g} and all off {self.dark:.4g}, so the detector does "
                 "not see the patterns",
-                "check the lamp, the lens cap and the alignment",
+                f"check the lamp, the lens cap and the alignment{scale}",
                 code="contrast",
             )
         if self.lag > LONGEST_LAG:

@@ -233,7 +233,7 @@ class Rig:
             if not finding.sound:
                 self.record(finding)
         response = self.flash(channels)
-        response.require_usable()
+        response.require_usable(self.readout.counting is not None)
         # A counter, and a line sensor's dark pixels, may rightly read 0.
         if self._floored and not (self.detector.channels.is_profile or self.readout.counting):
             self._require_dark_in_range()

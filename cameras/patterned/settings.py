@@ -110,8 +110,9 @@ def _switched(given: Any) -> Any:
 
 
 class PatternedConfig(BenchConfig):
-    free_on_resume = BenchConfig.free_on_resume | {"summing"}  # it is in the binding, where it matters
     """`second_channel` says what the second of a detector's two channels sees: the lamp, or the off mirrors."""
+
+    free_on_resume = BenchConfig.free_on_resume | {"summing"}  # it is in the binding, where it matters
 
     modulator: DeviceEntry
     region: Region = Region()

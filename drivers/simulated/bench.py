@@ -43,6 +43,8 @@ class VirtualBench:
         The pixels of a pattern, and the mirrors of the whole array.
     """
 
+    wired_channels = 3
+    """An instrument with so many values has a photodiode for each: here red, green and blue."""
     any_planes = False
     """Whether the scene may have any number of planes, which a subclass gives their meaning."""
 
@@ -261,6 +263,11 @@ class VirtualBench:
         if flaws.inverted_polarity:
             signal = 1 - signal
         return np.rint(np.clip(signal, 0, 1) * self.full_scale).astype(np.int64)
+
+    def sample_values(self, times_s: NDArray[np.float64], count: int) -> NDArray[np.int64]:
+        """What an instrument with `count` values reads at each time. Only `wired_channels` see different light."""
+        each_s = times_s[:, None].repeat(count, axis=1)
+        return self.sample(each_s) if count == self.wired_channels else self.sample(each_s[..., None])[..., 0]
 
     def count(self, times_s: NDArray[np.float64], span_s: NDArray[np.float64] | float) -> NDArray[np.int64]:
         """The pulses of a photon detector in `span_s` around these times. The last axis is as in `sample`."""

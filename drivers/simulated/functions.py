@@ -16,7 +16,7 @@ _CALL_S = 1e-3
 
 
 class FunctionEmulator:
-    """`read` gives a share of the virtual detector's range, or of the entry's `full_scale`."""
+    """`read` gives a share of the virtual detector's range or of the entry's `full_scale`, or else photons."""
 
     def __init__(self, bench: VirtualBench, settings: FunctionSettings) -> None:
         self._bench = bench
@@ -30,8 +30,9 @@ class FunctionEmulator:
             raise DeviceError(f"The simulated function `{settings.name}` raised an error", "check its instrument")
         self._bench.clock.sleep(settings.simulated_sample_s or _CALL_S)
         count = len(settings.wavelengths_nm or ()) or settings.simulated_values
-        times_s = np.full(3 if count == 3 else (count, 1), self._bench.clock.now())
-        return self._bench.sample(times_s).ravel() * (settings.full_scale or 1) / self._bench.full_scale
+        (counts,) = self._bench.sample_values(np.array([self._bench.clock.now()]), count)
+        unit = 1.0 if self._bench.actual.counting_s else (settings.full_scale or 1) / self._bench.full_scale
+        return np.multiply(counts, unit)
 
     def show(self, frame: NDArray[np.bool_]) -> None:
         """The frame is stretched over the region."""

@@ -132,12 +132,11 @@ class TextBoardEmulator:
         self._output = deque(sorted([*self._output, *zip(times_s + self._delay_s, lines, strict=True)]))
 
     def _sampled(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
-        """Three columns are red, green and blue."""
-        return self._bench.sample(times_s[:, None].repeat(3 if len(self._columns) == 3 else 1, axis=1))
+        return self._bench.sample_values(times_s, len(self._columns))
 
     def _line(self, counts: NDArray[np.int64], time_s: float) -> bytes:
         """The numbers that are not the light are the board's milliseconds."""
-        light = {column: counts[place % len(counts)] for place, column in enumerate(self._columns)}
+        light = dict(zip(self._columns, counts, strict=True))
         places = [column for column in light if isinstance(column, int)]
         if places:
             text = ",".join(str(light.get(place, int(1000 * time_s))) for place in range(1, max(places) + 1))

@@ -22,6 +22,7 @@ class _TwoChannelBench(VirtualBench):
     """A detector with two channels reads the second and third of the bench's four, which are given this light."""
 
     actual: TwoChannelFlaws
+    wired_channels = 2
     _sees_the_off_mirrors: ClassVar[bool]
 
     def _pattern_levels(self, playback: Playback) -> NDArray[np.float64]:

@@ -66,17 +66,17 @@ class MeterEmulator:
     def _reading(self) -> str:
         duration_s = float(self._values.get(":SENS:VOLT:NPLC", 0)) / 50 or _SAMPLE_S
         self._bench.clock.sleep((self._settings.simulated_sample_s or 0.0) - duration_s - _LINK_S)
-        times_s = self._bench.clock.now() + duration_s * (np.arange(_INSTANTS)[:, None] + 0.5) / _INSTANTS
+        times_s = self._bench.clock.now() + duration_s * (np.arange(_INSTANTS) + 0.5) / _INSTANTS
         self._bench.clock.sleep(duration_s)
-        counts = self._bench.sample(times_s)
-        value = counts.mean() / self._bench.full_scale * (self._settings.full_scale or self._top)
+        places = [column for column in self._settings.columns if isinstance(column, int)] or [1]
+        counts = self._bench.sample_values(times_s, len(places))
+        values = counts.mean(0) / self._bench.full_scale * (self._settings.full_scale or self._top)
         limit = float(self._values.get("SENS:POW:RANG:UPP") or self._values.get(":SENS:VOLT:RANG") or np.inf)
-        if counts.max() == self._bench.full_scale or value > limit:
-            value = 9.9e37
+        values[(counts.max(0) == self._bench.full_scale) | (values > limit)] = 9.9e37
         if "no-sensor" in self.faults:
-            value = 9.91e37
-        columns = [column for column in self._settings.columns if isinstance(column, int)]
-        return ",".join([f"{value:+.8E}"] * max(columns, default=1))
+            values[:] = 9.91e37
+        light = dict(zip(places, values, strict=True))
+        return ",".join(f"{light.get(place, 0.0):+.8E}" for place in range(1, max(places) + 1))
 
     def read(self) -> bytes | None:
         if self._replies and "silent" not in self.faults:

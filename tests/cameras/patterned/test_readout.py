@@ -149,3 +149,27 @@ def test_a_reference_that_sees_the_patterns_is_refused(bench_with, tmp_path, mon
 def test_settings_that_do_not_fit_the_detector_are_refused(changes, words):
     with pytest.raises(ConfigError, match=words):
         cl.Bench.open("sim-spc", changes)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"driver": "function", "simulated_values": 2},
+        {"driver": "serial-text", "query": "R", "columns": ["light", "lamp"]},
+        {"driver": "visa-meter", "columns": [3, 1]},
+    ],
+    ids=lambda entry: entry["driver"],
+)
+def test_an_instruments_second_value_is_the_reference(bench_with, outcome, tmp_path, entry):
+    with bench_with(
+        size=4, preset="sim-reference", detector=entry | {"simulated": True}, timing={"samples": 1}
+    ) as bench:
+        assert outcome(bench.capture(tmp_path / "run.h5"))[0] < 0.1
+
+
+def test_a_simulated_function_counts_whole_photons(bench_with, tmp_path):
+    entry = {"driver": "function", "simulated": True}
+    with bench_with({"counting_s": 2e-4}, size=4, detector=entry, photons=True, timing={"samples": 1}) as bench:
+        readings = bench.capture(tmp_path / "run.h5").readings
+    assert np.array_equal(readings, np.rint(readings))
+    assert readings.max() > 100
