@@ -136,6 +136,8 @@ class Device(ABC):
 
     rehearsable = True
     """Whether its emulator takes about as long as it does, and so can time a dry run."""
+    known_at_a_desk = True
+    """Whether the bench file tells enough of it for that. Otherwise a dry run opens it first."""
 
     _open = False
 

@@ -132,7 +132,7 @@ def open_transport(settings: FunctionSettings) -> FunctionTransport:
 class FunctionDetector(Instrument):
     """Calls ``read()`` for each sample. It returns a number, or a 1-D array of them, in any unit."""
 
-    rehearsable = False
+    known_at_a_desk = False
 
     def __init__(self, transport: FunctionTransport, settings: ReadSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         super().__init__(settings, clock)
@@ -140,6 +140,7 @@ class FunctionDetector(Instrument):
         self._transport = transport
         with self._opening():
             self._get_acquainted({"model": "function", "name": settings.name})
+        self.speed_settings = {**self.speed_settings, "simulated_values": self._size}
 
     def _sample(self) -> Values:
         return self._transport.read()

@@ -20,6 +20,7 @@ AnyCamera = Camera[Any, Any]
 _HEADER_BYTES = 100_000  # of a run file, with chunks that are partly filled
 _OF_ONE_UNIT = {"serial", "board", "simulated_faults"}  # a slower model shows in its `speed_settings`
 _EMULATED = "No device was opened, so their sizes and speeds are those of the emulators."
+_UNREHEARSED = "No emulator can time these devices, so the duration leaves out most tests and any unmeasured latency."
 
 
 def at_the_bench(camera: AnyCamera, calibration: Calibration | None) -> Forecast:
@@ -27,19 +28,22 @@ def at_the_bench(camera: AnyCamera, calibration: Calibration | None) -> Forecast
     adapted = calibration and converted(camera, calibration)
     forecast = _sized(camera, camera.plan(adapted), adapted)
     forecast = replace(forecast, caveats=(*forecast.caveats, *(each.seen for each in adapted_findings(adapted))))
-    if not (camera.rehearses and camera.devices.can_be_emulated):
+    if not camera.rehearses:
         return forecast
+    if not camera.devices.can_be_emulated:
+        return replace(forecast, caveats=(*forecast.caveats, _UNREHEARSED))
     return _timed(forecast, calibration, _twin(type(camera), _as_opened(camera)))
 
 
 def at_a_desk(kind: type[AnyCamera], file: BenchFile[BenchConfig], calibration: Calibration | None) -> Forecast | None:
-    """Predict with nothing attached. Returns None for a bench that is simulated already, or that has no emulators."""
+    """Predict with nothing attached. Returns None for a bench that is simulated already, or that must be opened."""
     devices = Devices(file.config.device_entries, kind.drivers)
-    if devices.simulated or not devices.can_be_emulated:
+    known = all(driver.device.known_at_a_desk for driver in devices.drivers.values())
+    if devices.simulated or not (known and devices.can_be_emulated):
         return None
     with _twin(kind, file) as twin:
         forecast = _sized(twin, replace(twin.plan(None), scene=None), calibration)
-        forecast = replace(forecast, caveats=(_EMULATED,))
+        forecast = replace(forecast, caveats=(_EMULATED, *forecast.caveats))
         return _timed(forecast, calibration, nullcontext(twin)) if twin.rehearses else forecast
 
 

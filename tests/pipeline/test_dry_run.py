@@ -130,3 +130,20 @@ def test_check_lists_everything_that_is_missing(cli, no_libraries, preset, devic
         f"{role}: The library `{name}` is missing."
         for role, name in zip(("Modulator", "Detector"), libraries, strict=True)
     ]
+
+
+def test_a_function_behind_a_screen_is_timed_with_the_latency_that_will_be_measured(tmp_path):
+    devices = {
+        "modulator": {"driver": "screen", "simulated": True},
+        "detector": {"driver": "function", "simulated": True},
+    }
+    with cl.Bench.open(devices | {"region": {"size": 4}}) as bench:
+        forecast = bench.dry_run()
+        bench.capture(tmp_path / "run.h5")
+        assert forecast.duration_s == pytest.approx(bench.virtual.clock.now(), rel=0.15)
+
+
+def test_what_a_duration_leaves_out_is_said():
+    assert "motors' travel" in cl.Bench.forecast("sim-scan", {"detector": {"simulated": False}}).caveats[-1]
+    shown = {"modulator": {"driver": "function", "simulated": True}, "region": {"size": 4}}
+    assert "leaves out" in cl.Bench.forecast("sim-spc", shown).caveats[-1]
