@@ -19,6 +19,7 @@ from codedlight.drivers.instrument import PHASES
 from codedlight.drivers.motor import Motor
 from codedlight.drivers.tracing import Tap
 from codedlight.drivers.usb_ids import UNSUPPORTED
+from codedlight.drivers.vendor_files import require_installed
 from codedlight.errors import CaptureError, ConfigError, DeviceError, InputError, MissingDevicesError, finding_of
 from codedlight.formats.calibrations import differences
 from codedlight.registry import Registry, suggestion
@@ -182,8 +183,13 @@ class Devices(ExitStack):
         """Open the device of a role anew."""
         driver = self.drivers[role]
         settings = self.settings[role]
-        transport = self.tap.transport(role, partial(driver.connect, settings, self.virtual))
+        transport = self.tap.transport(role, partial(self._connected, role))
         return self.enter_context(driver.build(transport, settings, self.clock))
+
+    def _connected(self, role: Role) -> object:
+        if self.virtual is None:
+            require_installed(self.settings[role], role)
+        return self.drivers[role].connect(self.settings[role], self.virtual)
 
     def connect(self, but: frozenset[Role] = frozenset()) -> None:
         for role in self.drivers:

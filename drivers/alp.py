@@ -15,6 +15,7 @@ from codedlight.drivers.alp_library import BAD_PARAMETER, AlpLink, Code, load_li
 from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Placement, microseconds
 from codedlight.drivers.fault_switches import FaultSwitches
 from codedlight.drivers.idle_timer import IdlingModulator
+from codedlight.drivers.vendor_files import LOADS_CODE
 from codedlight.errors import DeviceError, InputError
 
 _PACKED_ROWS = {1024: (128, 0), 1400: (176, 8), 1920: (256, 0)}  # by width: bytes in a row, unused bits before it
@@ -35,7 +36,9 @@ class AlpSettings(FaultSwitches):
     driver: Literal["alp4"] = "alp4"
     simulated: bool = False
     version: Annotated[Literal["4.1", "4.2", "4.3", "4.4"], BeforeValidator(str)] = "4.3"
-    library: str | None = Field(None, exclude=True, description="The library's file; by default the installed one.")
+    library: Annotated[str | None, LOADS_CODE] = Field(
+        None, exclude=True, description="The library's file; by default the installed one."
+    )
     serial: int | None = Field(None, ge=1, lt=2**31, description="Which board; by default the first that is free.")
     trigger: Literal["leader", "follower"] = Field("leader", description="A follower steps on its trigger input.")
     trigger_edge: Literal["rising", "falling"] = Field("rising", description="The edge on which a follower steps.")

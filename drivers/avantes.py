@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +12,7 @@ from codedlight.drivers.avantes_library import NOT_SUPPORTED, AvantesLink, Measu
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Readings
 from codedlight.drivers.spectrometer import Spectrometer, SpectrometerSettings
 from codedlight.drivers.triggered import Block
+from codedlight.drivers.vendor_files import LOADS_CODE
 from codedlight.errors import ConfigError, DeviceError
 from codedlight.readings import Values, joined
 
@@ -27,7 +28,9 @@ class AvantesSettings(SpectrometerSettings):
     """The bench file's entry for an Avantes spectrometer."""
 
     driver: Literal["avantes"] = "avantes"
-    library: str | None = Field(None, exclude=True, description="The library's file; by default the installed one.")
+    library: Annotated[str | None, LOADS_CODE] = Field(
+        None, exclude=True, description="The library's file; by default the installed one."
+    )
     trigger: bool = Field(False, description="Whether the modulator's trigger is wired to it.")
     timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a spectrum needs.")
 

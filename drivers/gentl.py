@@ -4,18 +4,19 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
 from codedlight.drivers.genicam_camera import FrameSettings, GenICamCamera, layout_of
 from codedlight.drivers.pylon_device import Feature, Grab
+from codedlight.drivers.vendor_files import LOADS_CODE
 from codedlight.errors import CaptureError, DeviceError
 from codedlight.extras import import_extra
 
 PRODUCER_PATH = "GENICAM_GENTL64_PATH"
 """The variable in which makers' installers list the folders of their producers."""
-_LOCAL_LINKS = {"U3V", "USB3", "UVC", "CXP", "CL", "CLHS", "IIDC", "PCI", "Custom"}
+_LOCAL_LINKS = {"U3V", "USB3", "UVC", "CXP", "CL", "CLHS", "IIDC", "PCI", "Custom (Viky)"}  # the last is simulated
 _LIMITS = {"HeightMax": "Height", "WidthMax": "Width"}
 _BUFFERS = 3
 
@@ -25,7 +26,9 @@ class GenTlSettings(FrameSettings):
 
     driver: Literal["genicam"] = "genicam"
     simulated: bool = False
-    producer: str | None = Field(None, description="The full path of the maker's .cti file. No other is loaded.")
+    producer: Annotated[str | None, LOADS_CODE] = Field(
+        None, description="The full path of the maker's .cti file. No other is loaded."
+    )
     serial: str | None = Field(None, description="By default the only camera that the producer finds.")
     network: bool = Field(False, description="Allow a producer that searches the network, as one for GigE does.")
     keep_settings: bool = Field(False, description="Set no exposure, gain or tone; another program has fixed them.")
@@ -78,7 +81,7 @@ class GenTlDevice:
             system = producer.create_system()
             system.open()
             opened.callback(system.close)
-            return str(system.tl_type)
+            return f"Custom ({system.model})" if system.tl_type == "Custom" else str(system.tl_type)
 
     @contextmanager
     def _as_device_error(self, action: str, remedy: str = "check its cable and start again") -> Iterator[None]:

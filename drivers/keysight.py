@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from pydantic import Field, field_validator
 
 from codedlight.drivers.bursts import Burst
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
+from codedlight.drivers.vendor_files import LOADS_CODE
 from codedlight.drivers.visa import ScpiTransport, VisaTransport
 from codedlight.drivers.voltmeter import Voltmeter, VoltmeterSettings
 from codedlight.errors import ConfigError, DeviceError, TriggerError
@@ -34,7 +35,9 @@ class KeysightSettings(VoltmeterSettings):
 
     driver: Literal["keysight-dmm"] = "keysight-dmm"
     address: str | None = Field(None, description="The VISA resource name. A simulated device needs none.")
-    visa_library: str = Field("", exclude=True, description="`@py` for PyVISA-py, or the file of a VISA library.")
+    visa_library: Annotated[str, LOADS_CODE] = Field(
+        "", exclude=True, description="`@py` for PyVISA-py, or the file of a VISA library."
+    )
     nplc: float = Field(0.02, ge=0.001, le=100, description="Each sample's integration time, in mains cycles.")
     mains_hz: Literal[50, 60] = 50
     overhead_s: float | None = Field(None, ge=0, le=1, description="What a sample takes beyond its integration.")

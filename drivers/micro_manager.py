@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from pydantic import Field
 from codedlight.config.base import Settings
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.drivers.exposure_lock import ProvedCamera
+from codedlight.drivers.vendor_files import LOADS_CODE
 from codedlight.errors import DeviceError
 from codedlight.extras import import_extra
 
@@ -21,8 +22,12 @@ class MicroManagerSettings(Settings):
 
     driver: Literal["micro-manager"] = "micro-manager"
     simulated: bool = False
-    configuration: str | None = Field(None, description="The full path of a .cfg file that loads the camera.")
-    adapters: str | None = Field(None, description="Micro-Manager's folder; by default that of the .cfg file.")
+    configuration: Annotated[str | None, LOADS_CODE] = Field(
+        None, description="The full path of a .cfg file that loads the camera."
+    )
+    adapters: Annotated[str | None, LOADS_CODE] = Field(
+        None, description="Micro-Manager's folder; by default that of the .cfg file."
+    )
     exposure_s: float = Field(0.05, gt=0, le=60)
     properties: dict[str, str | int | float] = Field(
         default_factory=dict, description="Set on the camera in this order, under its adapter's own names."

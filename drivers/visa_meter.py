@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock
 from codedlight.drivers.instrument import Instrument, InstrumentSettings
 from codedlight.drivers.text_lines import Columns, Command, Commands, Line
+from codedlight.drivers.vendor_files import LOADS_CODE
 from codedlight.drivers.visa import ScpiTransport, VisaTransport
 from codedlight.errors import ConfigError, DeviceError
 from codedlight.readings import Values
@@ -24,7 +25,9 @@ class VisaMeterSettings(InstrumentSettings):
 
     driver: str = "visa-meter"
     address: str | None = Field(None, description="The VISA resource name. A simulated device needs none.")
-    visa_library: str = Field("", exclude=True, description="`@py` for PyVISA-py, or the file of a VISA library.")
+    visa_library: Annotated[str, LOADS_CODE] = Field(
+        "", exclude=True, description="`@py` for PyVISA-py, or the file of a VISA library."
+    )
     timeout_s: float = Field(5.0, gt=0, description="The longest wait for an answer.")
     setup: Commands = Field((), description="Lines that are sent once, on opening. None of them may have an answer.")
     query: Command = Field("READ?", min_length=1, description="The line that takes a new reading and asks for it.")

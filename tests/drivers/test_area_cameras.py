@@ -190,8 +190,10 @@ def test_harvesters_gives_mono_and_colour_frames_of_a_simulated_camera(viky):
         opened("genicam", **viky | {"keep_settings": False}, serial="0")
 
 
-def test_a_producer_for_the_network_is_refused_before_it_searches(viky, monkeypatch):
-    monkeypatch.setattr(gentl.GenTlDevice, "_link_of", lambda self, path: "GEV")
+@pytest.mark.parametrize("link", [{"tl_type": "GEV"}, {"tl_type": "Mixed"}, {"model": "of an unknown link"}])
+def test_a_producer_for_the_network_is_refused_before_it_searches(viky, monkeypatch, link):
+    for name, value in link.items():
+        monkeypatch.setattr(f"genicam.gentl.System.{name}", value)
     monkeypatch.setattr("harvesters.core.Harvester.update", lambda self: pytest.fail("It searched."))
     with pytest.raises(DeviceError, match="`network: true`"):
         opened("genicam", **viky)
