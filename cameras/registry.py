@@ -11,8 +11,9 @@ from codedlight.cameras.lensless.kind import LenslessKind
 from codedlight.cameras.lisens.kind import LisensKind
 from codedlight.cameras.scan.kind import ScanKind
 from codedlight.cameras.spc.kind import SinglePixelKind
+from codedlight.config import shipped_presets
 from codedlight.config.base import validated
-from codedlight.config.schema import PRESETS, BenchConfig, BenchFile, BenchSource
+from codedlight.config.schema import BenchConfig, BenchFile, BenchSource
 from codedlight.errors import ConfigError
 from codedlight.registry import Registry
 
@@ -40,12 +41,12 @@ def camera_kind(name: str) -> CameraKind[Any]:
 
 def presets() -> dict[str, Path]:
     """Return the commented bench files of simulated rigs: each camera's own, and the others of the presets' folder."""
-    rigs = {path.stem.removeprefix("sim-"): path for path in sorted(PRESETS.glob("sim-*.yaml"))}
-    return {kind.name: kind.preset for kind in CAMERAS.known.values() if kind.preset} | rigs
+    return {kind.name: kind.preset for kind in CAMERAS.known.values() if kind.preset} | shipped_presets()
 
 
 def preset_path(name: str) -> Path:
-    """Return the bench file of the simulated rig or camera `name`."""
+    """Return the bench file of the simulated rig or camera `name`, which may begin with ``sim-``."""
+    name = name.removeprefix("sim-")
     if name in presets():
         return presets()[name]
     kind = CAMERAS.get(name)

@@ -12,7 +12,6 @@ from codedlight.config.base import Settings, two_numbers
 from codedlight.patterns.base import MAX_SIDE
 
 _DAY_S = 86_400
-PRESETS = Path(__file__).parent / "presets"
 BenchSource = str | Path | Mapping[str, Any]
 """A bench file, a preset, or the sections of a bench file."""
 Role = Literal["modulator", "detector", "motor"]

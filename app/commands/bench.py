@@ -10,6 +10,7 @@ import typer
 from codedlight.app import terminal
 from codedlight.app.spelling import shown
 from codedlight.app.terminal import Json, Overwrite
+from codedlight.config import shipped_presets
 from codedlight.errors import CaptureError, InputError, MissingDevicesError
 from codedlight.findings import Finding
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A bench file, or a preset such as sim-spc.")]
 CameraName = Annotated[
-    str, typer.Argument(metavar="CAMERA", help="spc, lisens, flatcam, lensless, binary, or one that a package adds.")
+    str, typer.Argument(metavar="CAMERA", help=f"{', '.join(shipped_presets())}, or one that a package adds.")
 ]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the run and its pictures.")]
 File = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
@@ -69,8 +70,9 @@ def init(camera: CameraName = "spc", output: File = Path("bench.yaml"), overwrit
     from codedlight.cameras.registry import preset_path
     from codedlight.files import refuse_overwrite, write_atomically
 
+    preset = preset_path(camera)
     refuse_overwrite(output, overwrite)
-    write_atomically(output, preset_path(camera).read_bytes())
+    write_atomically(output, preset.read_bytes())
     terminal.say(f"Wrote {output}. Its devices are simulated, so you can try it now: codedlight run {output} -o out")
 
 

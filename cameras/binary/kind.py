@@ -10,8 +10,8 @@ from codedlight.cameras import CameraKind, Fact, ImportedRun, LiveView
 from codedlight.cameras.binary.layout import SensorLayout
 from codedlight.cameras.binary.settings import BinaryConfig
 from codedlight.cameras.binary.vocabulary import VOCABULARY
+from codedlight.config import PRESETS
 from codedlight.config.import_options import ImportOptions
-from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
 from codedlight.formats import Calibration, Run
 from codedlight.formats.panels import MOST_POINTS, PALETTE, label

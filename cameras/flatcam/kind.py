@@ -9,8 +9,8 @@ from codedlight.cameras import ImportedRun, LiveView
 from codedlight.cameras.bare_sensor.kind import BareSensorKind
 from codedlight.cameras.flatcam.settings import FlatCamConfig
 from codedlight.cameras.flatcam.vocabulary import VOCABULARY
+from codedlight.config import PRESETS
 from codedlight.config.import_options import ImportOptions
-from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
 from codedlight.formats import Calibration, Run
 

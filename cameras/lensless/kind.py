@@ -11,8 +11,8 @@ from codedlight.cameras import ImportedRun, LiveView
 from codedlight.cameras.bare_sensor.kind import BareSensorKind
 from codedlight.cameras.lensless.settings import LenslessConfig
 from codedlight.cameras.lensless.vocabulary import VOCABULARY
+from codedlight.config import PRESETS
 from codedlight.config.import_options import ImportOptions
-from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
 from codedlight.formats import Calibration, Run, as_calibration
 from codedlight.reconstruction.names import LINEAR

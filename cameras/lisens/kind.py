@@ -6,7 +6,7 @@ from codedlight.cameras import LiveView
 from codedlight.cameras.lisens.settings import LisensConfig
 from codedlight.cameras.lisens.vocabulary import VOCABULARY
 from codedlight.cameras.patterned.kind import PatternedKind
-from codedlight.config.schema import PRESETS
+from codedlight.config import PRESETS
 from codedlight.corrections import Corrections
 from codedlight.formats import Calibration, Run
 

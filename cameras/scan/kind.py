@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from codedlight.cameras import CameraKind, LiveView
 from codedlight.cameras.scan.settings import ScanConfig
 from codedlight.cameras.scan.vocabulary import VOCABULARY
-from codedlight.config.schema import PRESETS
+from codedlight.config import PRESETS
 from codedlight.corrections import Corrections
 from codedlight.formats import Calibration, Run
 

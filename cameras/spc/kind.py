@@ -7,8 +7,8 @@ from codedlight.cameras import ImportedRun, LiveView
 from codedlight.cameras.patterned.kind import PatternedKind
 from codedlight.cameras.spc.settings import SinglePixelConfig
 from codedlight.cameras.spc.vocabulary import VOCABULARY
+from codedlight.config import PRESETS
 from codedlight.config.import_options import ImportOptions
-from codedlight.config.schema import PRESETS
 from codedlight.corrections import Corrections
 from codedlight.formats import Calibration, Run
 

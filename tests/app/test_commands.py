@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 
 import codedlight as cl
-from codedlight.cameras.registry import load_bench
+from codedlight.cameras.registry import load_bench, presets
 
 
 @pytest.fixture
@@ -32,6 +32,12 @@ def test_the_demo_makes_a_good_picture(cli):
     assert float(re.search(r"PSNR ([\d.]+) dB", printed)[1]) > 28.5
     assert {"run.h5", "calibration.h5", "image.png", "comparison.png"} <= {path.name for path in Path("out").iterdir()}
     assert "exists already" in cli.fails("demo", "spc", "-o", "out")
+
+
+def test_help_and_a_wrong_name_list_the_presets(cli):
+    cli("init", "sim-meter")
+    for said in (cli("init", "--help"), cli.fails("init", "webcam")):
+        assert presets().keys() <= set(re.findall(r"[\w-]+", said))
 
 
 def test_step_by_step(cli, bench_file):
