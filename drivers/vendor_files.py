@@ -16,8 +16,8 @@ def require_installed(settings: BaseModel, section: str) -> None:
         given = getattr(settings, name)
         if LOADS_CODE in field.metadata and given and not _is_installed(given):
             raise ConfigError(
-                f"`{section}.{name}` is {given}, which is no full path on this computer. It would load code, so a bench "
-                "file cannot bring it along",
+                f"`{section}.{name}` is {given}, which is no full path on this computer. It would load code, so a "
+                "bench file cannot bring it along",
                 "if you trust it, give its full path on a local drive",
             )
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import codedlight as cl
+from codedlight.cameras import catalogue
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,3 +44,9 @@ def test_links_lead_somewhere(page):
 def test_the_files_that_the_architecture_names_exist():
     for name in re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text("utf-8")):
         assert any(ROOT.glob(name)) or any(ROOT.glob(f"[a-z]*/**/{name}")), name
+
+
+def test_every_driver_is_in_a_table_of_the_drivers_page():
+    listed = " ".join(re.findall(r"^\| (`[^|]+)", (ROOT / "docs/drivers.md").read_text("utf-8"), re.MULTILINE))
+    names = {name for each in vars(catalogue).values() if isinstance(each, catalogue.Catalogue) for name in each}
+    assert [name for name in names if f"`{name}`" not in listed] == []

@@ -53,7 +53,7 @@ class TextBoardEmulator:
                 self._begin_stream()
 
     def _begin_stream(self) -> None:
-        sending_s = self._sending_s(len(self._line(np.full(3, 1000), 0.0)))
+        sending_s = self._sending_s(len(self._line(np.full(len(self._columns), 1000), 0.0)))
         self._loop_s = max(self._sample_s or _LOOP_S, sending_s)
         self._delay_s = _USB_S + sending_s + (self._sending_s(_SEND_BUFFER) if sending_s >= self._loop_s else 0.0)
         self._next_sample_s = self._ready_s

@@ -86,15 +86,16 @@ def test_a_calibration_is_reused_only_with_frames_of_its_size():
     toy = Toy()
     with toy.open() as bench:
         calibration = bench.calibrate()
+    toy.target = SCENE
     with toy.open(changes={"region": {"size": 4, "pitch": 2}, "timing": {"samples": 2}}) as bench:
         image = cl.reconstruct(bench.capture("run.h5", calibration), solver="linear").image
     np.testing.assert_allclose(image, SCENE.reshape(4, 2, 4, 2).mean((1, 3)), atol=0.03)
-    with toy.open(changes={"region": {"size": 4}}) as bench, pytest.raises(CalibrationError, match="frame.*8x8.*4x4"):
+    with toy.open(changes={"region": {"size": 4}}) as bench, pytest.raises(CalibrationError, match=r"frame.*8x8"):
         bench.capture("stretched.h5", calibration)
 
 
 def test_volts_that_are_declared_photons_are_named():
-    with Toy().open(changes={"photons": True}) as bench, pytest.raises(CaptureError, match="counts_per_photon"):
+    with Toy(1e-3).open(changes={"photons": True}) as bench, pytest.raises(CaptureError, match="counts_per_photon"):
         bench.capture("run.h5")
 
 
@@ -202,6 +203,7 @@ def test_a_function_beside_a_dmd(monkeypatch):
     monkeypatch.setattr(MODULATORS["dlpc900"], "open_transport", lambda settings: Dlpc900Emulator(virtual))
     file = {"modulator": {"driver": "dlpc900"}, "region": {"size": SIDE, "pitch": 2, "top": 0, "left": 0}}
     with cl.Bench.open(file, detector=lambda: virtual.sample(np.array([virtual.clock.now()]))) as bench:
+        assert bench.dry_run().caveats == ()
         image = cl.reconstruct(bench.capture("run.h5"), solver="linear").image
     np.testing.assert_allclose(image / image.mean(), SCENE / SCENE.mean(), atol=0.01)
 

@@ -43,6 +43,14 @@ def test_the_operator_is_what_was_shown(bench_with, tmp_path, sections, kind, pa
     assert problem.readings == pytest.approx(problem.operator.forward(lit), abs=1e-3 * lit.sum())
 
 
+def test_a_camera_as_the_bucket_sees_a_screens_grey_levels(bench_with, outcome, tmp_path):
+    devices = {"modulator": SCREEN | {"latency_s": 0.2}, "detector": {"driver": "genicam", "simulated": True}}
+    with bench_with(size=4, region={"size": 4}, timing={"samples": 1}, **devices) as bench:
+        run = bench.capture(tmp_path / "run.h5", patterns=cosines(4))
+    assert run.header.patterns.kind == "screen-levels"
+    assert outcome(run) == (pytest.approx(0, abs=0.03), "")
+
+
 def test_a_run_of_a_tensor_resumes_without_it_and_refuses_another(bench_with, outcome, tmp_path):
     def interrupt(done, total):
         if done == 1:
