@@ -220,5 +220,5 @@ class AvantesEmulator:
         return 0
 
 
-def emulate(bench: SpectralBench, settings: AvantesSettings) -> AvantesEmulator:
-    return AvantesEmulator(bench, settings)
+def emulate(bench: object, settings: AvantesSettings) -> AvantesEmulator:
+    return AvantesEmulator(SpectralBench.of(bench), settings)

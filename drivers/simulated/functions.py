@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from codedlight.drivers.functions import FunctionSettings, ReadSettings
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.fault_injector import switched_on
+from codedlight.drivers.simulated.line_bench import METERED_S, LineBench
 from codedlight.drivers.simulated.mirrors import Picture, Playback
 from codedlight.drivers.simulated.scan_bench import ScanBench
 from codedlight.errors import DeviceError
@@ -22,6 +23,8 @@ class FunctionEmulator:
         self._bench = bench
         self._settings = settings
         self.faults = switched_on(getattr(settings, "simulated_faults", ()), FAULTS)
+        if isinstance(bench, LineBench) and isinstance(settings, ReadSettings):
+            bench.mount(settings.simulated_values, bench.full_scale)
 
     def read(self) -> Values:
         settings = self._settings
@@ -29,6 +32,9 @@ class FunctionEmulator:
         if "raises" in self.faults:
             raise DeviceError(f"The simulated function `{settings.name}` raised an error", "check its instrument")
         self._bench.clock.sleep(settings.simulated_sample_s or _CALL_S)
+        if isinstance(self._bench, LineBench):
+            (line,) = self._bench.expose(np.array([self._bench.clock.now()]), METERED_S)
+            return np.clip(line, 0, 1) * (settings.full_scale or 1)
         count = len(settings.wavelengths_nm or ()) or settings.simulated_values
         (counts,) = self._bench.sample_values(np.array([self._bench.clock.now()]), count)
         unit = 1.0 if self._bench.actual.counting_s else (settings.full_scale or 1) / self._bench.full_scale

@@ -69,5 +69,5 @@ class OceanEmulator:
         pass
 
 
-def emulate(bench: SpectralBench, settings: OceanSettings) -> OceanEmulator:
-    return OceanEmulator(bench, settings)
+def emulate(bench: object, settings: OceanSettings) -> OceanEmulator:
+    return OceanEmulator(SpectralBench.of(bench), settings)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,6 +16,7 @@ from codedlight.drivers.simulated.optics import LightField
 from codedlight.drivers.simulated.samples import Sample, load_sample
 from codedlight.drivers.simulated.spectral_scenes import SpectralScene, load_spectral_scene
 from codedlight.drivers.spectrometer import Bands, SpectrometerSettings
+from codedlight.errors import DeviceError
 from codedlight.pictures.cubes import MixedCube
 from codedlight.readings import Values
 
@@ -76,6 +77,12 @@ class SpectralBench(VirtualBench):
         self._traced = WeakKeyDictionary[Picture, tuple[LightField, Values]]()
         self._history = deque[_Light](maxlen=_CHANGES_KEPT)
         self._change_light()
+
+    @classmethod
+    def of(cls, bench: object) -> Self:
+        if not isinstance(bench, cls):
+            raise DeviceError("Only the virtual bench of `camera: spc` has spectra", "simulate another detector")
+        return bench
 
     def mount(self, span_nm: tuple[float, float], pixels: int, settings: SpectrometerSettings) -> Values:
         """Attach a spectrometer, and return its wavelengths. Its span is widened to any `range_nm` beyond it."""

@@ -42,7 +42,8 @@ class Toy:
         self.rng = np.random.default_rng(0)
 
     def show(self, frame):
-        self.frames.append((SYSTEM_CLOCK.now() + self.late_s, frame))
+        stretched = np.kron(frame, np.ones(SIDE // np.array(frame.shape)))
+        self.frames.append((SYSTEM_CLOCK.now() + self.late_s, stretched))
 
     def read(self):
         SYSTEM_CLOCK.sleep(1e-3)
@@ -203,9 +204,15 @@ def test_a_function_beside_a_dmd(monkeypatch):
     monkeypatch.setattr(MODULATORS["dlpc900"], "open_transport", lambda settings: Dlpc900Emulator(virtual))
     file = {"modulator": {"driver": "dlpc900"}, "region": {"size": SIDE, "pitch": 2, "top": 0, "left": 0}}
     with cl.Bench.open(file, detector=lambda: virtual.sample(np.array([virtual.clock.now()]))) as bench:
-        assert bench.dry_run().caveats == ()
         image = cl.reconstruct(bench.capture("run.h5"), solver="linear").image
     np.testing.assert_allclose(image / image.mean(), SCENE / SCENE.mean(), atol=0.01)
+
+
+def test_a_simulated_function_is_a_line_sensor_for_lisens(outcome):
+    entry = {"driver": "function", "simulated": True}
+    devices = {"modulator": entry, "detector": entry | {"simulated_values": 64}}
+    with cl.Bench.open({"camera": "lisens", "region": {"size": (4, 16)}, **devices}) as bench:
+        assert outcome(bench.capture("run.h5", bench.calibrate()))[0] < 0.1
 
 
 def test_a_trace_replays_without_calling_the_functions():

@@ -135,3 +135,10 @@ def test_something_has_to_move():
         bench.capture("run.h5")
     with pytest.raises(ConfigError, match="Nothing moves"):
         cl.Bench.open({"camera": "scan"}, detector=lambda: 1)
+
+
+@pytest.mark.parametrize("driver", ["ocean", "avantes"])
+def test_a_spectrometer_cannot_be_simulated_and_says_so(driver):
+    devices = {"motor": {"driver": "function", "simulated": True}, "detector": {"driver": driver, "simulated": True}}
+    with pytest.raises(DeviceError, match="has spectra"):
+        cl.Bench.open(devices)
