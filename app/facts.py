@@ -8,7 +8,7 @@ import numpy as np
 
 from codedlight.cameras.kind import CameraKind
 from codedlight.cameras.registry import CAMERAS
-from codedlight.cameras.vocabulary import Fact, Term, Vocabulary
+from codedlight.cameras.vocabulary import Fact, Term, Vocabulary, reading_unit_of
 from codedlight.formats import Calibration, Header, Run
 
 _CHANNELS = Term(
@@ -31,6 +31,7 @@ _IDENTITY = {
     "adc_bits": "{}-bit converter",
     "sample_us": "{} microseconds a sample",
     "channels": "number of channels {}",
+    "values": "values in a reading {}",
     "unit": "readings in {}s",
 }
 
@@ -47,7 +48,7 @@ def describe(stored: Run | Calibration) -> list[Fact]:
 def describe_quality(calibration: Calibration) -> dict[str, Fact]:
     """Return each figure of the quality by its stored name."""
     words = _vocabulary(calibration.camera)
-    unit = _unit_of(calibration.binding.get("detector", {}).get("identity"))
+    unit = reading_unit_of(calibration.binding.get("detector", {}).get("identity"))
     return {name: words.term(name).fact(value, unit) for name, value in calibration.quality.items()}
 
 
@@ -77,7 +78,7 @@ def readable_time(iso: str) -> str:
 
 def reading_unit(header: Header) -> str:
     """The unit of a raw reading. That of an imported recording is not known."""
-    return _unit_of(header.devices.get("detector"))
+    return reading_unit_of(header.devices.get("detector"))
 
 
 def patterns_taken(run: Run) -> int:
@@ -91,10 +92,6 @@ def patterns_taken(run: Run) -> int:
     passes = getattr(run.header.metadata, "passes", 1)
     read = [np.unique(numbers[(numbers >= 0) & (colours == colour)]) for colour in range(passes)]
     return len(reduce(np.intersect1d, read))
-
-
-def _unit_of(detector: Mapping[str, str] | None) -> str:
-    return f"{detector.get('unit', 'count')}s" if detector else ""
 
 
 def _vocabulary(camera: str) -> Vocabulary:
@@ -139,7 +136,8 @@ def _settings(header: Header) -> Iterator[Fact]:
             yield words.term(name).fact(value, reading_unit(header))
     yield _CHANNELS.fact(header.channels.kind)
     if (wavelengths := header.channels.wavelengths_nm) is not None:
-        yield Fact("Wavelengths", f"{min(wavelengths):.4g} to {max(wavelengths):.4g} nm")
+        span = f"{min(wavelengths):.4g} to {max(wavelengths):.4g} nm"
+        yield Fact("Wavelengths", span, f"The middles of the first and the last of {len(wavelengths):,} bands.")
     if header.scene_peak != 1:
         yield Term("Peak", "The value of white in the simulated scene, in the image's units.").fact(header.scene_peak)
 

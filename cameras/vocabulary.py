@@ -6,6 +6,17 @@ from typing import NamedTuple, Self
 
 READING_UNIT = "<reading>"
 """Stands for the unit of a reading, which only the detector knows."""
+_EXPLAINED_UNITS = {
+    "": "the unit of the recording",
+    "counts": "counts, the steps of the detector's converter",
+    "units": "the instrument's own units",
+}
+_PARTS_OF_A_SECOND = ((1e-3, 1e6, "microseconds"), (1.0, 1e3, "ms"))  # below, factor, name
+
+
+def reading_unit_of(detector: Mapping[str, str] | None) -> str:
+    """Return the unit of a reading, from the identity of the `detector`. That of an import is not known."""
+    return f"{detector.get('unit', 'count')}s" if detector else ""
 
 
 class Fact(NamedTuple):
@@ -34,11 +45,20 @@ class Term(NamedTuple):
     def fact(self, value: str | float, reading_unit: str = "") -> Fact:
         """Return `value` with its unit and its meaning. A reading is in `reading_unit`."""
         meaning = self.meaning if isinstance(self.meaning, str) else self.meaning.get(str(value), "")
-        if isinstance(value, str | bool):
-            return Fact(self.name, str(value), meaning)
-        number = 100 * value if self.unit == "%" else value
+        if isinstance(value, bool):
+            return Fact(self.name, "yes" if value else "no", meaning)
+        if isinstance(value, str):
+            return Fact(self.name, value, meaning)
+        number, unit = self._scaled(value)
         digits = f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"
-        return Fact(self.name, f"{digits} {self.unit.replace(READING_UNIT, reading_unit)}".strip(), meaning)
+        return Fact(self.name, f"{digits} {unit.replace(READING_UNIT, reading_unit)}".strip(), meaning)
+
+    def _scaled(self, value: float) -> tuple[float, str]:
+        if self.unit == "s":
+            for below, factor, name in _PARTS_OF_A_SECOND:
+                if 0 < value < below:
+                    return factor * value, name
+        return 100 * value if self.unit == "%" else value, self.unit
 
 
 @dataclass(frozen=True)
@@ -61,13 +81,17 @@ class Vocabulary:
 
     def caption(self, title: str, reading_unit: str) -> str:
         """Return the caption of the chart with this `title`. A reading is in `reading_unit`, if that is known."""
-        explained = {"": "the unit of the recording", "counts": "counts, the steps of the detector's converter"}
-        return self.captions.get(title, "").replace(READING_UNIT, explained.get(reading_unit, reading_unit))
+        return self.captions.get(title, "").replace(READING_UNIT, _EXPLAINED_UNITS.get(reading_unit, reading_unit))
 
     def term(self, name: str) -> Term:
         """Return the term for the stored value `name`."""
         words = name.replace("held_out", "held-out").replace("_", " ").capitalize()
         return self.terms.get(name, Term(words.removesuffix(" s"), unit="s" if words.endswith(" s") else ""))
+
+
+STEP = Term("Step", "The smallest difference that was seen between two samples.", READING_UNIT)
+TONE_GAMMA = Term("Tone curve gamma", "The light grows about as the camera's counts to this power. That is undone.")
+TONE_CURVE_ERROR = Term("Tone curve error", "What is left of the camera's bend once it is undone.", "%")
 
 
 def calibration_errors(test: str, uncalibrated: str, unit: str) -> dict[str, Term]:

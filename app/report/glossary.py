@@ -17,7 +17,7 @@ SOLVERS: dict[SolverName, str] = {
 }
 CORRECTIONS: dict[CorrectionName, str] = {
     "outliers": "Faulty readings, such as spikes and dropouts, are left out.",
-    "lag": "Readings that were out of step are matched to their patterns again.",
+    "lag": "Readings that were out of step with their patterns, or with a scanner's motors, are put back in place.",
     "polarity": "More light gave a lower reading, so the readings are inverted.",
     "nonlinearity": "The detector's response was bent or clipped, and is straightened.",
     "drift": "A slow change of the light is taken out.",

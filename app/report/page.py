@@ -94,7 +94,7 @@ def _headline(analysis: Analysis) -> Iterator[Fact]:
     if channels == [3]:
         meaning += ", in colour"
     elif channels:
-        meaning += f". The picture is the mean of {channels[0]:,} channels"
+        meaning += f". Each has {channels[0]:,} channels, and a grey picture shows their mean"
     yield Fact("Size", f"{height} \N{MULTIPLICATION SIGN} {width}", f"{meaning}.")
     yield Fact("Solver", main.solver, "The method that turns the readings into an image.")
     if analysis.match:

@@ -11,6 +11,8 @@ from codedlight.calibration.registration import Registration
 from codedlight.formats.images import for_viewing, viewable
 from codedlight.reconstruction.result import Result
 
+_TRUE_COLOUR = "The spectra, as the eye would see them."
+
 
 class Picture(NamedTuple):
     title: str
@@ -23,8 +25,9 @@ def main_pictures(analysis: Analysis) -> list[Picture]:
     main = analysis.main
     found = analysis.match
     image = Picture(f"Image ({main.solver})", viewable(main))
+    is_cube = main.preview is not None and main.wavelengths_nm is not None
     if found is None:
-        return [image]
+        return [image._replace(caption=_TRUE_COLOUR) if is_cube else image]
     matched = _displayable(found.matched(main.image))
     reference = _displayable(found.reference)
     difference = np.zeros_like(reference)
@@ -34,8 +37,8 @@ def main_pictures(analysis: Analysis) -> list[Picture]:
         Picture(analysis.reference_name, reference, "The reference for the scores."),
         Picture("Difference \N{MULTIPLICATION SIGN} 4", 4 * difference, "Black where the two agree."),
     ]
-    if main.preview is not None and main.wavelengths_nm is not None:
-        pictures.insert(0, Picture("True colour", main.preview, "As the eye would see it. The others are band means."))
+    if is_cube:
+        pictures.insert(0, Picture("True colour", viewable(main), _TRUE_COLOUR))
     elif main.preview is not None and np.abs(main.preview.mean(2) - matched).mean() > 0.1:  # high dynamic range
         pictures.insert(0, Picture("Tone-mapped", main.preview, "The image, with its dark parts made brighter."))
     return pictures

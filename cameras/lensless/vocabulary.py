@@ -1,7 +1,7 @@
 """The words of a lensless camera with a point-spread function."""
 
 from codedlight.cameras.bare_sensor import vocabulary
-from codedlight.cameras.vocabulary import Term, Vocabulary, calibration_errors
+from codedlight.cameras.vocabulary import TONE_CURVE_ERROR, TONE_GAMMA, Term, Vocabulary, calibration_errors
 
 VOCABULARY = vocabulary.VOCABULARY | Vocabulary(
     terms={
@@ -14,8 +14,8 @@ VOCABULARY = vocabulary.VOCABULARY | Vocabulary(
         "point_exposure_s": Term("Point exposure", "The longest exposure that was tried and did not clip.", "s"),
         "point_size": Term("Point size", "The side of the screen's point, in the image.", "pixels"),
         "room_light": Term("Room light", "The background that is taken off, as a share of full scale.", "%"),
-        "tone_gamma": Term("Tone gamma", "The light grows about as the camera's counts to this power."),
-        "tone_curve_error": Term("Tone curve error", "What is left of the camera's bend once it is undone.", "%"),
+        "tone_gamma": TONE_GAMMA,
+        "tone_curve_error": TONE_CURVE_ERROR,
     },
     captions={"Point-spread function": "The pattern that one point casts. Fine, bright lines give a sharp image."},
 )

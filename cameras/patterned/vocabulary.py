@@ -1,6 +1,6 @@
 """The words that the patterned cameras share."""
 
-from codedlight.cameras.vocabulary import READING_UNIT, Term, Vocabulary
+from codedlight.cameras.vocabulary import READING_UNIT, STEP, TONE_CURVE_ERROR, TONE_GAMMA, Term, Vocabulary
 
 VOCABULARY = Vocabulary(
     terms={
@@ -14,13 +14,27 @@ VOCABULARY = Vocabulary(
         ),
         "passes": Term("Passes", "How many colours were taken one after another."),
         "full_scale": Term("Full scale", "The largest reading that the detector can give.", READING_UNIT),
-        "step": Term("Step", "The smallest difference that was seen between two samples.", READING_UNIT),
+        "step": STEP,
+        "second_channel": Term(
+            "Second channel",
+            {
+                "reference": "A second detector watches the lamp, whose changes are divided out.",
+                "complement": "A second detector reads the light of the mirrors that are off.",
+            },
+        ),
+        "patterns_digest": Term("Patterns' checksum", "It identifies the patterns that a script gave."),
+        "tone_curve_gamma": TONE_GAMMA,
+        "tone_curve_error": TONE_CURVE_ERROR,
     },
     captions={
         "In the order taken": (
             f"Each dot is one reading, averaged over any pixels or channels. Its level is in {READING_UNIT}. "
             "Any dots marked all on or all off test the light, and should stay level. "
             "Any marked inverted were taken with every mirror flipped."
+        ),
+        "The spectrum of the whole sample": (
+            f"Two raw readings, band by band, in {READING_UNIT}. All on has the light of the whole sample, coloured by "
+            "the lamp and the detector. All off has the dark level and any stray light."
         ),
         "Across the detector": "Each row is one reading, and each column is one pixel or channel of the detector.",
         "Each pattern's coefficient, corrected": (

@@ -242,14 +242,23 @@ def test_the_calibration_that_its_error_asks_for(cli, runs):
     assert cl.Run.open("run.h5").header.calibration is None
 
 
-@pytest.mark.parametrize("camera", SMALL)
-def test_every_value_and_chart_of_a_camera_is_explained(runs, camera):
-    run = runs[camera]
-    kind = camera_kind(camera)
+def require_explained(run):
+    kind = camera_kind(run.header.camera)
     plain = {"Camera", "State", "Made", "Sample", "Calibration"}
     assert {fact.name for fact in describe(run) if not fact.meaning} <= plain
     titles = [charts.title_of(figure) for figure in charts.readings_chart(run, kind).apart()]
     assert {*titles, kind.calibration_map(run.header.calibration)[0]} <= kind.vocabulary.captions.keys()
+
+
+@pytest.mark.parametrize("camera", SMALL)
+def test_every_value_and_chart_of_a_camera_is_explained(runs, camera):
+    require_explained(runs[camera])
+
+
+@pytest.mark.parametrize("preset", ["spectral", "projector-webcam", "reference"])
+def test_so_are_those_of_other_detectors(preset, tmp_path):
+    with cl.Bench.open(f"sim-{preset}", {"region": {"size": 4}}) as bench:
+        require_explained(bench.capture(tmp_path / "run.h5", bench.calibrate()))
 
 
 def test_every_solver_and_correction_is_explained():
@@ -262,6 +271,7 @@ def test_values_have_their_names_and_units(runs):
     assert spc["Detector"].startswith("serial-photodiode, firmware 1, 10-bit converter, 128 microseconds a sample")
     assert spc["Full scale"] == "1,023 counts"
     assert spc["Held-out error"].endswith(" counts")
+    assert re.fullmatch(r"[\d.]+ microseconds", spc["Settling time"])
     assert binary["Readings"] == "4 frames of 160 x 160 jots"
     metered = replace(runs["spc"].header.calibration, binding={"detector": {"identity": {"unit": "microvolt"}}})
     assert describe_quality(metered)["offset"].value.endswith(" microvolts")
