@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from codedlight.cameras.camera import CameraT
+from codedlight.cameras.vocabulary import reading_unit_of
 from codedlight.drivers.contracts import Modulator
 from codedlight.formats import Calibration
 from codedlight.progress import Progress
@@ -118,6 +119,11 @@ class LiveView(ABC, Generic[CameraT]):
         self.calibration = calibration
 
     @property
+    def unit(self) -> str:
+        """That of the detector's readings."""
+        return reading_unit_of(self.camera.devices.open["detector"].identity)
+
+    @property
     def modulator(self) -> Modulator | None:
         devices = self.camera.devices
         return devices.get("modulator", Modulator) if "modulator" in devices.drivers else None
@@ -136,6 +142,11 @@ class LiveView(ABC, Generic[CameraT]):
     @abstractmethod
     def meter_of(self, block: ReadingTable) -> Meter:
         """Read the meter off one block of a capture, touching no device."""
+
+
+def sizes_for(shape: tuple[int, int], sizes: tuple[int, ...]) -> tuple[int, ...]:
+    """Return those `sizes` of a preview that differ on a region of this `shape`."""
+    return tuple(size for size in sizes if size < 2 * max(shape)) or sizes[:1]
 
 
 def range_above(peak: float) -> float:

@@ -30,7 +30,7 @@ class FlatCamView(BareSensorView[FlatCamera]):
         self.camera.prompter.place_if_virtual("sample")
         for frame, meter in self._frames():
             if self.calibration is None:
-                caption = "The shadow of the mask. For an image, start with `calibration=`"
+                caption = "The shadow of the mask. For an image, calibrate first"
                 yield LiveUpdate(meter, for_viewing(self._green(frame)), caption)
             else:
                 yield LiveUpdate(meter, pose=partial(self._pose, frame, self.calibration))

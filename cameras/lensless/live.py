@@ -27,9 +27,11 @@ class LenslessView(BareSensorView[LenslessCamera]):
 
     def aligning(self, pattern: AlignmentPattern) -> Iterator[LiveUpdate]:
         self._hold(pattern)
-        if self.modulator is None and self.camera.virtual:
-            self.camera.virtual.target = "lamp"
-        caption = "The raw frame. With a small lamp in view, move the diffuser until its lines are sharpest"
+        caption = "The raw frame. Each lit point of the screen casts the diffuser's pattern"
+        if self.modulator is None:
+            caption = "The raw frame. With a small lamp in view, move the diffuser until its lines are sharpest"
+            if self.camera.virtual:
+                self.camera.virtual.target = "lamp"
         for frame, meter in self._frames():
             yield LiveUpdate(meter, for_viewing(self._green(frame)), caption)
 

@@ -31,15 +31,17 @@ class LightSpan:
         In counts, turned over if the detector is `inverted`.
     inverted : bool
         Whether more light reads less.
-    saturated : bool
-        Whether all on reaches the end of the ADC's range, or reads less than its two halves together.
-        The second shows an amplifier that clips before the ADC does.
+    at_end : bool
+        Whether all on reaches the end of the ADC's range.
+    bent : bool
+        Whether it reads less than its two halves together, as with an amplifier that clips before the ADC does.
     """
 
     off: float
     on: float
     inverted: bool
-    saturated: bool
+    at_end: bool
+    bent: bool
     full_scale: float
 
     @classmethod
@@ -52,7 +54,7 @@ class LightSpan:
         off, half, other, on = full_scale - means if inverted else means
         at_end = readings[-1].floored if inverted else readings[-1].clipped
         bent = half + other - on - off > LARGEST_BEND * (on - off) + chance
-        return cls(float(off), float(on), inverted, bool(at_end.any() or bent), full_scale)
+        return cls(float(off), float(on), inverted, bool(at_end.any()), bool(bent), full_scale)
 
     def upright(self, values: Values) -> Values:
         """Turn raw readings over if more light reads less."""

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from codedlight.cameras import AlignmentPattern, LevelHistory, LiveUpdate, LiveView, Meter
-from codedlight.cameras.live import alignment_pattern, range_above
+from codedlight.cameras.live import alignment_pattern, range_above, sizes_for
 from codedlight.cameras.patterned.blocks import with_complements
 from codedlight.cameras.patterned.camera import PatternedCamera
+from codedlight.cameras.patterned.camera_detector import CameraDetector
 from codedlight.cameras.patterned.light_span import LightSpan, span_frames
 from codedlight.cameras.patterned.pacing import COLOURS, joined_readings
 from codedlight.cameras.patterned.rig import Rig
@@ -66,7 +67,7 @@ class PatternedView(LiveView[PatternedT]):
     def __init__(self, camera: PatternedT, calibration: Calibration | None) -> None:
         super().__init__(camera, calibration)
         self.rig: Rig = camera.rig
-        self.sizes = tuple(size for size in _SIZES if size < 2 * max(self.rig.shape)) or _SIZES[:1]
+        self.sizes = sizes_for(self.rig.shape, _SIZES)
         self._channel = self.rig.middle_channel
         timing = self.rig.timing
         self._timing = Timing(settle_s=timing.settle_s, samples=min(timing.samples, self.preview_samples))
@@ -80,8 +81,10 @@ class PatternedView(LiveView[PatternedT]):
         clock = self.camera.clock
         mask = alignment_pattern(pattern, self.rig.shape)
         history = LevelHistory()
+        curved = isinstance(self.rig.detector, CameraDetector)  # by its tone curve; its pixels tell when they clip
         while True:
             span = self._measure_span()
+            saturated = span.at_end or (span.bent and not curved)
             levels = {"on": span.on, "off": span.off}
             self._hold(mask)
             held_s = clock.now()
@@ -93,7 +96,7 @@ class PatternedView(LiveView[PatternedT]):
                 if pattern in levels:
                     levels[pattern] = float(readings.mean())
                 meter = self._meter(readings, levels["on"], levels["off"], history.times, history.levels)
-                yield LiveUpdate(replace(meter, saturated=span.saturated, steady=True), mask, _HELD)
+                yield LiveUpdate(replace(meter, saturated=saturated, steady=True), mask, _HELD)
 
     def previewing(self, size: int) -> Iterator[LiveUpdate]:
         rig = self.rig
@@ -135,7 +138,7 @@ class PatternedView(LiveView[PatternedT]):
         return patterns, pose
 
     def meter_of(self, block: ReadingTable) -> Meter:
-        straight = replace(block, readings=self.rig.upright(block.readings))[block.inverted == 0]
+        straight = replace(block, readings=self.rig.upright(self._linear(block.readings)))[block.inverted == 0]
         lit, dark = (straight.readings[straight.pattern == kind] for kind in (ON, OFF))
         shown = straight[straight.pattern >= 0]
         return self._meter(lit, lit.mean(), dark.mean(), shown.times_s, mean_levels(shown.readings))
@@ -145,8 +148,9 @@ class PatternedView(LiveView[PatternedT]):
         line = _thinned(readings.mean(0)) if detector.channels.is_profile else None
         history = np.array(times_s), np.array(levels)
         between = ("all on", "all off")
-        top = detector.full_scale or range_above(max(readings.max(), on))
-        meter = Meter(readings.mean(), readings.max(), top, on, off, between, *history, line=line, steady=False)
+        top = float(self._linear(np.array(detector.full_scale))) or range_above(max(readings.max(), on))
+        meter = Meter(readings.mean(), readings.max(), top, on, off, between, *history, self.unit)
+        meter = replace(meter, line=line, steady=False)
         wavelengths_nm = detector.channels.wavelengths_nm
         return meter if wavelengths_nm is None else replace(meter, line_nm=_thinned(np.array(wavelengths_nm)))
 
@@ -165,7 +169,13 @@ class PatternedView(LiveView[PatternedT]):
         while len(parts) < least or clock.now() < until_s:
             time_s = clock.now()
             parts.append(replace(self.rig.detector.take(), times_s=np.array([time_s])))
-        return joined_readings(parts)
+        taken = joined_readings(parts)
+        return replace(taken, values=self._linear(taken.values))
+
+    def _linear(self, values: Values) -> Values:
+        """Undo a counter's dead time, as a preview and a capture do."""
+        counting = self.rig.readout.counting
+        return counting.undone(values) if counting else values
 
     def _measure_span(self) -> LightSpan:
         least = 1 if self.rig.detector.channels.is_profile else 2  # a mean of many pixels has little noise to measure
