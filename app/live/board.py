@@ -1,7 +1,11 @@
 """What the page shows, as plain data that any thread may post and read."""
 
 import threading
+from dataclasses import asdict, replace
 from typing import Any
+
+from codedlight.app.spelling import for_commands, shown
+from codedlight.findings import Finding
 
 
 class Board:
@@ -24,3 +28,7 @@ class Board:
             self._changed.wait_for(lambda: self._version > version, wait_s)
             news = {name: part for name, (posted, part) in self._parts.items() if posted > version}
             return news | {"version": self._version}
+
+
+def finding_for_page(finding: Finding) -> dict[str, str]:
+    return asdict(replace(shown(finding), remedy=for_commands(finding.advice)))

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from codedlight.app.facts import describe_quality
-from codedlight.app.live.board import Board
+from codedlight.app.live.board import Board, finding_for_page
+from codedlight.app.live.calibrations import STEM
 from codedlight.app.live.orders import Interrupted, Order
 from codedlight.app.live.pace import Pace
 from codedlight.app.live.pictures import no_picture, run_picture
-from codedlight.app.live.signals import finding_for_page, meter_for_page
+from codedlight.app.live.signals import meter_for_page
 from codedlight.app.live.viewer import Viewer
 from codedlight.cameras import LiveView
 from codedlight.errors import InputError
@@ -113,22 +114,25 @@ class CaptureJob(Job):
         self._advance(done, total)
         if done == total:
             self._place.viewer.drain()
-            self._post_meter()
+            self._place.board.post(**self._latest_meter())
             return
         if done:
-            self._place.viewer.offer(partial(self._partial_picture, Run.open(self.path)))
+            self._place.viewer.offer(partial(self._meter_and_picture, Run.open(self.path)))
         self._place.pace.end_step()
 
+    def _meter_and_picture(self, run: Run) -> dict[str, Any]:
+        """Only the viewer posts them, so that neither arrives after the bench has turned to something else."""
+        return self._latest_meter() | self._partial_picture(run)
+
     def _partial_picture(self, run: Run) -> dict[str, Any]:
-        self._post_meter()
         try:
             return run_picture(run, self._solver, _blocks_of(run))
         except InputError:
             return no_picture(f"{run.path.name}: {_blocks_of(run)}, too few for an image")
 
-    def _post_meter(self) -> None:
+    def _latest_meter(self) -> dict[str, Any]:
         taken = TakenBlocks(Journal(self.path))
-        self._place.board.post(meter=meter_for_page(self._view.meter_of(taken[max(taken)])))
+        return {"meter": meter_for_page(self._view.meter_of(taken[max(taken)]))}
 
     def _show_outcome(self) -> None:
         board = self._place.board
@@ -138,7 +142,8 @@ class CaptureJob(Job):
             board.post(picture=board.since()["picture"] | {"caption": f"{self.path.name}: making the image"})
             viewer.offer(lambda: run_picture(Run.open(self.path), "auto", "finished", with_findings=True))
         elif self.resumable:
-            viewer.offer(lambda: self._partial_picture(Run.open(self.path)))
+            show = self._meter_and_picture if self.state == "stopped" else self._partial_picture  # no level by a fault
+            viewer.offer(lambda: show(Run.open(self.path)))
         else:
             board.post(**no_picture(f"No image: the capture {self.state} before its first block"))
 
@@ -151,7 +156,12 @@ class CalibrationJob(Job):
     """Calibrates, and shows the quality in place of a picture."""
 
     part = "calibration"
-    stem = "calibration"
+    stem = STEM
+
+    def show_as_stopped(self) -> None:
+        """Offer to resume what an earlier session began."""
+        self.state = "stopped"
+        self._post()
 
     def run(self) -> Calibration:
         """Somebody may have changed the target for a preview, so it is always asked for."""

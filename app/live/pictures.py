@@ -6,7 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from codedlight.app.live.signals import finding_for_page, sharpness
+from codedlight.app.live.board import finding_for_page
+from codedlight.app.live.signals import sharpness
 from codedlight.app.spelling import for_commands
 from codedlight.cameras import LiveUpdate
 from codedlight.config.schema import View

@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from codedlight.app.live.board import finding_for_page
 from codedlight.app.live.pictures import last_image
-from codedlight.app.live.signals import finding_for_page
 from codedlight.cameras.registry import camera_kind
 from codedlight.errors import FORESEEN, InputError
 from codedlight.formats import Journal, Run

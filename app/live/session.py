@@ -1,17 +1,19 @@
 """A session at the bench: it carries out the page's orders one by one, and outlasts the bench's faults."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from codedlight.app.live.board import Board
+from codedlight.app.live.board import Board, finding_for_page
+from codedlight.app.live.calibrations import finished_calibrations, unfinished_calibration
 from codedlight.app.live.jobs import CalibrationJob, CaptureJob, Job, Workplace
 from codedlight.app.live.orders import Interrupted, Order, Orders, PageRequest
 from codedlight.app.live.pace import Pace
 from codedlight.app.live.pictures import Preview, no_picture
 from codedlight.app.live.runs import RunFolder
-from codedlight.app.live.signals import finding_for_page, meter_for_page
+from codedlight.app.live.signals import meter_for_page
 from codedlight.app.live.viewer import Viewer
 from codedlight.cameras import LiveUpdate
 from codedlight.cameras.adaptation import converted
@@ -29,7 +31,7 @@ class Session:
     """Only `run` touches the devices, on the thread that opened them. Any thread may use the rest.
 
     Captures and calibrations go into `folder`. On the `board`, ``order`` is what the page has asked for, and
-    ``activity`` is what the bench is doing.
+    ``activity`` is what the bench is doing. Without a `calibration`, the folder's newest one that fits is used.
     """
 
     def __init__(self, bench: Bench, folder: Path, calibration: Calibration | None = None) -> None:
@@ -39,6 +41,8 @@ class Session:
         self._bench = bench
         self._previews = bench.kind.solvers.previews
         self._use(calibration)
+        if calibration is None:
+            self._use_newest_in(folder)
         self._orders = Orders(self.board, self._view.sizes, self._previews, camera.config.sample)
         self._pace = Pace(self._orders, camera.devices.virtual)
         self._viewer = Viewer(self.board)
@@ -48,6 +52,9 @@ class Session:
         self._loss: Finding | None = None  # while a device is lost
         camera.attend(self._prompt)
         self.board.post(capture=None, calibration=None, fault=None, focus=None, meter=None)
+        if unfinished := unfinished_calibration(folder):
+            job = self._jobs["calibrate"] = CalibrationJob(self._place, replace(self._order, resume=unfinished.name))
+            job.show_as_stopped()
         self._post_activity("running")
 
     def ask(self, changes: Any) -> None:
@@ -103,7 +110,7 @@ class Session:
             capture.run(self._orders.sample, self._calibration)
         else:
             calibration = self._jobs[order.mode] = CalibrationJob(self._place, order)
-            self._use(calibration.run())
+            self._use(calibration.run(), calibration.path.name)
 
     def _show(self, updates: Iterator[LiveUpdate]) -> None:
         solver = self._order.solver
@@ -144,7 +151,18 @@ class Session:
 
     # What the bench and the page are told
 
-    def _use(self, calibration: Calibration | None) -> None:
+    def _use_newest_in(self, folder: Path) -> None:
+        """The page says why the newest of all is passed over, if it is."""
+        passed_over = None
+        for path in finished_calibrations(folder):
+            try:
+                self._use(Calibration.open(path), path.name)
+                break
+            except FORESEEN as error:
+                passed_over = passed_over or {"name": path.name, "reason": finding_for_page(finding_of(error))}
+        self.board.post(passed_over=passed_over)
+
+    def _use(self, calibration: Calibration | None, name: str | None = None) -> None:
         camera = self._bench.camera
         adapted = calibration and converted(camera, calibration)
         camera.plan(adapted)
@@ -159,7 +177,8 @@ class Session:
             "sizes": self._view.sizes,
             "solvers": list(self._previews),
         }
-        self.board.post(bench=about)
+        in_use = calibration and {"name": name, "created": calibration.created}
+        self.board.post(bench=about, in_use=in_use, passed_over=None)
 
     def _within_sequence(self, done: int, total: int) -> None:
         self._orders.check_within_block()

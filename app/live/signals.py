@@ -1,16 +1,13 @@
 """The figures that show how well a bench is aligned."""
 
-from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from codedlight.app.spelling import for_commands, shown
 from codedlight.cameras import Meter
 from codedlight.cameras.live import HISTORY_LENGTH
-from codedlight.findings import Finding
 
 _LEAST_FOR_SPECTRUM = 8
 _LOBE = 2  # bins: half the width of a line under the window
@@ -75,7 +72,3 @@ def meter_for_page(meter: Meter) -> dict[str, Any]:
         "flicker": None if line is None else frequencies[line],
     }
     return {name: np.asarray(part).tolist() for name, part in (vars(meter) | curves | verdicts).items()}
-
-
-def finding_for_page(finding: Finding) -> dict[str, str]:
-    return asdict(replace(shown(finding), remedy=for_commands(finding.advice)))

@@ -1,10 +1,17 @@
 // Small helpers. Text from the bench only ever goes into `textContent` or `value`.
 
 export const byId = (id) => document.getElementById(id);
-export const figure = (value) => value.toFixed(Math.abs(value) >= 1000 ? 0 : 1);
 export const percent = (share) => `${Math.min(Math.max(100 * share, 0), 100)}%`;
 export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+export const timeText = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 export const findingText = ({ seen, remedy }) => `${seen} ${remedy}`.trim();
+
+// A reading may be microwatts or millions of photons. It keeps three digits or more, and seven characters or fewer.
+export function figure(value) {
+  const size = Math.abs(value);
+  if (size >= 1e6 || (size > 0 && size < 0.01)) return value.toExponential(2);
+  return size < 10 ? value.toPrecision(3) : value.toFixed(size >= 1000 ? 0 : 1);
+}
 
 // Unchanged text is left alone, so that it can be selected and a screen reader does not repeat it.
 export function setText(node, text) {

@@ -1,7 +1,7 @@
 // Starts, stops and resumes a capture or a calibration, and shows its progress.
 // Each action has a button and a place of its own, so that a second click never meets the opposite one.
 
-import { byId, disable, hide, onPress, setText } from "./dom.js";
+import { byId, disable, hide, onPress, setText, timeText, write } from "./dom.js";
 import { order, state, watch } from "./link.js";
 import { isLocked, isStopping } from "./status.js";
 
@@ -39,6 +39,11 @@ function jobPanel(part, mode, unit) {
 
 jobPanel("calibration", "calibrate", "step");
 jobPanel("capture", "capture", "block");
+
+watch(["in_use", "passed_over"], ({ in_use: used, passed_over: unused }) => {
+  write("in-use", used ? `Using ${used.name ?? "the one that was given"}, made ${timeText(used.created)}.` : "");
+  write("passed-over", unused ? `${unused.name} is not used. ${unused.reason.seen}` : "");
+});
 
 watch(["connected", "order", "activity", "capture"], (state) => {
   const offered = state.connected && state.capture?.state === "running" && isStopping(state) && !state.order.at_once;

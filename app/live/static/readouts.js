@@ -13,7 +13,7 @@ function showFigures(meter) {
   byId("level-card").classList.toggle("clipping", clipping);
   byId("level-bar").style.width = percent(level / top);
   byId("peak-mark").style.left = percent(peak / top);
-  write("contrast", meter ? figure(100 * meter.contrast) : "–");
+  write("contrast", meter ? (100 * meter.contrast).toFixed(1) : "–");
   write("between", meter ? `${meter.between[0]} ${figure(meter.bright)} · ${meter.between[1]} ${figure(meter.dark)}` : "");
 }
 
@@ -25,6 +25,7 @@ function showPlots(meter) {
   plot(byId("trace"), times, values, timed ? "seconds" : "frames");
   plot(byId("spectrum"), frequencies, amplitudes, rate, [0, 1.1 * Math.max(...amplitudes, 0) || 1]);
   if (!line) return;
+  write("line-title", meter.line_nm ? "By wavelength" : "Across the sensor");
   const places = meter.line_nm ?? line.map((_, k) => (100 * k) / (line.length - 1));
   plot(byId("line"), places, line, meter.line_nm ? "nm" : "% of its length", [0, meter.full_scale]);
 }

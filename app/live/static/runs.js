@@ -1,6 +1,6 @@
 // The list of the runs in the folder. It is read again whenever a capture starts or ends.
 
-import { byId, disable, findingText, hide, onPress, setText } from "./dom.js";
+import { byId, disable, findingText, hide, onPress, setText, timeText } from "./dom.js";
 import { order, state, watch } from "./link.js";
 import { isLocked } from "./status.js";
 
@@ -52,7 +52,7 @@ function stateText({ resumable, done, total, reason }) {
 function fill(row, run, running) {
   setText(partOf(row, "sample"), run.sample || run.name);
   setText(partOf(row, "path"), run.path);
-  setText(partOf(row, "time"), new Date(run.created).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }));
+  setText(partOf(row, "time"), timeText(run.created));
   setText(partOf(row, "state"), running ? "Being captured" : stateText(run));
   row.classList.toggle("unfinished", run.resumable);
   disable(partOf(row, "resume"), isLocked(state));

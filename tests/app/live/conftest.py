@@ -9,6 +9,9 @@ SMALL = {
     "lisens": {"region": {"size": 16, "pitch": 8}},
     "flatcam": {"region": {"size": 16}, "calibration": {"pictures": 0}},
     "binary": {"detector": {"rows": 160, "columns": 160}},
+    "scan": {"region": {"size": 8}},
+    "counter": {"region": {"size": 8}},
+    "projector-webcam": {"region": {"size": 8}},
 }
 FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "

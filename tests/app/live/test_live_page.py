@@ -240,6 +240,15 @@ def test_align_warns_of_every_kind_of_clipping_and_follows_the_view(live, page):
     page.wait_for_function("(source) => picture.src === source", arg=letter)
 
 
+def test_any_level_keeps_its_digits_and_fits_its_card(live, page):
+    served = live("counter")
+    page.goto(served.address)
+    shows(page, "#unit", "photons")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    figures = page.evaluate("import('./dom.js').then(({ figure }) => [2.5e-6, 0.0314, 0, 433.91, 7654321].map(figure))")
+    assert figures == ["2.50e-6", "0.0314", "0.00", "433.9", "7.65e+6"]
+
+
 def test_a_bench_that_fails_says_so(live, page):
     page.goto(live(**TINY, **flawed(trigger_unplugged=True)).address)
     button(page, "Preview").click()
@@ -308,6 +317,7 @@ def test_a_person_calibrates_and_changes_filters_while_the_mirrors_idle(
     do("blue filter", filter="blue")
     shows(page, "#facts", "Held-out error")
     shows(page, "#about", "· calibrated")
+    shows(page, "#in-use", "Using calibration-00")
     expect(button(page, "Start calibration")).to_be_focused()
 
     button(page, "Start capture").click()
@@ -327,7 +337,7 @@ def test_faults_and_prompts_are_text_and_a_lost_page_is_disabled(live, page):
     served.session.ask({"mode": "pause"})
     page.goto(served.address)
     status_is(page, "Paused")
-    expect(button(page, "Raw frames")).to_be_enabled()
+    expect(button(page, "Raw readings")).to_be_enabled()
     expect(button(page, "Cross")).to_be_hidden()
     served.session.board.post(fault={"seen": HOSTILE, "remedy": ""}, prompt={"number": 1, "text": HOSTILE})
     expect(page.locator("#fault")).to_have_text(HOSTILE)
@@ -339,6 +349,6 @@ def test_faults_and_prompts_are_text_and_a_lost_page_is_disabled(live, page):
     assert not any(control.is_enabled() for control in controls)
     assert page.evaluate(LEAST_CONTRAST) >= 4.5
     page.context.set_offline(False)
-    expect(button(page, "Raw frames")).to_be_enabled()
+    expect(button(page, "Raw readings")).to_be_enabled()
     expect(page.locator("#fault")).to_have_text(HOSTILE)
     assert page.title() == "codedlight live"

@@ -3,6 +3,7 @@
 import base64
 import io
 import threading
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -154,8 +155,10 @@ def test_aligning_shows_flicker_and_clipping_and_needs_no_trigger(small):
         ("spc", {"ripple": 0.3}),
         ("lisens", {}),
         ("binary", {}),
+        ("counter", {}),
+        ("projector-webcam", {}),
     ],
-    ids=["ordinary", "inverted", "dark", "flickering", "lisens", "binary"],
+    ids=["ordinary", "inverted", "dark", "flickering", "lisens", "binary", "dead time", "tone curve"],
 )
 def test_light_within_the_range_is_not_called_clipping(small, camera, flaws):
     with small(camera, simulation={"flaws": flaws}) as bench:
@@ -165,7 +168,76 @@ def test_light_within_the_range_is_not_called_clipping(small, camera, flaws):
     assert meters[-1].contrast > 0.3 or flaws.get("light_level") == 0
 
 
-def test_a_calibration_stops_and_resumes(live, tmp_path, monkeypatch):
+def test_a_counter_has_one_level_and_one_unit_in_every_mode(small):
+    with small("counter") as bench:
+        view = bench.kind.live_view(bench.camera, None)
+        held, previewed = next(view.aligning("on")).meter, next(view.previewing(16)).meter
+    assert held.level == pytest.approx(previewed.level, rel=0.02)
+    assert held.unit == previewed.unit == "photons"
+
+
+def test_a_webcam_that_clips_says_so(small):
+    with small("projector-webcam", simulation={"flaws": {"light_level": 5}}) as bench:
+        assert next(bench.kind.live_view(bench.camera, None).aligning("on")).meter.clipping
+
+
+def test_a_scanner_stops_warning_once_the_light_is_dimmed(small):
+    with small("scan", simulation={"flaws": {"light_level": 20}}) as bench:
+        updates = bench.kind.live_view(bench.camera, None).aligning("on")
+        assert next(updates).meter.clipping
+        bench.virtual.target = "cap"
+        dimmed = list(islice(updates, 3))[-1]
+    assert not dimmed.meter.clipping
+    assert "middle pixel" in dimmed.caption
+
+
+def test_a_whole_coarse_scan_has_a_sharpness(small):
+    figures = []
+    for blur in (0.1, 1):
+        with small("scan", simulation={"flaws": {"defocus": blur}}) as bench:
+            whole = next(each for each in bench.kind.live_view(bench.camera, None).previewing(8) if each.pose)
+        assert not whole.meter.steady
+        figures.append(Preview("linear", {}, View()).of_update(whole)["focus"]["sharpness"])
+    assert figures[0] > figures[1]
+
+
+def test_a_restart_uses_the_newest_calibration_that_fits(small, serve, tmp_path):
+    bench = small(region={"size": 8, "pitch": 4})
+    made = bench.calibrate(tmp_path / "calibration-002.h5")
+    cl.Calibration("binary", {}).save(tmp_path / "calibration-003.h5")
+    (tmp_path / "calibration-004.h5").write_text("damaged")
+    served = serve(bench)
+    state = served.session.board.since()
+    assert (state["in_use"]["name"], state["passed_over"]["name"]) == ("calibration-002.h5", "calibration-004.h5")
+    served.session.ask({"mode": "capture"})
+    served.until(ended)
+    assert cl.Run.open(tmp_path / "run-001.h5").header.calibration.checksum == made.checksum
+
+
+def test_the_level_of_a_stopped_capture_does_not_arrive_late(live, monkeypatch):
+    served, reached, release = live(patterns={"ratio": 1}), threading.Event(), threading.Event()
+    meter_of = PatternedView.meter_of
+
+    def slow(view, block):
+        served.session.ask({"mode": "pause"})
+        reached.set()
+        release.wait(60)
+        return replace(meter_of(view, block), unit="stale")
+
+    posted = []
+    post = served.session.board.post
+    monkeypatch.setattr(PatternedView, "meter_of", slow)
+    monkeypatch.setattr(served.session.board, "post", lambda **parts: (posted.append(parts), post(**parts)))
+    served.session.ask({"mode": "capture"})
+    served.until(lambda state: reached.is_set() and ended(state))
+    served.session.ask({"mode": "align"})
+    served.until(lambda state: state["activity"]["mode"] == "align")
+    release.set()
+    served.until(lambda state: "modulator" in caption(state))
+    assert {parts["meter"]["unit"] for parts in posted if parts.get("meter")} == {"counts"}
+
+
+def test_a_calibration_stops_and_resumes_after_a_restart(live, tmp_path, monkeypatch):
     served = live(region={"size": 8, "pitch": 4})
     commit = Journal.commit
 
@@ -179,6 +251,10 @@ def test_a_calibration_stops_and_resumes(live, tmp_path, monkeypatch):
     served.until(lambda state: state["calibration"] and state["calibration"]["resumable"] and state["picture"])
     served.until(lambda state: caption(state) == "calibration-001.h5: stopped")
     assert served.bench.virtual.target == "sample"
+    served.session.close()
+    monkeypatch.setattr(Journal, "commit", commit)
+    served = live(region={"size": 8, "pitch": 4})
+    assert served.session.board.since()["calibration"]["resumable"]
     served.session.ask({"mode": "calibrate", "resume": "calibration-001.h5"})
     served.until(lambda state: state["bench"]["calibrated"])
     assert [path.name for path in tmp_path.iterdir()] == ["calibration-001.h5"]
