@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from codedlight.cameras.camera import CameraT
-from codedlight.cameras.vocabulary import reading_unit_of
 from codedlight.drivers.contracts import Modulator
 from codedlight.formats import Calibration
 from codedlight.progress import Progress
@@ -117,11 +116,6 @@ class LiveView(ABC, Generic[CameraT]):
     def __init__(self, camera: CameraT, calibration: Calibration | None) -> None:
         self.camera = camera
         self.calibration = calibration
-
-    @property
-    def unit(self) -> str:
-        """That of the detector's readings."""
-        return reading_unit_of(self.camera.devices.open["detector"].identity)
 
     @property
     def modulator(self) -> Modulator | None:

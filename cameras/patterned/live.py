@@ -18,6 +18,7 @@ from codedlight.cameras.patterned.camera_detector import CameraDetector
 from codedlight.cameras.patterned.light_span import LightSpan, span_frames
 from codedlight.cameras.patterned.pacing import COLOURS, joined_readings
 from codedlight.cameras.patterned.rig import Rig
+from codedlight.cameras.vocabulary import reading_unit_of
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Readings
 from codedlight.formats import Calibration
@@ -68,6 +69,7 @@ class PatternedView(LiveView[PatternedT]):
         super().__init__(camera, calibration)
         self.rig: Rig = camera.rig
         self.sizes = sizes_for(self.rig.shape, _SIZES)
+        self._unit = reading_unit_of(self.rig.detector.identity)
         self._channel = self.rig.middle_channel
         timing = self.rig.timing
         self._timing = Timing(settle_s=timing.settle_s, samples=min(timing.samples, self.preview_samples))
@@ -149,7 +151,7 @@ class PatternedView(LiveView[PatternedT]):
         history = np.array(times_s), np.array(levels)
         between = ("all on", "all off")
         top = float(self._linear(np.array(detector.full_scale))) or range_above(max(readings.max(), on))
-        meter = Meter(readings.mean(), readings.max(), top, on, off, between, *history, self.unit)
+        meter = Meter(readings.mean(), readings.max(), top, on, off, between, *history, self._unit)
         meter = replace(meter, line=line, steady=False)
         wavelengths_nm = detector.channels.wavelengths_nm
         return meter if wavelengths_nm is None else replace(meter, line_nm=_thinned(np.array(wavelengths_nm)))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from codedlight.cameras import AlignmentPattern, LevelHistory, LiveUpdate, LiveView, Meter
 from codedlight.cameras.live import range_above, sizes_for
 from codedlight.cameras.scan.camera import ScanCamera
+from codedlight.cameras.vocabulary import reading_unit_of
 from codedlight.formats import Calibration
 from codedlight.patterns import RasterPatterns
 from codedlight.readings import ReadingTable, Values, mean_levels
@@ -28,6 +29,7 @@ class ScanView(LiveView[ScanCamera]):
     def __init__(self, camera: ScanCamera, calibration: Calibration | None) -> None:
         super().__init__(camera, calibration)
         self._scanner = camera.scanner
+        self._unit = reading_unit_of(self._scanner.detector.identity)
         self.sizes = sizes_for(self._scanner.shape, _SIZES)
 
     def aligning(self, pattern: AlignmentPattern) -> Iterator[LiveUpdate]:
@@ -81,4 +83,4 @@ class ScanView(LiveView[ScanCamera]):
     def _meter(self, picture: Values, peak: float, times_s: ArrayLike, levels: ArrayLike) -> Meter:
         """While the motors move, a line in the spectrum is the scene's rows, and no flicker."""
         top = self._scanner.detector.full_scale or range_above(peak)
-        return replace(Meter.of_picture(picture, peak, top, times_s, levels), unit=self.unit, steady=False)
+        return replace(Meter.of_picture(picture, peak, top, times_s, levels), unit=self._unit, steady=False)
