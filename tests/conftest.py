@@ -1,5 +1,6 @@
 import ctypes
 import os
+import signal
 import sys
 import threading
 import zipfile
@@ -25,6 +26,8 @@ from codedlight.drivers.simulated import Dlpc900Emulator, Flaws, PhotodiodeEmula
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores Ctrl-C, which tests send
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # for the workers of pytest-xdist, each of which has one core
 
 if sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
     # Wine lacks a call that pyserial needs to list ports. The tests bring their own list.

@@ -84,7 +84,7 @@ def calibrate(
     if white:
         arrays |= white.for_each_band(arrays["response"])
         findings += tuple(unlit_band_findings(arrays, rig.detector.channels.wavelengths_nm))
-    if wavelengths_nm := rig.detector.channels.wavelengths_nm:
+    if (wavelengths_nm := rig.detector.channels.wavelengths_nm) is not None:
         arrays["wavelengths_nm"] = np.array(wavelengths_nm)
     if settings.cap:
         arrays["electronic_offset"] = np.atleast_1d(journal.read("cap")["readings"].mean(0))
