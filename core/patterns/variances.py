@@ -120,7 +120,7 @@ def with_survey(doubt: Values, read: NDArray[np.bool_], lit: NDArray[np.bool_], 
     urgent = 1.01 * np.maximum(first, np.median(first[lit[:, 0]]) if lit.any() else 0)
     doubt = doubt.copy()
     queue = walsh.shuffled(tiles, 0)
-    for function in np.flatnonzero(_DOWN + _ACROSS < SIDE * math.sqrt(2 * ratio)):
+    for function in np.flatnonzero(SIDE * math.sqrt(2 * ratio) > _DOWN + _ACROSS):
         lacking = max(wanted - int(read[:, function].sum()), 0)
         places = np.flatnonzero((lit & ~read)[queue, function])[:lacking]
         doubt[queue[places], function] = urgent[queue[places]]

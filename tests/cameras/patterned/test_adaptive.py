@@ -29,7 +29,9 @@ def settings(size="16x24", colour="grey", **patterns):
     return {"region": {"size": size, "pitch": 8}, "colour": colour, "patterns": patterns}
 
 
-@pytest.mark.parametrize("shape, ratio", [((32, 32), 0.25), ((37, 21), 0.4), ((64, 1), 0.5), ((5, 3), 1), ((1, 1), 1)])
+@pytest.mark.parametrize(
+    ("shape", "ratio"), [((32, 32), 0.25), ((37, 21), 0.4), ((64, 1), 0.5), ((5, 3), 1), ((1, 1), 1)]
+)
 @pytest.mark.parametrize("step", [1, 5])
 def test_the_operator_is_what_the_mirrors_show(rng, shape, ratio, step):
     scene = rng.random(shape) * (np.arange(shape[0])[:, None] < 9)
@@ -63,7 +65,7 @@ def test_under_heavy_noise_fewer_coefficients_are_read_more_often(rng):
     assert noisy < 0.7 * quiet
 
 
-@pytest.mark.parametrize("colour, pairs", [("grey", False), ("leds", True), ("filters", True)])
+@pytest.mark.parametrize(("colour", "pairs"), [("grey", False), ("leds", True), ("filters", True)])
 def test_a_capture_resumes_to_the_same_patterns(colour, pairs):
     def stop(done, total):
         if done == total - 2:

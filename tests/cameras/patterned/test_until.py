@@ -33,7 +33,7 @@ def shown(run, channel=0):
     return np.unique(table.pattern[(table.pattern >= 0) & (table.channel == channel)])
 
 
-@pytest.mark.parametrize("order, colour", [("scrambled", "grey"), ("adaptive", "leds"), ("zigzag", "filters")])
+@pytest.mark.parametrize(("order", "colour"), [("scrambled", "grey"), ("adaptive", "leds"), ("zigzag", "filters")])
 def test_a_time_budget_holds_across_a_resume(order, colour):
     def stop(done, total):
         if done == 2:
@@ -83,7 +83,7 @@ def test_a_smooth_scene_ends_within_the_error_and_grain_does_not(rng):
 
 
 @pytest.mark.parametrize(
-    "until, order, colour, message",
+    ("until", "order", "colour", "message"),
     [
         ({"error": 0.1}, "raster", "grey", "rest of the field"),
         ({"error": 0.1}, "zigzag", "filters", "one colour before the next"),
