@@ -137,10 +137,10 @@ class AdaptivePatterns(PatternSet):
         tiles = self.tiles
         packets = self.packets(channel, readings.shape[1])
         used = packets.reads != SPARE
-        values = np.zeros((len(readings), len(tiles) * FUNCTIONS))
-        sums = transformed(readings[:, len(tiles) :], packets.decoding)
-        np.add.at(values, (slice(None), packets.reads[used]), sums[:, used])
-        values = values.reshape(len(readings), len(tiles), FUNCTIONS)
+        slots = transformed(readings[:, len(tiles) :], packets.decoding)[:, used]
+        totals = np.zeros((len(tiles) * FUNCTIONS, len(readings)))
+        np.add.at(totals, packets.reads[used], slots.T)
+        values = totals.T.reshape(len(readings), len(tiles), FUNCTIONS)
         precision = _precision(packets, tiles)
         values *= np.sqrt(tiles.areas)[:, None] / np.maximum(precision, 1)
 
@@ -159,7 +159,7 @@ def _precision(packets: Packets, tiles: Tiling) -> Values:
     """One over the variance with which `packets` read each coefficient, where that of a reading is 1."""
     used = packets.reads != SPARE
     shows = np.bincount(packets.reads[used], packets.shows[used], len(tiles) * FUNCTIONS)
-    return shows.reshape(len(tiles), FUNCTIONS) * tiles.areas[:, None].astype(np.float64)
+    return (shows.reshape(len(tiles), FUNCTIONS) * tiles.areas[:, None]).astype(np.float64)
 
 
 def _one_for_each(tiles: int) -> int:
