@@ -110,7 +110,7 @@ def rows_of(trials: Trials, name: str) -> Iterator[list[object]]:
 def until_rows(trials: Trials) -> Iterator[list[object]]:
     scene = shrunk(Image.fromarray(data.camera()), SIDE, grey=True)
     for order in ("zigzag", "adaptive"):
-        for until in ({"seconds": 60}, {"error": 0.1}, {"error": 0.06}):
+        for until in ({"seconds": 60}, {"error": 0.1}):
             run, times_s = trials.capture(scene, order=order, ratio=0.5, until=until)
             error = np.linalg.norm(cl.reconstruct(run).image - run.header.scene) / np.linalg.norm(run.header.scene)
             patterns = len(np.asarray(cl.pose(run).readings))
