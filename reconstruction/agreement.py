@@ -5,7 +5,6 @@ several windows. Where the residual exceeds the peak of the noise it holds signa
 """
 
 import math
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
+from codedlight.reconstruction.blur import blurred
 from codedlight.reconstruction.light import clipped_fits
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.systems import TINY
@@ -59,7 +59,7 @@ class NoiseFloor:
     """The mean and peak power of pure noise through each window. Images are (batch, channels, height, width)."""
 
     def __init__(self, noise: Tensor) -> None:
-        powers = [_power(_blurred(noise, blur), reach) for blur, reach in _WINDOWS]
+        powers = [_power(blurred(noise, blur), reach) for blur, reach in _WINDOWS]
         self._means = [power.mean((2, 3), keepdim=True) for power in powers]
         self._peaks = [power.amax((2, 3), keepdim=True) for power in powers]
         self._strongest_fringe = torch.fft.rfft2(noise).abs().amax((2, 3), keepdim=True)
@@ -70,7 +70,7 @@ class NoiseFloor:
         fringes = spectrum * (spectrum.abs() > _FRINGE_MARGIN * self._strongest_fringe)
         signal: Tensor = torch.fft.irfft2(fringes, s=residual.shape[2:])
         for (blur, reach), mean, peak in zip(_WINDOWS, self._means, self._peaks, strict=True):
-            seen = _blurred(residual - signal, blur)
+            seen = blurred(residual - signal, blur)
             power = _power(seen, reach)
             found = power > peak
             if found.any():
@@ -81,22 +81,4 @@ class NoiseFloor:
 
 
 def _power(planes: Tensor, reach: float) -> Tensor:
-    return _blurred(planes.square(), (reach, reach))
-
-
-def _blurred(planes: Tensor, sigmas: tuple[float, float]) -> Tensor:
-    """Apply a Gaussian blur down and across. An infinite one takes the mean, and leaves an axis of length 1."""
-    for axis, sigma in zip((2, 3), sigmas, strict=True):
-        if sigma == _EVERYWHERE:
-            planes = planes.mean(axis, keepdim=True)
-        elif sigma:
-            rows = _gaussian_rows(planes.shape[axis], sigma, planes.device)
-            planes = rows @ planes if axis == 2 else planes @ rows.T
-    return planes
-
-
-@lru_cache(maxsize=32)
-def _gaussian_rows(side: int, sigma: float, device: torch.device) -> Tensor:
-    places = torch.arange(side, device=device)
-    weights = torch.softmax(-0.5 * ((places[:, None] - places) / sigma).square(), 1)
-    return weights.where(weights > 1e-7, 0)
+    return blurred(planes.square(), (reach, reach))

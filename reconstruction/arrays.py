@@ -34,6 +34,11 @@ def as_tensor(values: Array, name: str) -> Tensor:
     return values
 
 
+def stacked(images: list[Any]) -> Any:
+    """Stack arrays as an array, and tensors as a tensor."""
+    return torch.stack(images) if isinstance(images[0], Tensor) else np.stack(images)
+
+
 def fastest_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 

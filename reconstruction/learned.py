@@ -45,16 +45,20 @@ def solve(problem: Problem, weights: Weights = None, stages: int = STAGES) -> Te
         preview_model = models[-1] if problem.noise.any() else models[0]
         preview: Tensor = preview_model(problem, stages=stages)
         return preview
-    return _solve(problem, models, lambda model, given, view: model(given, view, stages))
+    return solve_with(problem, models, lambda model, given, view: model(given, view, stages))
 
 
 def solve_best(problem: Problem, weights: Weights = None) -> Tensor:
     """Run all the stages that help, and average over the four flips in which the networks can see the image."""
+    return solve_with(problem, _models(weights, problem.coefficients.device), every_stage)
 
-    def every_flip(model: Unrolled, given: Problem, _: int) -> Tensor:
-        return torch.stack([model(given, view, _MOST_STAGES) for view in range(4)]).mean(0)
 
-    return _solve(problem, _models(weights, problem.coefficients.device), every_flip)
+def once(model: Unrolled, problem: Problem, view: int) -> Tensor:
+    return model.forward(problem, view)
+
+
+def every_stage(model: Unrolled, problem: Problem, _: int) -> Tensor:
+    return torch.stack([model(problem, view, _MOST_STAGES) for view in range(model.views)]).mean(0)
 
 
 def _models(weights: Weights, device: torch.device) -> tuple[Unrolled, ...]:
@@ -67,7 +71,7 @@ def _models(weights: Weights, device: torch.device) -> tuple[Unrolled, ...]:
         return (load_weights(for_photographs, "learned", weights, device),)
 
 
-def _solve(problem: Problem, models: Sequence[Unrolled], run: RunModel) -> Tensor:
+def solve_with(problem: Problem, models: Sequence[Unrolled], run: RunModel) -> Tensor:
     noisy = bool(problem.noise.any())
     if not noisy and problem.system.invertible:
         return linear.least_squares(problem, problem.damping)

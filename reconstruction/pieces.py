@@ -42,10 +42,10 @@ def solve_in_pieces(solver: Callable[[Problem], Tensor], problem: Problem) -> Te
     step = 1 if problem.system.model_error else max(1, most // channels)  # that error depends on the scene
     if len(spans) == 1 and batch <= step:
         return solver(problem)
-    shared = len(spans) == 1 or _treats_channels_alike(problem.system)
+    shared = len(spans) == 1 or treats_channels_alike(problem.system)
     solution = problem.coefficients.new_zeros(batch, channels, height, width)
     for span in spans:
-        system = problem.system if len(spans) == 1 else _subsystem(problem.system, span, shared)
+        system = problem.system if len(spans) == 1 else subsystem(problem.system, span, shared)
         for start in range(0, batch, step):
             piece = slice(start, start + step), span
             coefficients = problem.coefficients[piece]
@@ -61,11 +61,11 @@ def brightest_picture(problem: Problem) -> Problem:
     if system.shape[0] not in (1, 3) and not system.mixes_channels:
         channel = int(problem.coefficients[0].square().sum(-1).argmax())
         span = slice(channel, channel + 1)
-        system = _subsystem(system, span, _treats_channels_alike(system))
+        system = subsystem(system, span, treats_channels_alike(system))
     return Problem(system, problem.coefficients[:1, span], problem.noise[:1, span], problem.exact)
 
 
-def _treats_channels_alike(system: System) -> bool:
+def treats_channels_alike(system: System) -> bool:
     """Find out by probing whether the maps of `system` serve any number of channels in the same way."""
     if len(system.gains) > 1:
         return False
@@ -76,7 +76,7 @@ def _treats_channels_alike(system: System) -> bool:
         return False
 
 
-def _subsystem(system: System, span: slice, shared: bool) -> System:
+def subsystem(system: System, span: slice, shared: bool) -> System:
     """Return the system of some channels. If each channel has its own patterns, the others are filled with zeros."""
     shape = (span.stop - span.start, *system.shape[1:])
     if shared:

@@ -10,6 +10,8 @@ A small controller sets ``t, a, b, c, e`` and the network's gains for each stage
 how the corrections shrink. A non-negative image is clipped at zero after each stage.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -33,14 +35,54 @@ def _schedule(stages: int) -> list[int]:
     return [min(step, round(place)) for step, place in enumerate(progress**0.7 * (STAGES - 1))]
 
 
+class Stage(NamedTuple):
+    """What a stage gives its prior, with one picture in each row. ``x + z`` is to be denoised at `level`."""
+
+    number: int
+    x: Tensor
+    z: Tensor
+    d: Tensor
+    level: Tensor
+    gains: Tensor
+
+
+class Prior:
+    """Denoises at each stage of one solution, and carries the network's features from one stage to the next."""
+
+    def __init__(self, model: "Unrolled", device: torch.device, view: int) -> None:
+        self.dtype = fast_dtype(device)
+        self.memory: Tensor | None = None
+        self._denoisers = model.denoisers
+        self._kernels = [denoiser.kernels(self.dtype) for denoiser in model.denoisers]
+        self._view = view
+
+    def __call__(self, stage: Stage) -> Tensor:
+        return self.denoised(stage, stage.x + stage.z, stage.level)
+
+    def network(self, stage: Stage) -> int:
+        return stage.number * len(self._denoisers) // STAGES
+
+    def denoised(self, stage: Stage, noisy: Tensor, level: Tensor) -> Tensor:
+        noisy, z, d = (oriented(each, self._view) for each in (noisy, stage.z, stage.d))
+        index = self.network(stage)
+        x, self.memory = self._denoisers[index](self._kernels[index], noisy, level, stage.gains, (z, d), self.memory)
+        return restored(x, self._view)
+
+
 class Unrolled(nn.Module):
     """Reconstructs an image from the coefficients of any linear system. The stages are shared out among `networks`."""
+
+    views = 4
+    """In how many flips it can see an image."""
 
     def __init__(self, networks: int) -> None:
         super().__init__()
         self.denoisers = [Denoiser() for _ in range(networks)]
         self.networks = nn.ModuleList(self.denoisers)
         self.controller = Controller()
+
+    def prior(self, problem: Problem, view: int) -> Prior:
+        return Prior(self, problem.coefficients.device, view)
 
     def forward(self, problem: Problem, view: int = 0, stages: int = STAGES) -> Tensor:
         """Return (batch, channels, height, width).
@@ -74,13 +116,12 @@ class Unrolled(nn.Module):
             view += 4
 
         states, errors = self.controller.plan(description)
-        kernels = [denoiser.kernels(fast_dtype(x.device)) for denoiser in self.denoisers]
+        prior = self.prior(problem, view)
         dampings = (as_pictures(noise) / errors[..., None]).square().reshape(-1, channels, 1)
         shares = as_pictures(system.resolved_share(dampings)).mean(1).unflatten(0, (STAGES + 1, -1))
         step_lengths = 1 + randomness * (shares.clamp_min(0.01) ** -0.5 - 1)
         inertia = 0.1 + 0.5 * randomness[..., None, None]
         z = torch.zeros_like(x)
-        memory = None
         # The RMS of the latest correction, of an early one, and of what the denoiser removed.
         size = first_size = removed = detail
         for step, stage in enumerate((*_schedule(stages), STAGES)):
@@ -104,11 +145,8 @@ class Unrolled(nn.Module):
             floor = 0.3 * 0.8**stage * detail
             noise_level = c * _rms(z)[..., None, None] + e * floor[..., None, None]
             noisy = x + z
-            hints = oriented(z, view), oriented(d, view)
-            index = stage * len(self.denoisers) // STAGES
-            gains = 1 + steering[:, 4:]
-            x, memory = self.denoisers[index](kernels[index], oriented(noisy, view), noise_level, gains, hints, memory)
-            x = as_pictures(problem.clipped(as_planes(restored(x, view))))
+            x = prior(Stage(stage, x, z, d, noise_level, 1 + steering[:, 4:]))
+            x = as_pictures(problem.clipped(as_planes(x)))
             removed = _rms(x - noisy).detach()
         # Readings whose noise is not known are fitted exactly.
         trust = torch.sigmoid(3 + 3 * steering[:, :1, None, None]).where(as_pictures(noise[..., None]) > 0, 1)

@@ -20,7 +20,8 @@ class Photographs:
     """Every image in a folder and its subfolders, in memory. A fixed slice is held out for choosing settings."""
 
     def __init__(self, folder: Path) -> None:
-        paths = sorted(path for path in Path(folder).rglob("*") if path.suffix.lower() in PICTURE_SUFFIXES)
+        self.folder = Path(folder)
+        paths = sorted(path for path in self.folder.rglob("*") if path.suffix.lower() in PICTURE_SUFFIXES)
         if not paths:
             raise InputError(f"There are no images in {folder}; give a folder of {', '.join(PICTURE_SUFFIXES)} files.")
         if len(paths) > MAX_PHOTOGRAPHS:

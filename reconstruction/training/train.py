@@ -11,10 +11,11 @@ import torch
 from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite
 from codedlight.reconstruction.arrays import fastest_device
+from codedlight.reconstruction.film.model import FilmModel
 from codedlight.reconstruction.jots.patches import Dictionary
 from codedlight.reconstruction.pixelcnn.model import PixelCNN, paper_model
 from codedlight.reconstruction.stored import Model, load_weights, save_weights
-from codedlight.reconstruction.training import dictionary, jots, learned, mlnet, pixelcnn
+from codedlight.reconstruction.training import dictionary, film, jots, learned, mlnet, pixelcnn
 from codedlight.reconstruction.training.images import Photographs
 from codedlight.reconstruction.training.loop import Phase, Progress, fit
 from codedlight.reconstruction.unrolled import for_benches, for_photographs
@@ -31,6 +32,7 @@ class Recipe(Generic[Model]):
 RECIPES: dict[str, Recipe[Any]] = {
     "learned": Recipe(for_photographs, partial(learned.phases, shares=learned.PHOTOGRAPH_SHARES)),
     "bench": Recipe(for_benches, partial(learned.phases, shares=learned.BENCH_SHARES)),
+    "film": Recipe(FilmModel, film.phases),
     "pixelcnn": Recipe(PixelCNN, pixelcnn.phases),
     "pixelcnn-paper": Recipe(paper_model, pixelcnn.phases),
     "jots": Recipe(jots.build, jots.phases),

@@ -1,0 +1,1 @@
+"""Solves the frames of a film together."""

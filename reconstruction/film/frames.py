@@ -1,0 +1,109 @@
+"""Carries the frames of a film to the solver, and their images back."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any, cast
+
+import torch
+
+from codedlight.errors import CodedlightError, InputError
+from codedlight.reconstruction import learned
+from codedlight.reconstruction.arrays import Array, like
+from codedlight.reconstruction.assumptions import settled
+from codedlight.reconstruction.film.solve import FILM_SOLVERS, solve_window, windows
+from codedlight.reconstruction.film.systems import film_problem
+from codedlight.reconstruction.inverse_problem import InverseProblem
+from codedlight.reconstruction.names import LINEAR, SolverName
+from codedlight.reconstruction.operators import LinearOperator
+from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.result import Result
+from codedlight.reconstruction.solve import on_best_device, scaled_problem
+
+
+def solve_frames(
+    frames: Iterable[InverseProblem],
+    solver: SolverName = "auto",
+    nonnegative: bool | None = None,
+    together: bool = True,
+    **options: object,
+) -> Iterator[tuple[InverseProblem, Result[Any]]]:
+    """Yield each frame with its solver's own image. Only a window of the `frames` is held at a time."""
+    coming = iter(frames)
+    first = list(islice(coming, 2))
+    if not (together and len(first) == 2 and _suits(first[0], solver, options)):
+        for frame in chain(first, coming):
+            yield frame, frame.solve(solver, nonnegative, together=together, **options)
+        return
+    name = LINEAR.resolve(solver)
+    weights = cast(learned.Weights, options.get("weights"))
+    operator = _operator(first[0])
+    for window, counted in windows(chain(first, coming), operator.channels * operator.height * operator.width):
+        work = partial(_solve, window, name, nonnegative, weights)
+        result = on_best_device(work, cast(Array, window[0].readings))
+        kept = window[counted]
+        for frame, image in zip(kept, result.image[counted], strict=True):
+            yield frame, replace(result, image=image, seconds=result.seconds / len(kept))
+
+
+def _suits(frame: InverseProblem, solver: SolverName, options: dict[str, object]) -> bool:
+    """Spectra have their own way to share, and the error of a measured operator is the same in every frame."""
+    operator = frame.operator
+    if not isinstance(operator, LinearOperator) or operator.channels not in (1, 3) or options.keys() - {"weights"}:
+        return False
+    system = operator.system(torch.device("cpu"))
+    return LINEAR.resolve(solver) in FILM_SOLVERS and not (system.mixes_channels or system.model_error)
+
+
+def _operator(frame: InverseProblem) -> LinearOperator:
+    if not isinstance(frame.operator, LinearOperator):
+        raise InputError("The frames of a film must all have linear operators, or none of them.")
+    return frame.operator
+
+
+@torch.no_grad()
+def _solve(
+    frames: Sequence[InverseProblem],
+    name: SolverName,
+    nonnegative: bool | None,
+    weights: learned.Weights,
+    device: torch.device,
+) -> Result[Any]:
+    started = time.perf_counter()
+    operators = [_operator(frame) for frame in frames]
+    readings = [_planes(frame, operators[0]).to(device) for frame in frames]
+    scaled = [scaled_problem(*each, frame.noise) for *each, frame in zip(readings, operators, frames, strict=True)]
+    units = [unit / problem.system.norm for problem, unit in scaled]
+    common = max(units, key=float)
+    problems = [_in_unit(problem, float(unit / common)) for (problem, _), unit in zip(scaled, units, strict=True)]
+    sign = settled(problems[len(problems) // 2], nonnegative, operators[0].sees_light).nonnegative
+    problems = [replace(each, nonnegative=sign) for each in problems]
+    if len(problems) * operators[0].channels == 3:  # which would pass for a colour image
+        problems.append(problems[1])
+    solution = solve_window(film_problem(problems), name == "best", weights)
+    if not solution.sum().isfinite():
+        raise CodedlightError(f"The solver {name!r} diverged on these readings; try `solver='linear'`.")
+    planes = (solution * common[..., None]).to(readings[0].dtype).chunk(len(problems), 1)
+    images = [
+        each.image_from(each.scene_planes(plane * given.any()), ())
+        for each, plane, given in zip(operators, planes, readings, strict=False)
+    ]
+    noise = sum(float((problem.noise * unit).mean()) for problem, unit in scaled) / len(frames)
+    image = like(torch.stack(images), cast(Array, frames[0].readings))
+    return Result(image, name, noise, time.perf_counter() - started)
+
+
+def _planes(frame: InverseProblem, first: LinearOperator) -> torch.Tensor:
+    operator = _operator(frame)
+    if operator.shape != first.shape:
+        raise InputError(f"One frame has an image of {operator.shape} and another of {first.shape}; make them equal.")
+    planes, batch = operator.reading_planes(cast(Array, frame.readings))
+    if batch:
+        raise InputError(f"The readings of a frame must have the shape {operator.reading_shape}, with no leading axis.")
+    return planes
+
+
+def _in_unit(problem: Problem, factor: float) -> Problem:
+    return replace(problem, coefficients=factor * problem.coefficients, noise=factor * problem.noise)
