@@ -93,6 +93,7 @@ def reconstruct(
     calibration: CalibrationSource = None,
     corrections: CorrectionChoice = "all",
     nonnegative: bool | None = None,
+    together: bool = True,
     **options: object,
 ) -> Result: ...
 def reconstruct(
@@ -105,6 +106,7 @@ def reconstruct(
     calibration: CalibrationSource = None,
     corrections: CorrectionChoice = "all",
     nonnegative: bool | None = None,
+    together: bool = True,
     **options: object,
 ) -> Result[NDArray[Any] | Tensor]:
     """Reconstruct an image.
@@ -128,6 +130,8 @@ def reconstruct(
     nonnegative : bool, optional
         Whether the image is light, and so nowhere negative. By default that is assumed where the camera measures
         light and the readings allow it, except by ``linear``.
+    together : bool
+        Whether more than three channels, or the frames of a film, help each other. ``linear`` never lets them.
     **options
         For the solver, such as the `weight` of ``linear`` and ``tv``, or the `denoiser` of ``plug-and-play``.
     """
@@ -136,7 +140,7 @@ def reconstruct(
         if not isinstance(operator, Operator) or ratio is not None or calibration is not None:
             raise InputError("An array needs its operator from `codedlight.operators`, and no ratio or calibration.")
         readings = cast("Readings", source)  # a list does too
-        return InverseProblem(readings, operator, noise).solve(solver, nonnegative, **options)
+        return InverseProblem(readings, operator, noise).solve(solver, nonnegative, together, **options)
     if operator is not None:
         raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")
     run = as_run(source).calibrated(calibration)
@@ -149,7 +153,7 @@ def reconstruct(
         problem = pose(part, ratio, corrections)
         if part_noise is not None:
             problem = replace(problem, noise=part_noise)
-        result = problem.solve(solver, nonnegative, **options)
+        result = problem.solve(solver, nonnegative, together, **options)
         doubts.append(() if run.header.layout else problem.model_findings(result))
         results.append(presented(result, problem, run.header.view))
     result = _joined_channels(results)

@@ -56,11 +56,13 @@ class InverseProblem(HasFindings):
     pattern_axis: int = 0
     corrections: tuple[Step, ...] = ()
 
-    def solve(self, solver: SolverName = "auto", nonnegative: bool | None = None, **options: object) -> Result[Any]:
-        """Return the solver's own image. `codedlight.reconstruct` describes `solver`, `nonnegative` and `options`."""
+    def solve(
+        self, solver: SolverName = "auto", nonnegative: bool | None = None, together: bool = True, **options: object
+    ) -> Result[Any]:
+        """Return the solver's own image. `reconstruct` describes `solver`, `nonnegative`, `together` and `options`."""
         if isinstance(self.operator, LinearOperator):
             readings = cast(Array, self.readings)
-            return linear_solvers.solve(readings, self.operator, solver, self.noise, nonnegative, **options)
+            return linear_solvers.solve(readings, self.operator, solver, self.noise, nonnegative, together, **options)
         if self.noise is not None:
             raise InputError("The noise of a binary sensor follows from its light, so it cannot be given.")
         if nonnegative is not None and not nonnegative:

@@ -17,12 +17,14 @@ from codedlight.reconstruction import learned, linear, plug_and_play, tv
 from codedlight.reconstruction.agreement import agreeing
 from codedlight.reconstruction.arrays import Array, as_tensor, fastest_device, like
 from codedlight.reconstruction.assumptions import settled, settled_for_least_squares
+from codedlight.reconstruction.film.solve import FILM_SOLVERS, solve_channels_as_film
 from codedlight.reconstruction.names import LINEAR, SolverName
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.pieces import solve_in_pieces
 from codedlight.reconstruction.pixelcnn import inference
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.result import Result
+from codedlight.reconstruction.spectra.solve import SpectralSolver
 
 Solver = Callable[..., Tensor]
 SOLVERS: dict[SolverName, Solver] = {
@@ -64,11 +66,19 @@ def solve(
     solver: SolverName = "auto",
     noise: Array | None = None,
     nonnegative: bool | None = None,
+    together: bool = True,
     **options: object,
 ) -> Result[Any]:
     """Reconstruct an image. `codedlight.reconstruct` documents the arguments."""
     name = LINEAR.resolve(solver)
-    work = partial(_solve, readings, operator, name, guarded(name, operator.sees_light, nonnegative, **options), noise)
+    method: Solver = partial(solve_in_pieces, guarded(name, operator.sees_light, nonnegative, **options))
+    if together and name != "linear" and options.get("weight") is None and operator.channels > 3:
+        signed = partial(solve_in_pieces, guarded(name, False, False, **options))
+        method = SpectralSolver(method, signed, operator.sees_light, nonnegative)
+        if name in FILM_SOLVERS and options.get("weights") is None:
+            film = partial(solve_channels_as_film, name == "best", operator.sees_light, nonnegative)
+            method = replace(method, unshared=film)
+    work = partial(_solve, readings, operator, name, method, noise)
     return on_best_device(work, readings, move=name not in _STAY_PUT)
 
 
@@ -121,7 +131,7 @@ def _solve(
     planes, batch = operator.reading_planes(readings)
     planes = planes.to(device)
     problem, unit = scaled_problem(planes, operator, noise)
-    solution = solve_in_pieces(method, problem)
+    solution = method(problem)
     solution = solution * planes.flatten(1).any(1)[:, None, None, None]
     if not solution.sum().isfinite():
         raise CodedlightError(f"The solver {name!r} diverged on these readings; try `solver='linear'`.")

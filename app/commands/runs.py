@@ -55,6 +55,9 @@ def reconstruct(
             show_default=False,
         ),
     ] = None,
+    separately: Annotated[
+        bool, typer.Option("--separately", help="Solve each band of a spectrum, or each frame of a film, by itself.")
+    ] = False,
     video: Annotated[
         bool, typer.Option("--video", help="Join the runs, or their repetitions, into one stack.")
     ] = False,
@@ -68,6 +71,7 @@ def reconstruct(
 
     options: dict[str, object] = {"solver": solver, "ratio": ratio, "noise": noise, "calibration": calibration}
     options["corrections"] = chosen(corrections)
+    options["together"] = not separately
     stated = {"weights": weights, "weight": weight, "nonnegative": nonnegative}
     options |= {name: value for name, value in stated.items() if value is not None}
     outcomes = []

@@ -1,0 +1,1 @@
+"""Solves the channels of a spectrum together."""
