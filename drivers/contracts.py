@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from codedlight.drivers import exits
 from codedlight.errors import CodedlightError, DeviceError, InputError, ReplayError
+from codedlight.findings import Finding
 from codedlight.readings import ChannelAxis
 
 Led = Literal["red", "green", "blue", "white"]
@@ -354,11 +355,15 @@ class Detector(Device):
     """The time from one sample to the next."""
     exposure_s = 0.0
     """How long each sample gathers light; zero where it is an instant's level."""
-    start_jitter_s = 0.0
-    """How much later its first sample may begin after one call of `take` than after another, if it runs freely."""
     stamps_readings = True
     """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True
+    channel_settings: tuple[str, ...] = ()
+    """The settings that only leave out wavelengths or average neighbouring ones. A calibration follows them."""
+    jitter_s = 0.0
+    """By how much the time from `take` to the first sample varies."""
+    usual_samples: int | None = None
+    """How many samples make a reading unless the bench file says, for a detector whose samples are slow."""
     counts_photons = False
     """Whether a sample is a number of photons. The bench file's `photons` says so of any other detector."""
     self_paced = False
@@ -409,6 +414,10 @@ class Detector(Device):
         be armed again.
         """
         raise self._no_trigger_input()
+
+    def survey(self) -> list[Finding]:
+        """Adapt to what is in view, before the bench is tested. Returns what was found. Most detectors do nothing."""
+        return []
 
     def _no_trigger_input(self) -> DeviceError:
         return DeviceError(

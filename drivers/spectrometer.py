@@ -97,6 +97,7 @@ class Spectrometer(TriggeredDetector):
     """
 
     takes_triggers = False
+    channel_settings = ("binning", "range_nm")
     usual_samples = 1
     bands: Bands
 
@@ -111,7 +112,7 @@ class Spectrometer(TriggeredDetector):
         self.exposure_s = settings.exposure_s
         self.sample_s = settings.exposure_s + settings.readout_s
         self._discard = settings.discard
-        self.start_jitter_s = settings.discard * settings.exposure_s  # the dropped spectra may be ready, or not begun
+        self.jitter_s = settings.discard * settings.exposure_s  # the dropped spectra may be ready, or not begun
 
     @abstractmethod
     def _spectra(self, count: int) -> Iterator[Values]:

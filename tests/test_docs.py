@@ -12,7 +12,17 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["api.md", "binary.md", "exchange.md", "findings.md", "import.md", "measuring.md", "own-patterns.md"]
+    "page",
+    [
+        "api.md",
+        "binary.md",
+        "calibrate-once.md",
+        "exchange.md",
+        "findings.md",
+        "import.md",
+        "measuring.md",
+        "own-patterns.md",
+    ],
 )
 def test_the_examples_run(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)

@@ -1,57 +1,71 @@
 """A coded mask on a Bayer sensor, and the screen that calibrates it."""
 
-import math
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
 
-import numpy as np
-
-from codedlight.cameras import Camera, Forecast, Plan
-from codedlight.cameras.camera import with_flaws
-from codedlight.cameras.catalogue import AREA_CAMERAS, SCREENS
+from codedlight.cameras import Adaptation, Plan, regions
+from codedlight.cameras.bare_sensor.camera import BareSensorCamera
+from codedlight.cameras.bare_sensor.checks import check_sensor
+from codedlight.cameras.bare_sensor.settings import LenslessMetadata
 from codedlight.cameras.devices import placement_of
-from codedlight.cameras.flatcam.checks import check_sensor
+from codedlight.cameras.flatcam import adapt
 from codedlight.cameras.flatcam.model import SeparableModel
-from codedlight.cameras.flatcam.rig import ScreenRig, unclipped_frame
-from codedlight.cameras.flatcam.settings import FlatCamConfig, LenslessMetadata
-from codedlight.config.schema import Region
-from codedlight.drivers import pylon, screen
-from codedlight.drivers.camera import AreaCamera
-from codedlight.drivers.simulated.flatcam import SCREEN_SHAPE, VirtualFlatCam
-from codedlight.drivers.simulated.flatcam_flaws import LARGEST_SIDE, SMALLEST_SIDE, FlatCamFlaws
+from codedlight.cameras.flatcam.rig import StripeRig
+from codedlight.cameras.flatcam.settings import FlatCamConfig
+from codedlight.cameras.prompter import Ask
+from codedlight.config.schema import BenchFile, Region
+from codedlight.drivers.simulated.flatcam import VirtualFlatCam
+from codedlight.drivers.simulated.flatcam_flaws import FlatCamFlaws
+from codedlight.drivers.simulated.screen_bench import SCREEN_SHAPE
 from codedlight.errors import CalibrationError, ConfigError
 from codedlight.findings import Finding
-from codedlight.formats import Calibration, Header, Journal
+from codedlight.formats import Calibration, Journal
 from codedlight.progress import Progress
-from codedlight.readings import ReadingTable
-
-_FRAMES_PER_BLOCK = 4
 
 
-class FlatCamera(Camera[FlatCamConfig, VirtualFlatCam]):
-    drivers: ClassVar = {"modulator": SCREENS, "detector": AREA_CAMERAS}
-    on_demand = frozenset({"modulator"})
+class FlatCamera(BareSensorCamera[FlatCamConfig, VirtualFlatCam]):
     calibration_fits_mat = True
-    rehearses = True
 
-    @property
-    def sensor(self) -> AreaCamera:
-        return self.devices.get("detector", AreaCamera)
-
-    def _screen_rig(self) -> ScreenRig:
-        return ScreenRig(self.devices.get("modulator", screen.Screen), self.sensor, self.config.region, self.clock)
+    def __init__(self, file: BenchFile[FlatCamConfig], ask: Ask | None, stack: ExitStack) -> None:
+        super().__init__(file, ask, stack)
+        sensor = self.sensor
+        if not (sensor.bayer and sensor.linear and sensor.full_scale > 255):
+            raw = "Bayer" if sensor.bayer else "mono"
+            layout = "RGB" if sensor.rgb else raw
+            raise ConfigError(
+                f"A FlatCam needs linear Bayer frames of 10 bits or more, and `{self.config.detector.driver}` "
+                f"gives {layout} ones of {sensor.full_scale.bit_length()} bits"
+                + ("" if sensor.linear else " with a tone curve"),
+                "choose a raw format, or use `camera: lensless`, which takes any camera",
+            )
 
     def make_virtual(self) -> VirtualFlatCam:
         flaws = self.simulated_flaws(FlatCamFlaws)
-        scene = self.simulated_scene(self.config.region.size, 3)
-        return VirtualFlatCam(scene, flaws, self.config.simulation.seed, placement_of(self.config.region, SCREEN_SHAPE))
+        field = self.config.simulation.field or self.config.region
+        return VirtualFlatCam(
+            self._scene_source, flaws, self.config.simulation.seed, placement_of(field, SCREEN_SHAPE), field.size
+        )
 
     def binding(self) -> dict[str, Any]:
-        """The matrices outlast the screen that measured them, so a capture needs none."""
-        bound = {role: settings for role, settings in super().binding().items() if role != "modulator"}
-        sensor = {"bayer": self.sensor.bayer, "full_scale": self.sensor.full_scale}
-        return bound | {"region": self.config.region.model_dump(mode="json"), "sensor": sensor}
+        binding = super().binding() | {"region": self.config.region.model_dump(mode="json")}
+        if self.virtual is None:
+            return binding
+        return regions.with_field(binding, _field_of(self.virtual), regions.placed(self.config.region, SCREEN_SHAPE))
+
+    def adaptations(self) -> Sequence[Adaptation]:
+        return (Adaptation(regions.REGION_SETTINGS, self._for_region),)
+
+    def _for_region(self, calibration: Calibration) -> Calibration:
+        if self.virtual is None:
+            screen = calibration.arrays.get("screen_shape")
+            return adapt.for_region(calibration, self.config.region, None if screen is None else tuple(screen.tolist()))
+        adapted = adapt.for_region(calibration, self.config.region, SCREEN_SHAPE)
+        field = regions.calibrated_field(calibration.binding, self.config.simulation.field, SCREEN_SHAPE)
+        if field != _field_of(self.virtual):
+            self.virtual.focus(placement_of(field, SCREEN_SHAPE), field.size)
+            self.reconnect()  # the virtual sensor's size follows the field's
+        return adapted
 
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
         # These are slow to import, and a capture does not need them.
@@ -60,7 +74,7 @@ class FlatCamera(Camera[FlatCamConfig, VirtualFlatCam]):
 
         if self.config.modulator is None:
             raise ConfigError("A FlatCam is calibrated with a screen; add `modulator: {driver: screen}`.")
-        rig = self._screen_rig()
+        rig = self.screen_rig(StripeRig)
         settings = self.config.calibration
         folder = None if settings.picture_folder is None else self.file.folder / settings.picture_folder
         pictures = fitting_pictures(rig.shape, settings.pictures, folder)
@@ -74,50 +88,21 @@ class FlatCamera(Camera[FlatCamConfig, VirtualFlatCam]):
 
     def check(self) -> Iterator[Finding]:
         if self.config.modulator is None:
-            return check_sensor(self.sensor, None, self.clock)
+            return check_sensor(self.sensor, None, self.clock, lit_all_over=True)
         self.prompter.place_if_virtual("white")
-        return check_sensor(self.sensor, self._screen_rig(), self.clock)
+        return check_sensor(self.sensor, self.screen_rig(StripeRig), self.clock, lit_all_over=True)
 
     def plan(self, calibration: Calibration | None) -> Plan:
         if calibration is not None:
-            model = SeparableModel.of(calibration)
-            model.require_sensor(self.sensor.shape)
-            rows, columns = model.left.shape[3], model.right.shape[3]
+            SeparableModel.of(calibration).require_sensor(self.sensor.shape)
+            rows, columns = adapt.image_size(calibration.arrays)
             if (rows, columns) != self.config.region.size:
                 raise CalibrationError(f"The calibration is for {rows} x {columns} pixels; set `region.size` to that.")
         metadata = LenslessMetadata(model="separable", bayer=self.sensor.bayer, full_scale=self.sensor.full_scale)
-        scene = self.virtual.scene if self.virtual else None
-        return Plan(math.ceil(self.config.frames / _FRAMES_PER_BLOCK), metadata, scene=scene)
+        region = self.config.region
+        scene = self.virtual.scene_in(placement_of(region, SCREEN_SHAPE), region.size) if self.virtual else None
+        return Plan(self.blocks, metadata, scene=scene)
 
-    def forecast(self, plan: Plan) -> Forecast:
-        frames = self.config.frames
-        return Forecast(plan.blocks, frames, frames * 2 * math.prod(self.sensor.shape), frames * self.sensor.exposure_s)
 
-    @classmethod
-    def stand_in(cls, config: FlatCamConfig) -> FlatCamConfig:
-        """The virtual camera has one order of colours, and gets the size that the bench file asks for, if it can."""
-        detector = config.detector
-        flaws = {}
-        if detector.driver == "pylon":
-            size = pylon.PylonSettings(**detector.model_dump()).size
-            fits = size is not None and min(size) >= SMALLEST_SIDE and max(size) <= LARGEST_SIDE
-            flaws = {"sensor": size} if fits else {}
-            changes = {"pixel_format": "BayerBG12", "gain_db": None, "size": size if fits else None}
-            detector = detector.model_copy(update=changes)
-        region = Region(size=config.region.size)
-        return with_flaws(config.model_copy(update={"detector": detector, "region": region}), flaws)
-
-    def rehearse(self, header: Header) -> tuple[float, float | None]:
-        started_s = self.clock.now()
-        self.sensor.grab()
-        return self.config.frames * (self.clock.now() - started_s), None
-
-    def capture(
-        self, header: Header, wanted: Sequence[int], taken: Mapping[int, ReadingTable]
-    ) -> Iterator[ReadingTable]:
-        epoch = time.time() - self.clock.now()
-        for block in wanted:
-            count = min(_FRAMES_PER_BLOCK, self.config.frames - block * _FRAMES_PER_BLOCK)
-            grabbed = [(epoch + self.clock.now(), unclipped_frame(self.sensor)) for _ in range(count)]
-            times_s, frames = zip(*grabbed, strict=True)
-            yield ReadingTable(np.array(frames), times_s=np.array(times_s))
+def _field_of(virtual: VirtualFlatCam) -> Region:
+    return Region(size=virtual.scene.shape[:2], **vars(virtual.placement))
