@@ -1,10 +1,12 @@
-"""Films and spectra, solved together and one by one: python -m benchmarks.together [films | spectra | speed]."""
+"""Films and spectra, solved together and one by one: python -m benchmarks.together [films | spectra | spad | speed]."""
 
 import sys
 import time
+from itertools import product
 
 import numpy as np
 from scipy.interpolate import interp1d
+from scipy.ndimage import shift
 from skimage.transform import downscale_local_mean
 
 import codedlight as cl
@@ -85,6 +87,21 @@ def spectra_rows():
             yield path.stem, f"{order}, {ratio:.0%}", noise, alone, ours
 
 
+def spad():
+    table(("Clip", "Photons in a frame, on white", "Summed as recorded", "Aligned"), spad_rows())
+
+
+def spad_rows():
+    """A clip's first frame pans by 24 pixels during 1,024 binary frames."""
+    for path, photons in product(tests("video"), (1.0, 0.1)):
+        scene = np.load(path)["frames"][0] / 255
+        views = [shift(scene, (0.3 * x, x), order=1, mode="reflect") for x in np.linspace(-12, 12, 128)]
+        chances = -np.expm1(-photons * np.repeat(views, 8, axis=0))
+        bits = np.random.default_rng(0).random(chances.shape, np.float32) < chances
+        images = (cl.reconstruct(bits, cl.operators.Jots(scene.shape), together=each).image for each in (False, True))
+        yield path.stem, photons, *(psnr(image / photons, scene) for image in images)
+
+
 def speed():
     solved_film(np.ones((2, 16, 16)), "film")  # loads the weights
     for path in tests("video"):
@@ -97,6 +114,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    for part in (films, spectra, speed):
+    for part in (films, spectra, spad, speed):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

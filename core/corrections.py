@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, cast, get_args
 
 from codedlight.errors import InputError
 
-CorrectionName = Literal["outliers", "lag", "polarity", "nonlinearity", "drift", "flicker", "offset"]
+CorrectionName = Literal["outliers", "lag", "polarity", "nonlinearity", "drift", "flicker", "offset", "motion"]
 Corrections = frozenset[CorrectionName]
 CorrectionChoice = Literal["all", "none"] | str | Iterable[CorrectionName]
 """``all``, ``none``, some names, or some names in one text with commas."""

@@ -10,12 +10,13 @@ from PIL import Image
 from codedlight.config.schema import View
 from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, replacing, writing_all
+from codedlight.formats import cubes
 from codedlight.formats.matlab import write_mat
 from codedlight.pictures import grey_if_equal, read_picture
 from codedlight.reconstruction.result import Result
 
 ANIMATED = (".gif", ".apng")
-SUFFIXES = (".npy", ".tif", ".tiff", ".mat", ".png", *ANIMATED)
+SUFFIXES = (".npy", ".tif", ".tiff", ".mat", ".hdr", ".png", *ANIMATED)
 FPS = 10.0
 
 
@@ -70,12 +71,13 @@ def check_image_path(path: Path, overwrite: bool, fps: float = FPS) -> None:
     """Refuse what cannot be written, before the work is done."""
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(
-            f"{path} must end in .npy, .tif or .mat, which keep the values, in .png, which is for viewing, "
-            "or in .gif or .apng for a video."
+            f"{path} must end in .npy, .tif, .ome.tif, .hdr (ENVI) or .mat, which keep the values, in .png, which is "
+            "for viewing, or in .gif or .apng for a video."
         )
     if not 0.1 <= fps <= 50:
         raise InputError(f"A video cannot play at {fps:g} frames a second; give 0.1 to 50.")
-    refuse_overwrite(path, overwrite)
+    for file in cubes.envi_files(path) if path.suffix.lower() == ".hdr" else [path]:
+        refuse_overwrite(file, overwrite)
 
 
 def save_image(
@@ -87,7 +89,8 @@ def save_image(
     ----------
     path : path
         .npy, .tif and .mat keep the values, and hold a time series as a stack; the last two also keep its wavelengths
-        and times. The others are scaled for viewing, a series on one scale: .png, with numbered files, .gif and .apng.
+        and times. So does .ome.tif, for ImageJ. .hdr is an ENVI cube, with its values in a .img beside it. The others
+        are scaled for viewing, a series on one scale: .png, with numbered files, .gif and .apng.
     image : ndarray or Result
     overwrite : bool
         Replace files that exist already.
@@ -100,8 +103,12 @@ def save_image(
     result = _as_result(image)
     if suffix == ".png":
         return _save_png(path, result, overwrite)
+    if suffix == ".hdr":
+        return cubes.save_envi(path, result)
     with replacing(path) as temporary:
-        if suffix in ANIMATED:
+        if cubes.is_ome(path):
+            cubes.write_ome(temporary, result)
+        elif suffix in ANIMATED:
             first, *rest = _pictures(result)
             first.save(temporary, save_all=True, append_images=rest, duration=round(1000 / fps), loop=0)
         else:

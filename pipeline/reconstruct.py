@@ -21,7 +21,7 @@ from codedlight.formats.header import PixelLayout
 from codedlight.formats.images import viewed
 from codedlight.formats.parts import Part
 from codedlight.patterns.registry import unknown_set
-from codedlight.pictures.cubes import true_colour
+from codedlight.pictures.cubes import colour_of_light, true_colour
 from codedlight.reconstruction.arrays import Array
 from codedlight.reconstruction.inverse_problem import InverseProblem, Operator
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
@@ -159,8 +159,9 @@ def reconstruct(
     result = _joined_channels(results)
     doubts = [each for each, part in zip(doubts, results, strict=True) if part.image.any()] or doubts
     wavelengths = run.header.channels.wavelengths_nm
-    if wavelengths is not None and run.header.calibration:  # the cube is a reflectance, so its colours are known
-        result = replace(result, preview=true_colour(np.atleast_3d(result.image), wavelengths))
+    if wavelengths is not None:
+        render = true_colour if run.header.calibration else colour_of_light  # only a calibration gives reflectances
+        result = replace(result, preview=render(np.atleast_3d(result.image), wavelengths))
     return replace(
         result,
         findings=result.findings + min(doubts, key=len),  # a dark part of a spectrum is no fault

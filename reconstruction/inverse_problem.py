@@ -67,7 +67,7 @@ class InverseProblem(HasFindings):
             raise InputError("The noise of a binary sensor follows from its light, so it cannot be given.")
         if nonnegative is not None and not nonnegative:
             raise InputError("A binary sensor counts photons, so its image cannot be signed.")
-        return jot_solvers.solve(self.readings, self.operator, solver, **options)
+        return jot_solvers.solve(self.readings, self.operator, solver, together, **options)
 
     def first_image(self) -> Self:
         """Return the problem of the first image of a series, or else this one."""

@@ -31,7 +31,8 @@ def reconstruct(
         typer.Option(
             "--output",
             "-o",
-            help=".npy, .tif and .mat keep the values, .png is for viewing, and .gif and .apng are videos. "
+            help=".npy, .tif, .ome.tif, .hdr (ENVI) and .mat keep the values, .png is for viewing, and .gif and .apng "
+            "are videos. "
             "With several images, each run's name is put in front.",
         ),
     ] = Path("image.png"),

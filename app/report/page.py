@@ -13,6 +13,7 @@ from codedlight.app.report import charts, glossary
 from codedlight.app.report.analysis import Analysis
 from codedlight.app.report.pictures import grid_pictures, main_pictures
 from codedlight.app.report.reference import describe_registration
+from codedlight.app.report.spectra import spectra_chart
 from codedlight.app.report.verdict import INVENTING, verdict_on, worst_first
 from codedlight.app.spelling import shown
 from codedlight.cameras import Fact
@@ -37,6 +38,8 @@ class Page:
         self._charts = {}
         if analysis:
             self._charts["readings"] = charts.readings_chart(run, self._kind)
+        if analysis and (chart := spectra_chart(analysis.main)):
+            self._charts["spectra"] = chart
         if analysis and analysis.comparison.predictions:
             self._charts["held-out"] = charts.prediction_chart(analysis.comparison.predictions)
         if calibration and (chart := charts.calibration_chart(calibration, self._quality, self._kind)):

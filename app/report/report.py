@@ -18,7 +18,7 @@ from codedlight.progress import Progress, quietly
 from codedlight.reconstruction.names import SolverName
 from codedlight.reconstruction.result import Result
 
-FIGURES = ("image", "corrections", "grid", "held-out", "readings", "calibration")
+FIGURES = ("image", "spectra", "corrections", "grid", "held-out", "readings", "calibration")
 
 
 def report(

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from codedlight.cameras.binary.layout import SensorLayout
 from codedlight.cameras.binary.stuck_jots import stuck_jots
 from codedlight.corrections import Corrections
-from codedlight.drivers.binary_sensor import count_ones
+from codedlight.drivers.binary_sensor import Packed, count_ones
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Run
 from codedlight.reconstruction.inverse_problem import InverseProblem
+from codedlight.reconstruction.jots.alignment import merged
 from codedlight.reconstruction.jots.counts import Counts, Series
 from codedlight.reconstruction.operators import Jots
 
@@ -29,11 +33,10 @@ def pose(run: Run, corrections: Corrections) -> InverseProblem:
     if frames % frames_per_image:
         seen = f"The last image has only {frames % frames_per_image} of {frames_per_image} frames, so it is noisier."
         findings.append(Finding("short-last-image", "doubtful", seen, "Leave it out, if all must be alike."))
-    counts = partial(_summed, run, frames_per_image, rows, columns)
-    readings = Series(layout.images(frames), counts) if layout.frames_per_image else next(counts())
     if "outliers" in corrections and layout.oversampling > 1:
-        total = readings if isinstance(readings, Counts) else next(_summed(run, frames, rows, columns))
-        findings += _leave_out_stuck_jots(total, operator)
+        findings += _leave_out_stuck_jots(next(_summed(run, frames, operator, aligned=False)), operator)
+    counts = partial(_summed, run, frames_per_image, operator, "motion" in corrections)
+    readings = Series(layout.images(frames), counts) if layout.frames_per_image else next(counts())
     return InverseProblem(readings, operator, findings=tuple(findings))
 
 
@@ -54,17 +57,22 @@ def _leave_out_stuck_jots(counts: Counts, operator: Jots) -> list[Finding]:
     return [Finding("stuck-jots", "corrected", seen, "Some can remain as dots; `codedlight calibrate` finds them all.")]
 
 
-def _summed(run: Run, frames: int, rows: int, columns: int) -> Iterator[Counts]:
+def _summed(run: Run, frames: int, operator: Jots, aligned: bool) -> Iterator[Counts]:
     """Yield the counts of every so many frames, and then of any that are left."""
-    ones = np.zeros((rows, columns), np.int64)
-    taken = 0
-    for piece in run.stream("readings"):
-        for part in np.split(piece, range(frames - taken, len(piece), frames)):
-            ones += count_ones(part[:, :rows], columns)
-            taken += len(part)
-            if taken == frames:
-                yield Counts(ones, taken)
-                ones = np.zeros_like(ones)
-                taken = 0
-    if taken:
-        yield Counts(ones, taken)
+    rows, columns = operator.reading_shape
+    total = run.shape_of("readings")[0]
+
+    def ones_in(packed: Packed) -> NDArray[np.int64]:
+        return count_ones(packed[:, :rows], columns)
+
+    def parts() -> Iterator[tuple[int, Packed]]:
+        first = 0
+        for piece in run.stream("readings"):
+            for part in np.split(piece, range(frames - first % frames, len(piece), frames)):
+                yield first // frames, part
+                first += len(part)
+
+    for image, group in groupby(parts(), itemgetter(0)):
+        pieces = map(itemgetter(1), group)
+        count = min(frames, total - image * frames)
+        yield merged(pieces, count, ones_in, operator) if aligned else Counts(sum(map(ones_in, pieces)), count)

@@ -69,6 +69,12 @@ def true_colour(reflectance: NDArray[Any], wavelengths_nm: ArrayLike) -> NDArray
     return np.clip(reflectance @ (weights / weights.sum(0)), 0, 1) ** (1 / _GAMMA)
 
 
+def colour_of_light(cube: NDArray[Any], wavelengths_nm: ArrayLike) -> NDArray[np.float64] | None:
+    """Like `true_colour`, for a cube in any unit. Its brightest colours are scaled to 1."""
+    colours = true_colour(cube / (np.abs(cube).max() or 1), wavelengths_nm)
+    return None if colours is None else np.minimum(colours / (np.quantile(colours, 0.998) or 1), 1)
+
+
 def _observer(wavelengths_nm: NDArray[np.float64]) -> NDArray[np.float64]:
     """The colour-matching functions X, Y and Z, as (wavelengths, 3)."""
 

@@ -37,12 +37,16 @@ def optical_flow(target: Tensor, source: Tensor, start: Tensor | None = None) ->
     start : Tensor, optional
         An earlier estimate, which is then only refined.
     """
-    flow = _from_coarser(target, source) if start is None else start
-    flow = _refined(target, source, flow)
+    flow = fitted_flow(target, source, start)
     moved, still = (
         blurred((target - each).square(), _JUDGED) for each in (warped(source, sampling_grid(flow)), source)
     )
     return flow * (_STILL * moved < still)
+
+
+def fitted_flow(target: Tensor, source: Tensor, start: Tensor | None = None) -> Tensor:
+    """Like `optical_flow`, but without the test of whether anything moves."""
+    return _refined(target, source, _from_coarser(target, source) if start is None else start)
 
 
 def _from_coarser(target: Tensor, source: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -15,6 +16,7 @@ from codedlight.findings import Finding
 from codedlight.reconstruction.arrays import like
 from codedlight.reconstruction.jots import learned, ml, mlnet, sparse
 from codedlight.reconstruction.jots.agreement import agreeing
+from codedlight.reconstruction.jots.alignment import merged
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
 from codedlight.reconstruction.jots.evidence import Evidence
 from codedlight.reconstruction.jots.preview import tone_mapped
@@ -31,22 +33,30 @@ SOLVERS: dict[SolverName, Solver] = {
     "mlnet": mlnet.solve,
     "learned": learned.solve,
 }
+_ALIGNED = Finding(
+    "motion",
+    "corrected",
+    "The scene moved, so its frames were aligned before summing. An image shows it halfway through its frames.",
+)
 
 
-def solve(readings: Readings, operator: Jots, solver: SolverName = "auto", **options: object) -> Result[Any]:
+def solve(
+    readings: Readings, operator: Jots, solver: SolverName = "auto", together: bool = True, **options: object
+) -> Result[Any]:
     """Reconstruct photons per jot and frame.
 
     Parameters
     ----------
     readings : bits of (frames, rows, columns), `Counts` or `Series`
         Bits of (images, frames, rows, columns) are a series too.
+    together : bool
+        Whether bits are summed along the scene's motion.
     **options
         For the solver: `iterations`, `mu` or `weights`.
     """
     name = JOTS.resolve(solver)
     require_options(name, SOLVERS[name], options)
-    series = _series(readings, operator)
-    source = series if isinstance(series, Series) else counted(series, operator.reading_shape)
+    source = _counts(readings, operator, together)
     given = source.ones if isinstance(source, Counts) else ()
     if isinstance(readings, Tensor):
         given = readings
@@ -64,7 +74,9 @@ def _solve(
     images = torch.zeros(series.length if isinstance(series, Series) else 1, *operator.shape, device=home)
     saturated = torch.zeros_like(images, dtype=torch.bool)
     dark = 0
+    aligned = False
     for image, marks, counts in zip(images, saturated, chain([first], each), strict=True):
+        aligned |= counts.aligned
         evidence = Evidence(counts, operator, device)
         if evidence.silent:
             dark += 1
@@ -74,7 +86,7 @@ def _solve(
         if not image.sum().isfinite():
             raise CodedlightError(f"The solver {name!r} diverged on these readings; try `solver='ml'`.")
 
-    findings = tuple(_findings(dark, saturated))
+    findings = (*_findings(dark, saturated), *([_ALIGNED] if aligned else []))
     if not isinstance(series, Series):
         images, saturated = images[0], saturated[0]
     return Result(
@@ -102,13 +114,22 @@ def _findings(dark_images: int, saturated: Tensor) -> Iterator[Finding]:
         yield Finding("saturated", "doubtful", seen, "Give less light or more frames, or raise the thresholds.")
 
 
-def _series(readings: Readings, operator: Jots) -> Readings:
-    """Turn bits with four axes into a `Series`, and leave anything else as it is."""
+def _counts(readings: Readings, operator: Jots, aligned: bool) -> Counts | Series:
+    """Sum bits. With four axes they are a `Series`."""
     if isinstance(readings, Counts | Series):
         return readings
     bits = readings if isinstance(readings, Tensor) else np.asarray(readings)
     if bits.ndim != 4:
-        return bits
+        return _summed(bits, operator, aligned)
     if not len(bits):
         raise InputError("The series holds no image; give bits of (images, frames, rows, columns).")
-    return Series(len(bits), lambda: (counted(frames, operator.reading_shape) for frames in bits))
+    return Series(len(bits), lambda: (_summed(frames, operator, aligned) for frames in bits))
+
+
+def _summed(bits: Any, operator: Jots, aligned: bool) -> Counts:
+    plain = counted(bits, operator.reading_shape)
+    if not aligned or plain.frames == 1:
+        return plain
+    frames = bits.numpy(force=True) if isinstance(bits, Tensor) else bits
+    counts = merged([frames], len(frames), partial(np.count_nonzero, axis=0), operator)
+    return replace(counts, ones=like(torch.as_tensor(counts.ones), bits)) if counts.aligned else plain

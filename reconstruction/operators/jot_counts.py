@@ -22,10 +22,13 @@ class Counts:
         In how many frames each jot fired.
     frames : int
         How many frames were summed.
+    aligned : bool
+        Whether they were summed along the scene's motion.
     """
 
     ones: Array
     frames: int
+    aligned: bool = False
 
     def __repr__(self) -> str:
         return f"<Counts of {tuple(np.shape(self.ones))} jots over {self.frames} frames>"
