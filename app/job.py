@@ -18,7 +18,7 @@ from codedlight.formats.images import save_image, viewed
 from codedlight.pictures.cubes import true_colour
 from codedlight.pipeline.bench import Bench
 from codedlight.progress import Progress
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import SolverChoice
 from codedlight.reconstruction.result import Result
 
 ProgressBar = Callable[[str], AbstractContextManager[Progress]]
@@ -61,7 +61,7 @@ def take_run(
 
 
 @writing_all()
-def make_pictures(run: Run, folder: Path, solver: SolverName) -> tuple[Result, float | None]:
+def make_pictures(run: Run, folder: Path, solver: SolverChoice) -> tuple[Result, float | None]:
     """Reconstruct, and for a simulated run draw the scene beside the result and return its PSNR too."""
     from codedlight.app.report.report import brief_report
     from codedlight.pipeline.reconstruct import reconstruct  # torch loads only once the devices are closed

@@ -12,7 +12,6 @@ from codedlight.formats import Run, as_calibration
 from codedlight.formats.images import ANIMATED, FPS, check_image_path, save_image
 from codedlight.formats.run_folders import runs_in
 from codedlight.pipeline.cluster import on_cluster
-from codedlight.reconstruction.names import SolverName
 from codedlight.reconstruction.result import Result
 
 Work = Callable[[Run, dict[str, Any]], Result]
@@ -26,7 +25,7 @@ class Done:
     run: Path
     files: Sequence[Path] = ()
     error: str | None = None
-    solver: SolverName | None = None
+    solver: str | None = None
     seconds: float = 0.0
     findings: tuple[Finding, ...] = ()
 

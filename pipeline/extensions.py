@@ -14,6 +14,7 @@ from codedlight.drivers.motor import Motor
 from codedlight.errors import InputError
 from codedlight.patterns import ORDERS, PatternSet
 from codedlight.patterns.registry import PATTERN_SETS
+from codedlight.reconstruction.names import ADDED_SOLVERS
 
 _ROLES: dict[type | None, Role] = {Modulator: "modulator", Motor: "motor"}
 
@@ -23,7 +24,8 @@ def register(extension: CameraKind[Any] | type[PatternSet] | Driver[Any] | Calla
 
     The name is the `name` of a `CameraKind`, the `kind` of a `PatternSet` class, or the default of the field `driver`
     in the settings of a `Driver`. A plain function has its own name, which a bench file gives beside
-    ``driver: function``. The commands know an extension from a plugin, or from an entry point of an installed package.
+    ``driver: function``, or a script as `solver`. The commands know an extension from a plugin, or from an entry point
+    of an installed package.
     """
     if isinstance(extension, CameraKind):
         CAMERAS.register(getattr(extension, "name", ""), extension)
@@ -33,7 +35,7 @@ def register(extension: CameraKind[Any] | type[PatternSet] | Driver[Any] | Calla
             raise InputError(f"{extension.settings.__name__} needs a field such as `driver: str = 'my-meter'`.")
         ADDED_DRIVERS[_ROLES.get(extension.contract, "detector")].register(name, extension)
     elif inspect.isroutine(extension):
-        FUNCTIONS[extension.__name__] = extension
+        FUNCTIONS[extension.__name__] = ADDED_SOLVERS.known[extension.__name__] = extension
     elif isinstance(extension, type) and PATTERN_SETS.accepts(extension):
         kind = getattr(extension, "kind", "")
         if kind in ORDERS:

@@ -25,7 +25,7 @@ from codedlight.pictures.cubes import colour_of_light, true_colour
 from codedlight.reconstruction.arrays import Array
 from codedlight.reconstruction.inverse_problem import InverseProblem, Operator
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import SolverChoice
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.pieces import channel_spans
 from codedlight.reconstruction.result import Result
@@ -80,13 +80,13 @@ def _laid_out(image: NDArray[Any], layout: PixelLayout | None) -> NDArray[Any]:
 
 @overload
 def reconstruct(
-    source: Tensor, operator: Operator, solver: SolverName = ..., *, noise: Array | None = ..., **options: Any
+    source: Tensor, operator: Operator, solver: SolverChoice = ..., *, noise: Array | None = ..., **options: Any
 ) -> Result[Tensor]: ...
 @overload
 def reconstruct(
     source: RunSource | ArrayLike | Counts | Series,
     operator: Operator | None = None,
-    solver: SolverName = "auto",
+    solver: SolverChoice = "auto",
     *,
     ratio: float | None = None,
     noise: Array | None = None,
@@ -99,7 +99,7 @@ def reconstruct(
 def reconstruct(
     source: RunSource | Array | Counts | Series,
     operator: Operator | None = None,
-    solver: SolverName = "auto",
+    solver: SolverChoice = "auto",
     *,
     ratio: float | None = None,
     noise: Array | None = None,
@@ -117,8 +117,9 @@ def reconstruct(
         A run, or the readings of `operator`. Leading axes of an array are a batch.
     operator : an operator from `codedlight.operators`
         Only with an array.
-    solver : str
-        ``auto`` is the best for the case. The others are listed in the manual.
+    solver : str or callable
+        ``auto`` is the best for the case. The others are listed in the manual. Your own is a function or a torch module
+        that takes ``(readings, operator, noise)``, or only the first of those, and returns the image.
     ratio : float, optional
         Use only the first ``ratio * pixels`` patterns of a run.
     noise : float, or one for each channel, optional

@@ -17,7 +17,7 @@ from codedlight.pipeline.reconstruct import pose, presented, reconstruct
 from codedlight.reconstruction.arrays import Array, stacked
 from codedlight.reconstruction.film.frames import solve_frames
 from codedlight.reconstruction.inverse_problem import InverseProblem
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import SolverChoice
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.result import Result
 
@@ -27,7 +27,7 @@ MAX_VALUES = 500 * 10**6
 def reconstruct_series(
     runs: RunSource | Sequence[RunSource] | Sequence[Array] | Array,
     operators: LinearOperator | Sequence[LinearOperator] | None = None,
-    solver: SolverName = "auto",
+    solver: SolverChoice = "auto",
     **options: Any,
 ) -> Result:
     """Reconstruct a film. The first axis of the `image` is time.
@@ -67,7 +67,7 @@ def reconstruct_series(
 
 def _film(
     parts: Sequence[Run],
-    solver: SolverName,
+    solver: SolverChoice,
     *,
     ratio: float | None = None,
     noise: Array | None = None,
@@ -86,7 +86,7 @@ def _film(
 def _from_readings(
     readings: Sequence[Array],
     operators: LinearOperator | Sequence[LinearOperator],
-    solver: SolverName,
+    solver: SolverChoice,
     *,
     noise: Array | None = None,
     **options: Any,

@@ -37,6 +37,7 @@ class Trial(NamedTuple):
     read: Tensor | None
 
 
+@torch.no_grad()
 def trials(problem: Problem, candidates: Candidates) -> list[Trial]:
     """Make one trial, or a few if each leaves few coefficients out."""
     system = problem.system

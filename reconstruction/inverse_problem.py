@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from codedlight.corrections import Step
 from codedlight.errors import InputError
 from codedlight.findings import Finding, HasFindings
+from codedlight.reconstruction import own_solver as own_solvers
 from codedlight.reconstruction import solve as linear_solvers
 from codedlight.reconstruction.arrays import Array
 from codedlight.reconstruction.jots import solve as jot_solvers
 from codedlight.reconstruction.jots import validation as jot_validation
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import SolverChoice, own_solver
 from codedlight.reconstruction.operators import Jots, LinearOperator
 from codedlight.reconstruction.operators.jot_counts import counted
 from codedlight.reconstruction.result import Result
@@ -57,9 +58,13 @@ class InverseProblem(HasFindings):
     corrections: tuple[Step, ...] = ()
 
     def solve(
-        self, solver: SolverName = "auto", nonnegative: bool | None = None, together: bool = True, **options: object
+        self, solver: SolverChoice = "auto", nonnegative: bool | None = None, together: bool = True, **options: object
     ) -> Result[Any]:
         """Return the solver's own image. `reconstruct` describes `solver`, `nonnegative`, `together` and `options`."""
+        if own := own_solver(solver):
+            if nonnegative is not None:
+                options["nonnegative"] = nonnegative
+            return own_solvers.solve(own, self.readings, self.operator, self.noise, **options)
         if isinstance(self.operator, LinearOperator):
             readings = cast(Array, self.readings)
             return linear_solvers.solve(readings, self.operator, solver, self.noise, nonnegative, together, **options)

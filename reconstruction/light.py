@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from itertools import count, islice
 
+import torch
 from torch import Tensor
 
 from codedlight.reconstruction.gaussian import colour_mean, white_noise
 from codedlight.reconstruction.iterate import momentum
 from codedlight.reconstruction.problem import Problem
-from codedlight.reconstruction.systems import TINY, IterativeSystem, Map, largest_eigenvalue
+from codedlight.reconstruction.systems import TINY, Map, largest_eigenvalue
 
 ROUND_OFF = 0.01
 """A misfit below this fraction of the signal may come from rounding, or from ending the search early."""
@@ -37,7 +38,7 @@ def _descent(problem: Problem) -> Map:
     def direction(residual: Tensor) -> Tensor:
         return system.adjoint(system.precondition(residual, damping))
 
-    if isinstance(system, IterativeSystem):
+    if system.is_iterative:
         probe = white_noise((1, *system.shape), damping.device)
         # The margin is there because the power method falls a little short.
         largest = 1.2 * largest_eigenvalue(lambda image: direction(system.apply(image)), probe, _POWER_STEPS)
@@ -46,6 +47,7 @@ def _descent(problem: Problem) -> Map:
     return lambda residual: direction(residual) / largest
 
 
+@torch.no_grad()
 def misfit(problem: Problem, noise_shares: Tensor | None = None) -> Tensor:
     """Return the RMS misfit of the best non-negative image, beyond the noise, as a fraction of the signal.
 

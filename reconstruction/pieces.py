@@ -54,13 +54,19 @@ def solve_in_pieces(solver: Callable[[Problem], Tensor], problem: Problem) -> Te
     return solution
 
 
+def brightest_channels(problem: Problem) -> slice:
+    """Return all channels or, if they are pictures of their own, the first image's strongest one."""
+    if problem.system.shape[0] in (1, 3) or problem.system.mixes_channels:
+        return slice(None)
+    channel = int(problem.coefficients[0].square().sum(-1).argmax())
+    return slice(channel, channel + 1)
+
+
 def brightest_picture(problem: Problem) -> Problem:
-    """Return the problem of the first image or, if its channels are pictures of their own, of its strongest one."""
+    """Return the problem of the first image, with its `brightest_channels`."""
+    span = brightest_channels(problem)
     system = problem.system
-    span = slice(None)
-    if system.shape[0] not in (1, 3) and not system.mixes_channels:
-        channel = int(problem.coefficients[0].square().sum(-1).argmax())
-        span = slice(channel, channel + 1)
+    if span != slice(None):
         system = subsystem(system, span, treats_channels_alike(system))
     return Problem(system, problem.coefficients[:1, span], problem.noise[:1, span], problem.exact)
 

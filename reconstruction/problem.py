@@ -54,6 +54,7 @@ class Problem:
         return (self.noise / self.contrast).square()
 
     @cached_property
+    @torch.no_grad()
     def graininess(self) -> Tensor:
         """The part of the scene's variance that is white grain, shaped like `noise`."""
         return gaussian.graininess(self.system, self.coefficients, self.noise, self.damping)
@@ -64,6 +65,7 @@ class Problem:
         return gaussian.posterior_mean(self.system, self.coefficients, self.damping, self.graininess)
 
     @cached_property
+    @torch.no_grad()
     def operator_features(self) -> tuple[Tensor, Tensor]:
         """The result of `operator_features.describe` at this noise."""
         return operator_features.describe(self.system, self.noise / self.contrast)

@@ -9,7 +9,6 @@ from typing_extensions import TypeVar
 
 from codedlight.findings import Finding, HasFindings
 from codedlight.readings import Values
-from codedlight.reconstruction.names import SolverName
 
 ImageT = TypeVar("ImageT", default=NDArray[Any], covariant=True)
 
@@ -41,7 +40,7 @@ class Result(HasFindings, Generic[ImageT]):
     """
 
     image: ImageT
-    solver: SolverName
+    solver: str
     noise: float
     seconds: float
     findings: tuple[Finding, ...] = ()

@@ -18,7 +18,8 @@ from codedlight.reconstruction.agreement import agreeing
 from codedlight.reconstruction.arrays import Array, as_tensor, fastest_device, like
 from codedlight.reconstruction.assumptions import settled, settled_for_least_squares
 from codedlight.reconstruction.film.solve import FILM_SOLVERS, solve_channels_as_film
-from codedlight.reconstruction.names import LINEAR, SolverName
+from codedlight.reconstruction.gradients import TrackedSystem
+from codedlight.reconstruction.names import LINEAR, SolverChoice, SolverName
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.pieces import solve_in_pieces
 from codedlight.reconstruction.pixelcnn import inference
@@ -35,6 +36,7 @@ SOLVERS: dict[SolverName, Solver] = {
     "pixelcnn": inference.solve,
     "plug-and-play": plug_and_play.solve,
 }
+_DIFFERENTIABLE = ("linear", "tv", "learned", "best")
 _STAY_PUT = ("linear", "plug-and-play")  # one is over before a GPU has started; the other calls the user's code
 
 
@@ -63,7 +65,7 @@ def on_best_device(work: Callable[[torch.device], Result[Any]], given: Array, mo
 def solve(
     readings: Array,
     operator: LinearOperator,
-    solver: SolverName = "auto",
+    solver: SolverChoice = "auto",
     noise: Array | None = None,
     nonnegative: bool | None = None,
     together: bool = True,
@@ -78,11 +80,15 @@ def solve(
         if name in FILM_SOLVERS and options.get("weights") is None:
             film = partial(solve_channels_as_film, name == "best", operator.sees_light, nonnegative)
             method = replace(method, unshared=film)
-    work = partial(_solve, readings, operator, name, method, noise)
-    return on_best_device(work, readings, move=name not in _STAY_PUT)
+    wanted = torch.is_grad_enabled() and isinstance(readings, Tensor) and (readings.requires_grad or operator.learns)
+    if wanted and name not in _DIFFERENTIABLE:
+        raise InputError(f"Gradients do not pass through the solver {name!r}", "call it under `torch.no_grad()`")
+    with torch.set_grad_enabled(wanted):
+        work = partial(_solve, readings, operator, name, method, noise)
+        return on_best_device(work, readings, move=name not in _STAY_PUT)
 
 
-def guarded(solver: SolverName, sees_light: bool, nonnegative: bool | None = None, **options: object) -> Solver:
+def guarded(solver: SolverChoice, sees_light: bool, nonnegative: bool | None = None, **options: object) -> Solver:
     """Return a solver that first settles what it may assume, and then holds its image to the readings."""
     weighted = options.get("weight") is not None
     if not weighted:
@@ -107,18 +113,21 @@ def guarded(solver: SolverName, sees_light: bool, nonnegative: bool | None = Non
 
 def scaled_problem(planes: Tensor, operator: LinearOperator, noise: Array | None) -> tuple[Problem, Tensor]:
     """Return the problem in units of each image's largest reading, which keeps it within float32, and those units."""
-    unit = planes.flatten(1).abs().amax(1).double()[:, None, None]
+    unit = planes.detach().flatten(1).abs().amax(1).double()[:, None, None]
     unit = unit.where(unit > 0, 1)
     scaled = (planes.flatten(2) / unit).float().reshape(planes.shape)
     system = operator.system(planes.device)
     if noise is not None and system.model_error and not system.model_error.size:
         system = replace(system, model_error=None)  # the user has stated all the error that there is
-    sigma = operator.noise_in(scaled) if noise is None else (_given_noise(noise, operator).to(unit) / unit).float()
+    with torch.no_grad():
+        sigma = operator.noise_in(scaled) if noise is None else (_given_noise(noise, operator).to(unit) / unit).float()
     sigma = sigma.expand(len(planes), operator.channels, 1)
-    return Problem(system, system.rotate(scaled), sigma, exact=noise is not None and not bool(sigma.any())), unit
+    coefficients = system.rotate(scaled)
+    if isinstance(system, TrackedSystem):
+        coefficients = coefficients + system.change_of_range(scaled, operator._adjoint)
+    return Problem(system, coefficients, sigma, exact=noise is not None and not bool(sigma.any())), unit
 
 
-@torch.no_grad()
 def _solve(
     readings: Array,
     operator: LinearOperator,

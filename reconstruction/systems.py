@@ -6,8 +6,8 @@ Images are float32 tensors (batch, channels, height, width). Coefficients are (b
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -21,7 +21,25 @@ _TALL_STEPS = 60
 def conjugate_gradients(
     matrix: Map, target: Tensor, precondition: Map, steps: int, dims: tuple[int, ...] = (-1,), tolerance: float = 1e-5
 ) -> Tensor:
-    """Solve ``matrix(x) = target`` for a positive definite map, separately along every axis outside `dims`."""
+    """Solve ``matrix(x) = target`` for a positive definite map, separately along every axis outside `dims`.
+
+    The gradient is that of the exact solution, found by a second solve. That of the steps themselves is unstable.
+    """
+    inverse = partial(_descended, matrix, precondition=precondition, steps=steps, dims=dims, tolerance=tolerance)
+    if not torch.is_grad_enabled():
+        return inverse(target)
+    with torch.no_grad():
+        solution = inverse(target)
+    residual = target - matrix(solution)
+    if not residual.requires_grad:
+        return solution
+    residual.register_hook(inverse)
+    return solution + (residual - residual.detach())
+
+
+def _descended(
+    matrix: Map, target: Tensor, precondition: Map, steps: int, dims: tuple[int, ...], tolerance: float
+) -> Tensor:
     solution = torch.zeros_like(target)
     residual = target
     direction = precondition(residual)
@@ -104,6 +122,7 @@ class System:
     model_error: ModelError | None = None
     read_order: Tensor | None = None
     coarse_first: bool = False
+    is_iterative: ClassVar[bool] = False
 
     def apply(self, image: Tensor) -> Tensor:
         """``A x``."""
@@ -120,6 +139,17 @@ class System:
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
         """``A^T (A A^T + damping)^-1 y``, for a damping of shape (batch, channels, 1)."""
         return self.synthesise(coefficients * (self.gains / (self._power + self.effective_damping(damping))))
+
+    def dual(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        """``(A A^T + damping)^-1 y``."""
+        return self.precondition(coefficients, damping)
+
+    def unrotate(self, coefficients: Tensor, readings: Tensor) -> Tensor:
+        """``U c``, the transpose of `rotate`. `readings` has the shape of one image's."""
+        with torch.enable_grad():
+            zeros = coefficients.new_zeros(len(coefficients), *readings.shape[1:]).requires_grad_()
+            keep = coefficients.requires_grad
+            return torch.autograd.grad(self.rotate(zeros), zeros, coefficients, create_graph=keep)[0]
 
     def weighted(self, weights: Tensor) -> Self:
         """Return the system whose coefficients are these times `weights`. A weight of zero leaves one out."""
@@ -226,6 +256,7 @@ class IterativeSystem(System):
     steps: int = 12
     least_damping: float = 1e-5
     invertible = False
+    is_iterative = True
 
     def apply(self, image: Tensor) -> Tensor:
         return self.analyse(image)
@@ -244,15 +275,17 @@ class IterativeSystem(System):
         return replace(self, steps=min(self.steps, _ROUGH_STEPS))
 
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        return self.adjoint(self.dual(coefficients, damping))
+
+    def dual(self, coefficients: Tensor, damping: Tensor) -> Tensor:
         shift = self.effective_damping(damping)
-        weights = conjugate_gradients(
+        return conjugate_gradients(
             lambda y: torch.addcmul(self.apply(self.adjoint(y)), shift, y),
             coefficients,
             lambda y: self.precondition(y, damping),
             self.steps,
             tolerance=1e-4,
         )
-        return self.adjoint(weights)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -281,8 +314,11 @@ class TallSystem(IterativeSystem):
             self.adjoint(coefficients),
             lambda x: self.approximate_inverse(x, shift),
             self.steps,
-            dims=(2, 3),
+            dims=(1, 2, 3) if self.mixes_channels else (2, 3),
         )
+
+    def dual(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        return (coefficients - self.apply(self.solve(coefficients, damping))) / self.effective_damping(damping)
 
 
 def _settings(system: IterativeSystem) -> dict[str, Any]:

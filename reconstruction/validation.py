@@ -10,12 +10,14 @@ from torch import Tensor
 
 from codedlight.findings import Finding
 from codedlight.reconstruction import folds, gaussian, learned, linear
+from codedlight.reconstruction import own_solver as own_solvers
 from codedlight.reconstruction.arrays import Array
 from codedlight.reconstruction.assumptions import settled
 from codedlight.reconstruction.divided_away import is_divided_away
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import OwnSolver, SolverChoice, own_solver
 from codedlight.reconstruction.operators import LinearOperator
-from codedlight.reconstruction.pieces import brightest_picture
+from codedlight.reconstruction.operators.custom import LeftOut
+from codedlight.reconstruction.pieces import brightest_channels, brightest_picture
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.solve import guarded, scaled_problem
 from codedlight.reconstruction.systems import TINY
@@ -61,7 +63,12 @@ class HeldOutTest:
         self._operator = operator
         self._noise_is_given = noise is not None
         planes, _ = operator.reading_planes(readings)
-        self._whole = brightest_picture(scaled_problem(planes.cpu(), operator, noise)[0])
+        self._planes = planes[:1].detach().cpu()
+        self._noise = noise
+        with torch.no_grad():
+            every_channel, self._unit = scaled_problem(self._planes, operator, noise)
+        self._channels = brightest_channels(every_channel)
+        self._whole = brightest_picture(every_channel)
         self._problem = problem = settled(self._whole, None, sees_light=False)
         self._folds = folds.at_random(problem.system)
         self._varying = problem.system.level(problem.coefficients)[1]
@@ -77,8 +84,11 @@ class HeldOutTest:
         noise = self._problem.coefficient_noise.expand_as(self._varying)
         return float(self._kept_back(noise).norm() / self._kept_back(self._varying).norm())
 
-    def error_of(self, solver: SolverName) -> float:
+    def error_of(self, solver: SolverChoice) -> float:
         """Return the RMS by which a solver's image misses the readings kept back, over a featureless image's."""
+        if own := own_solver(solver):
+            folds = iter(self._folds)
+            return self._error(lambda _: self._own_image(own, next(folds)))
         return self._error(guarded(solver, self._operator.sees_light))
 
     @torch.no_grad()
@@ -99,6 +109,16 @@ class HeldOutTest:
             return ()
         predictors = (partial(learned.solve, stages=_QUICK_STAGES), guarded("auto", self._operator.sees_light))
         return () if any(self._error(predictor) < _NO_BETTER for predictor in predictors) else (_WRONG_MODEL,)
+
+    def _own_image(self, solver: OwnSolver, fold: Tensor) -> Tensor:
+        """A network may need every reading in its place. So those kept back are zero, and the operator says so too."""
+        operator = LeftOut(self._operator, fold)
+        readings = operator.readings_from(operator.hidden(self._planes), ()).numpy()
+        with torch.enable_grad():  # the solver may descend a gradient of its own
+            image = own_solvers.solve(solver, readings, operator, self._noise).image
+        planes = operator.image_planes(image)[0]
+        lit = planes / operator.scene_planes(torch.ones_like(planes))
+        return (lit * self._whole.system.norm / self._unit[..., None]).float()[:, self._channels]
 
     def _kept_back(self, coefficients: Tensor) -> Tensor:
         return torch.cat([coefficients.masked_select(fold) for fold in self._folds])

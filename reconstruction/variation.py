@@ -46,19 +46,20 @@ class PrimalDual:
     def step(self, size: Tensor, damping: Tensor, weights: Tensor | None = None) -> Tensor:
         """Return the next image. Without `damping` it fits the readings exactly; `weights` scale each pixel's edge."""
         squared_norm = 8 if self._floor_dual is None else 9  # of K, with or without the floor's constraint
-        ahead = torch.lerp(self._x, self._moved, 2.0).div_(size * squared_norm)
+        ahead = torch.lerp(self._x, self._moved, 2.0) / (size * squared_norm)
         raised = _plus_differences(self._dual, _colour_weighted(ahead))
         excess = _squared_length(raised if weights is None else raised / weights)
-        projected = raised.mul_(excess.clamp_min_(1).rsqrt_())
-        down, across = self._dual.lerp_(projected, _RELAXATION)
+        self._dual = torch.lerp(self._dual, raised * excess.clamp_min(1).rsqrt(), _RELAXATION)
+        down, across = self._dual
         descent = down + across
         descent[..., 1:, :].sub_(down[..., :-1, :])
         descent[..., 1:].sub_(across[..., :-1])
         descent = _colour_weighted(descent)
         if self._floor_dual is not None:
-            wanted = ahead.add_(self._floor_dual)
-            descent -= self._floor_dual.lerp_(wanted - self._problem.clipped(wanted), _RELAXATION)
+            wanted = ahead + self._floor_dual
+            self._floor_dual = torch.lerp(self._floor_dual, wanted - self._problem.clipped(wanted), _RELAXATION)
+            descent = descent - self._floor_dual
         self._x = torch.lerp(self._x, self._moved, _RELAXATION)
         moved = torch.addcmul(self._x, size, descent)
-        self._moved = moved.add_(self._problem.correction(moved, damping))
+        self._moved = moved + self._problem.correction(moved, damping)
         return self._moved

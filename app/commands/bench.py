@@ -24,7 +24,10 @@ Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the
 File = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 CalibrationFile = Annotated[Path | None, typer.Option("--calibration", help="A file from `codedlight calibrate`.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Finish what an interrupted command left.")]
-Solver = Annotated[str, typer.Option(help="auto, linear, tv, learned, best, pixelcnn; jots: ml, ista, fista, mlnet.")]
+Solver = Annotated[
+    str,
+    typer.Option(help="auto, linear, tv, learned, best, pixelcnn; jots: ml, ista, fista, mlnet; or a plugin's."),
+]
 Trace = Annotated[Path | None, typer.Option(help="Record every exchange with the devices in this new file.")]
 Replay = Annotated[Path | None, typer.Option(help="Let this trace answer in place of the devices.")]
 
@@ -88,9 +91,9 @@ def run(
     from codedlight.app import job
 
     with _resumable(), open_bench(bench, trace, replay) as opened:
-        known_solver = opened.kind.solvers.resolve(solver)
+        opened.kind.solvers.require(solver)
         taken = job.take_run(opened, output, calibration, resume, overwrite, terminal.progress_bar)
-    result, psnr = job.make_pictures(taken, output, known_solver)
+    result, psnr = job.make_pictures(taken, output, solver)
     terminal.show_findings(taken.header.calibration.findings if taken.header.calibration else ())
     terminal.show_findings(result.findings)
     terminal.say(f"Wrote {taken.path}, {output / 'image.png'} and {output / 'report.html'} (solver {result.solver}).")

@@ -1,7 +1,7 @@
 """The commands that read run files."""
 
 from pathlib import Path
-from typing import Annotated, cast, get_args
+from typing import Annotated, get_args
 
 import typer
 
@@ -10,7 +10,6 @@ from codedlight.app.commands.bench import CalibrationFile, File, Solver
 from codedlight.app.spelling import for_commands
 from codedlight.app.terminal import Json, Overwrite
 from codedlight.corrections import CorrectionName, chosen
-from codedlight.reconstruction.names import SolverName
 
 Corrections = Annotated[
     str,
@@ -106,9 +105,8 @@ def report(
     from codedlight.app.report import report
 
     with terminal.progress_bar("Comparing") as progress:
-        solvers = cast("list[SolverName] | None", solver)
         findings = report.write_report(
-            run, output, reference, solvers, ratio or None, figures, overwrite, progress, corrections, calibration
+            run, output, reference, solver, ratio or None, figures, overwrite, progress, corrections, calibration
         )
     terminal.show_findings(findings)
     terminal.say(f"Wrote {output}{f', and its figures in {figures}' if figures else ''}.")

@@ -17,7 +17,7 @@ from codedlight.formats import Run
 from codedlight.pipeline.reconstruct import pose
 from codedlight.progress import Progress, quietly
 from codedlight.reconstruction.inverse_problem import InverseProblem
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import SolverChoice, distinct_solvers
 from codedlight.reconstruction.result import Result
 
 _SHARES = (0.5, 0.25)  # of the run's own ratio, in the grid
@@ -60,14 +60,14 @@ def analyse(
     result: Result,
     allowed: Corrections,
     reference: tuple[str, NDArray[Any]] | None = None,
-    solvers: Sequence[SolverName] | None = None,
+    solvers: Sequence[SolverChoice] | None = None,
     ratios: Sequence[float] | None = None,
     progress: Progress = quietly,
     brief: bool = False,
 ) -> Analysis:
     """`result` is the image of `run` with the `allowed` corrections. A `reference` is a name and a picture."""
     whole = pose(run, corrections=allowed).first_image()
-    solvers = list(dict.fromkeys(solvers or _usual_solvers(run, whole, brief)))
+    solvers = distinct_solvers(solvers or _usual_solvers(run, whole, brief))
     main = _first_image(result)
     name, picture = reference or ("Simulated scene", None)
     return Analysis(
@@ -81,7 +81,7 @@ def analyse(
     )
 
 
-def _usual_solvers(run: Run, problem: InverseProblem, brief: bool) -> tuple[SolverName, ...]:
+def _usual_solvers(run: Run, problem: InverseProblem, brief: bool) -> tuple[SolverChoice, ...]:
     family = camera_kind(run.header.camera).solvers
     values = max(math.prod(problem.operator.shape), math.prod(problem.operator.reading_shape))
     if values > _MOST_VALUES or run.header.layout:

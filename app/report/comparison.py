@@ -18,7 +18,7 @@ from codedlight.reconstruction import trials
 from codedlight.reconstruction.arrays import Array
 from codedlight.reconstruction.inverse_problem import InverseProblem
 from codedlight.reconstruction.jots.counts import Counts
-from codedlight.reconstruction.names import LINEAR, SolverName
+from codedlight.reconstruction.names import LINEAR, SolverChoice, own_solver
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.result import Result
 from codedlight.reconstruction.validation import HeldOutTest
@@ -74,7 +74,7 @@ def compare(
     run: Run,
     whole: InverseProblem,
     corrections: Corrections,
-    solvers: Sequence[SolverName],
+    solvers: Sequence[SolverChoice],
     ratios: Sequence[float] | None,
     shares: Sequence[float],
     progress: Progress,
@@ -117,7 +117,8 @@ def compare(
     for test in tests:  # the one that every reconstruction of a run gets
         errors = {}
         for solver in solvers:
-            errors[LINEAR.resolve(solver)] = test.error_of(solver)
+            own = own_solver(solver)
+            errors[own.name if own else LINEAR.resolve(solver)] = test.error_of(solver)
             progress(next(steps), total)
         found.predictions.append(Prediction("A random eighth of the measurements", "random eighth", errors, test.noise))
     return found

@@ -15,7 +15,7 @@ from codedlight.formats import CalibrationSource, Run, RunSource, as_run
 from codedlight.formats.figures import save_figure
 from codedlight.pipeline.reconstruct import reconstruct
 from codedlight.progress import Progress, quietly
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import SolverChoice
 from codedlight.reconstruction.result import Result
 
 FIGURES = ("image", "spectra", "corrections", "grid", "held-out", "readings", "calibration")
@@ -25,7 +25,7 @@ def report(
     run: RunSource,
     path: str | Path = "report.html",
     reference: str | Path | None = None,
-    solvers: Sequence[SolverName] | None = None,
+    solvers: Sequence[SolverChoice] | None = None,
     ratios: Sequence[float] | None = None,
     figures: str | Path | None = None,
     overwrite: bool = False,
@@ -67,7 +67,7 @@ def write_report(
     run: RunSource,
     path: str | Path,
     reference: str | Path | None,
-    solvers: Sequence[SolverName] | None,
+    solvers: Sequence[SolverChoice] | None,
     ratios: Sequence[float] | None,
     figures: str | Path | None,
     overwrite: bool,

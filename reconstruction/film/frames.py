@@ -16,7 +16,7 @@ from codedlight.reconstruction.assumptions import settled
 from codedlight.reconstruction.film.solve import FILM_SOLVERS, solve_window, windows
 from codedlight.reconstruction.film.systems import film_problem
 from codedlight.reconstruction.inverse_problem import InverseProblem
-from codedlight.reconstruction.names import LINEAR, SolverName
+from codedlight.reconstruction.names import LINEAR, SolverChoice, SolverName, own_solver
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.result import Result
@@ -25,7 +25,7 @@ from codedlight.reconstruction.solve import on_best_device, scaled_problem
 
 def solve_frames(
     frames: Iterable[InverseProblem],
-    solver: SolverName = "auto",
+    solver: SolverChoice = "auto",
     nonnegative: bool | None = None,
     together: bool = True,
     **options: object,
@@ -48,10 +48,12 @@ def solve_frames(
             yield frame, replace(result, image=image, seconds=result.seconds / len(kept))
 
 
-def _suits(frame: InverseProblem, solver: SolverName, options: dict[str, object]) -> bool:
+def _suits(frame: InverseProblem, solver: SolverChoice, options: dict[str, object]) -> bool:
     """Spectra have their own way to share, and the error of a measured operator is the same in every frame."""
     operator = frame.operator
     if not isinstance(operator, LinearOperator) or operator.channels not in (1, 3) or options.keys() - {"weights"}:
+        return False
+    if own_solver(solver):
         return False
     system = operator.system(torch.device("cpu"))
     return LINEAR.resolve(solver) in FILM_SOLVERS and not (system.mixes_channels or system.model_error)

@@ -20,7 +20,7 @@ from codedlight.reconstruction.jots.alignment import merged
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
 from codedlight.reconstruction.jots.evidence import Evidence
 from codedlight.reconstruction.jots.preview import tone_mapped
-from codedlight.reconstruction.names import JOTS, SolverName
+from codedlight.reconstruction.names import JOTS, SolverChoice, SolverName
 from codedlight.reconstruction.operators.jot_counts import counted
 from codedlight.reconstruction.operators.jots import Jots
 from codedlight.reconstruction.result import Result
@@ -41,7 +41,7 @@ _ALIGNED = Finding(
 
 
 def solve(
-    readings: Readings, operator: Jots, solver: SolverName = "auto", together: bool = True, **options: object
+    readings: Readings, operator: Jots, solver: SolverChoice = "auto", together: bool = True, **options: object
 ) -> Result[Any]:
     """Reconstruct photons per jot and frame.
 

@@ -2,11 +2,13 @@
 
 from codedlight.reconstruction.operators.base import LinearOperator
 from codedlight.reconstruction.operators.convolution import Convolution
+from codedlight.reconstruction.operators.custom import Custom, Stack
 from codedlight.reconstruction.operators.fourier import Fourier
 from codedlight.reconstruction.operators.from_patterns import operator_of
 from codedlight.reconstruction.operators.hadamard import Hadamard
 from codedlight.reconstruction.operators.illuminated import Illuminated
 from codedlight.reconstruction.operators.jots import Jots
+from codedlight.reconstruction.operators.maps import dot_test
 from codedlight.reconstruction.operators.mask import Mask
 from codedlight.reconstruction.operators.matrix import Blocks, Matrix
 from codedlight.reconstruction.operators.separable import Line, Separable
@@ -15,6 +17,7 @@ from codedlight.reconstruction.operators.separable_sum import SeparableSum
 __all__ = [
     "Blocks",
     "Convolution",
+    "Custom",
     "Fourier",
     "Hadamard",
     "Illuminated",
@@ -25,5 +28,7 @@ __all__ = [
     "Matrix",
     "Separable",
     "SeparableSum",
+    "Stack",
+    "dot_test",
     "operator_of",
 ]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Generic, Self, TypeVar, overload
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 import torch
 from numpy.typing import ArrayLike
@@ -13,7 +16,10 @@ from codedlight.errors import InputError
 from codedlight.patterns import PatternSet, checked_shape
 from codedlight.reconstruction.arrays import Array, Floats, as_tensor, like
 from codedlight.reconstruction.gaussian import weak_direction_noise
-from codedlight.reconstruction.systems import IterativeSystem, System
+from codedlight.reconstruction.gradients import TrackedSystem
+from codedlight.reconstruction.operators.maps import LinearMap
+from codedlight.reconstruction.operators.probing import probed_system
+from codedlight.reconstruction.systems import Map, System
 
 if TYPE_CHECKING:
     import scipy.sparse.linalg
@@ -23,7 +29,7 @@ PatternsT = TypeVar("PatternsT", bound=PatternSet)
 ENOUGH_SAMPLES = 16  # readings beyond those that the image needs, to estimate the noise from
 
 
-class LinearOperator(ABC):
+class LinearOperator(LinearMap):
     """A linear map from an image to readings: ``y = A x``.
 
     Users see the channel axis last, none for a grey image, and any number of leading axes as a batch. Subclasses work
@@ -52,6 +58,25 @@ class LinearOperator(ABC):
         self.reading_shape = (*reading_shape, self.channels) if self._channel_axis else reading_shape
         self._systems: dict[torch.device, System] = {}
 
+    def _adopt_shapes(self, other: LinearOperator) -> None:
+        """Initialise an operator that has the images and the readings of `other`."""
+        plain = other.reading_shape[:-1] if other._channel_axis else other.reading_shape
+        LinearOperator.__init__(self, other.shape, plain, mixes_channels=not other._channel_axis)
+        self.sees_light = other.sees_light
+
+    @property
+    def learns(self) -> bool:
+        """Whether it has parameters that require gradients. They are then read anew at each use."""
+        return False
+
+    def _scaled(self, factor: float) -> LinearOperator:
+        return _Scaled(self, factor)
+
+    def _like_itself(
+        self, forward: Callable[[Any], Any], adjoint: Callable[[Any], Any], reading_shape: tuple[int, ...]
+    ) -> LinearOperator:
+        return Probed(forward, adjoint, self.shape, reading_shape)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} from images {self.shape} to readings {self.reading_shape}>"
 
@@ -71,7 +96,7 @@ class LinearOperator(ABC):
         ndarray, or Tensor for a Tensor, shape (..., *reading_shape)
         """
         planes, batch = self.image_planes(image)
-        return like(_for_users(self._forward(planes), batch, self.reading_shape), image)
+        return like(self.readings_from(self._forward(planes), batch), image)
 
     @overload
     def adjoint(self, readings: Tensor) -> Tensor: ...
@@ -117,9 +142,24 @@ class LinearOperator(ABC):
         device : torch.device
             The system is worked out once for each device.
         """
+        if self.learns:
+            return self._tracked_system(device)
         if device not in self._systems:
             self._systems[device] = self._system(device)
         return self._systems[device]
+
+    def _tracked_system(self, device: torch.device) -> System:
+        with torch.no_grad():
+            fixed = self._system(device)
+        if not torch.is_grad_enabled():
+            return fixed
+        readings = self.reading_planes(torch.zeros(self.reading_shape))[0]
+        return TrackedSystem.of(
+            fixed,
+            lambda solution: self._forward(self.scene_planes(solution)),
+            lambda weights: self.scene_planes(self._adjoint(weights)),
+            readings,
+        )
 
     def scene_planes(self, solution: Tensor) -> Tensor:
         """Turn a solution of `system` into the scene. They differ only where the light is uneven.
@@ -141,7 +181,7 @@ class LinearOperator(ABC):
         readings : Tensor, shape (batch, channels, ...)
         """
         system = self.system(readings.device)
-        if isinstance(system, IterativeSystem):
+        if system.is_iterative:
             return readings.new_zeros(*readings.shape[:2], 1)
         coefficients = system.rotate(readings) / system.norm
         spare = readings[0, 0].numel() - system.count.mean(0)
@@ -180,6 +220,17 @@ class LinearOperator(ABC):
         """
         return _for_users(planes, batch, self.shape)
 
+    def readings_from(self, planes: Tensor, batch: tuple[int, ...]) -> Tensor:
+        """Undo `reading_planes`.
+
+        Parameters
+        ----------
+        planes : Tensor, shape (batch, channels, ...)
+        batch : tuple of int
+            The shape of the result's leading axes.
+        """
+        return _for_users(planes, batch, self.reading_shape)
+
     @property
     def _planes(self) -> tuple[int, int, int]:
         return self.channels, self.height, self.width
@@ -192,6 +243,80 @@ class LinearOperator(ABC):
 
     @abstractmethod
     def _system(self, device: torch.device) -> System: ...
+
+
+class Probed(LinearOperator):
+    """An operator given by two maps, between batches of images and of readings with the users' axes."""
+
+    def __init__(self, forward: Map, adjoint: Map, shape: tuple[int, ...], reading_shape: tuple[int, ...]) -> None:
+        super().__init__(shape, reading_shape, mixes_channels=True)
+        self._there = forward
+        self._back = adjoint
+
+    @property
+    def learns(self) -> bool:
+        with torch.enable_grad():
+            return self._there(torch.zeros(1, *self.shape)).requires_grad
+
+    def _forward(self, image: Tensor) -> Tensor:
+        return self._there(self.image_from(image, (len(image),)))[:, None]
+
+    def _adjoint(self, readings: Tensor) -> Tensor:
+        return self.image_planes(self._back(readings.reshape(-1, *self.reading_shape)))[0]
+
+    def _system(self, device: torch.device) -> System:
+        def fixed(apply: Map, transpose: Map) -> Map:
+            return (lambda values: _Fixed.apply(values, apply, transpose)) if self.learns else apply
+
+        def forward(image: Tensor) -> Tensor:
+            return self._forward(image).flatten(2)
+
+        count = math.prod(self.reading_shape)
+        return probed_system(fixed(forward, self._adjoint), fixed(self._adjoint, forward), self._planes, count, device)
+
+
+class _Fixed(torch.autograd.Function):
+    """A linear map whose gradient goes to its input, and not to its parameters."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, apply: Map, transpose: Map) -> Tensor:
+        context.transpose = transpose
+        return apply(values)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return context.transpose(gradient), None, None
+
+
+class _Scaled(LinearOperator):
+    """An operator times a number, which keeps its fast inverse."""
+
+    def __init__(self, operator: LinearOperator, factor: float) -> None:
+        self._adopt_shapes(operator)
+        self._operator = operator
+        self._factor = factor
+
+    @property
+    def learns(self) -> bool:
+        return self._operator.learns
+
+    def scene_planes(self, solution: Tensor) -> Tensor:
+        return self._operator.scene_planes(solution)
+
+    def noise_in(self, readings: Tensor) -> Tensor:
+        return self._operator.noise_in(readings)
+
+    def _forward(self, image: Tensor) -> Tensor:
+        return self._factor * self._operator._forward(image)
+
+    def _adjoint(self, readings: Tensor) -> Tensor:
+        return self._factor * self._operator._adjoint(readings)
+
+    def _system(self, device: torch.device) -> System:
+        with torch.no_grad():
+            system = self._operator.system(device)
+        sign = math.copysign(1, self._factor)
+        return replace(system, norm=abs(self._factor) * system.norm, rotate=lambda values: sign * system.rotate(values))
 
 
 class PatternOperator(LinearOperator, Generic[PatternsT]):

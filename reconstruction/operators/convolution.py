@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from scipy.fft import dct, next_fast_len
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
+from torch.nn.functional import avg_pool2d, pad
 
 from codedlight.errors import InputError
 from codedlight.patterns import checked_shape
 from codedlight.reconstruction.arrays import Array, as_tensor
 from codedlight.reconstruction.gaussian import frequencies, white_noise
 from codedlight.reconstruction.operators.base import LinearOperator
+from codedlight.reconstruction.operators.factors import Parameter
 from codedlight.reconstruction.systems import IterativeSystem, ModelError, System, TallSystem
 
 _PROBES = 6
@@ -40,10 +41,10 @@ class Convolution(LinearOperator):
         if not 0 <= error <= 1:
             raise InputError(f"`error` is {error!r}; give the model's RMS error as a share of the signal, from 0 to 1.")
         self._error = float(error)
-        kernel = as_tensor(psf, "point-spread function").detach()
+        kernel = as_tensor(psf, "point-spread function")
         self._sensor = checked_shape(tuple(kernel.shape))[:2]
         super().__init__(tuple(kernel.shape) if shape is None else shape, self._sensor)
-        self._psf = kernel.reshape(*self._sensor, -1).movedim(-1, 0)
+        self._kernel = Parameter(psf, self._as_planes)
         if len(self._psf) not in (1, self.channels) or not bool(self._psf.flatten(1).any(1).all()):
             raise InputError(f"The point-spread function must have light in 1 or {self.channels} channels.")
         mostly_positive = self._psf.sum((1, 2)) > self._psf.abs().sum((1, 2)) / 2
@@ -51,19 +52,34 @@ class Convolution(LinearOperator):
         # The grid is just large enough that light which wraps around misses the sensor.
         sides = zip(self._sensor, self.shape, strict=False)
         self._grid = [next_fast_len(max(side, sensor + side // 2), real=True) for sensor, side in sides]
-        padded = self._psf.new_zeros(len(self._psf), *self._grid, dtype=torch.float64)
-        padded[:, : self._sensor[0], : self._sensor[1]] = self._psf
-        self._transfer = torch.fft.rfft2(padded.roll((-(self.height // 2), -(self.width // 2)), (1, 2)))
+        self._transfer = Parameter(self._kernel, self._transfer_of)
+
+    @property
+    def learns(self) -> bool:
+        return self._kernel.learns
+
+    @property
+    def _psf(self) -> Tensor:
+        return self._kernel().detach()
+
+    def _as_planes(self, psf: Array) -> Tensor:
+        return as_tensor(psf, "point-spread function").reshape(*self._sensor, -1).movedim(-1, 0)
+
+    def _transfer_of(self, kernel: Parameter) -> Tensor:
+        rows, columns = np.subtract(self._grid, self._sensor).tolist()
+        padded = pad(kernel().double(), (0, columns, 0, rows))
+        transfer: Tensor = torch.fft.rfft2(padded.roll((-(self.height // 2), -(self.width // 2)), (1, 2)))
+        return transfer
 
     def _filter(self, planes: Tensor, transfer: Tensor, size: tuple[int, ...]) -> Tensor:
         spectrum = torch.fft.rfft2(planes, s=self._grid)
         return torch.fft.irfft2(spectrum * transfer.to(spectrum), s=self._grid)[..., : size[0], : size[1]]
 
     def _forward(self, image: Tensor) -> Tensor:
-        return self._filter(image, self._transfer, self._sensor)
+        return self._filter(image, self._transfer(), self._sensor)
 
     def _adjoint(self, readings: Tensor) -> Tensor:
-        return self._filter(readings, self._transfer.conj(), self.shape)
+        return self._filter(readings, self._transfer().conj(), self.shape)
 
     def noise_in(self, readings: Tensor) -> Tensor:
         # Fit the readings' power as noise + slope * signal, at the frequencies where a 1/f^2 scene gives least signal.
@@ -85,8 +101,8 @@ class Convolution(LinearOperator):
 
     def _system(self, device: torch.device) -> System:
         """The coefficients are the frame's cosine transform, in which the signal and the model's error are smooth."""
-        norm = float(self._transfer.abs().max())
-        transfer = (self._transfer / norm).to(device, torch.complex64)
+        norm = float(self._transfer().abs().max())
+        transfer = (self._transfer() / norm).to(device, torch.complex64)
         adjoint = transfer.conj().resolve_conj()
         down, across = (_cosines(side, device) for side in self._sensor)
 

@@ -1,7 +1,8 @@
 """Checks, applies and factorises the matrices that users give."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ MAX_RANK = 16384
 
 def stacked(matrices: Matrices, name: str, channels: int) -> Tensor:
     """Return one shared matrix, or one for each channel, as (1 or channels, rows, columns)."""
-    if isinstance(matrices, list | tuple) and matrices and np.ndim(matrices[0]) == 2:
+    if isinstance(matrices, list | tuple) and matrices and len(np.shape(matrices[0])) == 2:
         parts = [as_tensor(matrix, name) for matrix in matrices]
         if len({part.shape for part in parts}) > 1:
             raise InputError(f"The {name} must have the same shape for every channel.")
@@ -33,7 +34,24 @@ def stacked(matrices: Matrices, name: str, channels: int) -> Tensor:
         raise InputError(f"The {name} is {tuple(stack.shape[1:])}; the limit is {MAX_RANK} on its shorter side.")
     if not bool(stack.flatten(1).any(1).all()):
         raise InputError(f"The {name} holds only zeros, so it measures nothing.")
-    return stack.detach()
+    return stack
+
+
+class Parameter:
+    """An array that the user gave, in an operator's own form. One that requires gradients is converted at each use."""
+
+    def __init__(self, given: Any, convert: Callable[[Any], Tensor]) -> None:
+        self._convert = partial(convert, given)
+        with torch.enable_grad():
+            self._value = self._convert()
+        self.learns = self._value.requires_grad
+
+    def __call__(self) -> Tensor:
+        return self._convert() if self.learns else self._value
+
+
+def matrix_parameter(matrices: Matrices, name: str, channels: int) -> Parameter:
+    return Parameter(matrices, partial(stacked, name=name, channels=channels))
 
 
 def require_columns(stack: Tensor, name: str, columns: int, meaning: str) -> None:
@@ -65,7 +83,7 @@ class Factors(NamedTuple):
 
 def factorise(stack: Tensor, device: torch.device) -> Factors:
     """Take the SVD through the smaller Gram matrix, or skip it where the rows are already orthogonal and equal."""
-    stack = stack.to(device)
+    stack = stack.detach().to(device)
     sets, rows, columns = stack.shape
     norm = float(stack[0, 0].double().norm())
     if rows <= columns and norm and _has_orthogonal_rows(stack, norm):

@@ -26,14 +26,14 @@ class Illuminated(LinearOperator):
 
     def __init__(self, operator: LinearOperator, response: Array) -> None:
         self._operator = operator
-        self.sees_light = operator.sees_light
         self._response, batch = operator.image_planes(response)
         if batch or not bool((self._response > 0).all()):
             raise InputError(f"The response must be one positive image of shape {operator.shape}.")
-        if operator._channel_axis:
-            super().__init__(operator.shape, operator.reading_shape[:-1])
-        else:
-            super().__init__(operator.shape, operator.reading_shape, mixes_channels=True)
+        self._adopt_shapes(operator)
+
+    @property
+    def learns(self) -> bool:
+        return self._operator.learns
 
     def scene_planes(self, solution: Tensor) -> Tensor:
         return self._operator.scene_planes(solution) / self._response.to(solution)

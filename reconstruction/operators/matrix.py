@@ -12,15 +12,26 @@ from codedlight.errors import InputError
 from codedlight.patterns import checked_shape
 from codedlight.reconstruction.arrays import Array, as_tensor
 from codedlight.reconstruction.operators.base import LinearOperator, image_sides
-from codedlight.reconstruction.operators.factors import Matrices, factorise, require_columns, stacked, times
+from codedlight.reconstruction.operators.factors import (
+    Matrices,
+    Parameter,
+    factorise,
+    matrix_parameter,
+    require_columns,
+    times,
+)
 from codedlight.reconstruction.systems import System
 
 
 class _MatrixOperator(LinearOperator):
     """A matrix applied to vectors that are cut from the image."""
 
-    _phi: Tensor
+    _phi: Parameter
     _mixed = False
+
+    @property
+    def learns(self) -> bool:
+        return self._phi.learns
 
     @abstractmethod
     def _cut(self, image: Tensor) -> Tensor: ...
@@ -29,13 +40,13 @@ class _MatrixOperator(LinearOperator):
     def _paste(self, vectors: Tensor) -> Tensor: ...
 
     def _forward(self, image: Tensor) -> Tensor:
-        return times(self._phi, self._cut(image))
+        return times(self._phi(), self._cut(image))
 
     def _adjoint(self, readings: Tensor) -> Tensor:
-        return self._paste(times(self._phi.mT, readings))
+        return self._paste(times(self._phi().mT, readings))
 
     def _system(self, device: torch.device) -> System:
-        ut, gains, vt, norm, read_order = factorise(self._phi, device)
+        ut, gains, vt, norm, read_order = factorise(self._phi(), device)
         layout = (*self._cut(torch.zeros(1, *self._planes)).shape[2:-1], gains.shape[1])
         return System(
             shape=self._planes,
@@ -61,11 +72,11 @@ class Matrix(_MatrixOperator):
 
     def __init__(self, phi: Matrices, shape: tuple[int, ...]) -> None:
         height, width, channels = image_sides(shape)
-        self._phi = stacked(phi, "matrix", channels)
-        self._mixed = channels > 1 and len(self._phi) == 1 and self._phi.shape[2] == height * width * channels
+        self._phi = matrix_parameter(phi, "matrix", channels)
+        self._mixed = channels > 1 and len(self._phi()) == 1 and self._phi().shape[2] == height * width * channels
         if not self._mixed:
-            require_columns(self._phi, "matrix", height * width, f"the number of pixels in {height} x {width}")
-        super().__init__(shape, (self._phi.shape[1],), self._mixed)
+            require_columns(self._phi(), "matrix", height * width, f"the number of pixels in {height} x {width}")
+        super().__init__(shape, (self._phi().shape[1],), self._mixed)
 
     def _cut(self, image: Tensor) -> Tensor:
         return image.movedim(1, -1).reshape(len(image), 1, -1) if self._mixed else image.flatten(2)
@@ -96,8 +107,8 @@ class Blocks(_MatrixOperator):
             raise InputError(f"{height} x {width} pixels is not a whole number of {block[0]} x {block[1]} blocks.")
         down, across = height // block[0], width // block[1]
         self._grid = (down, across)
-        self._phi = stacked(phi, "matrix", channels)
-        require_columns(self._phi, "matrix", math.prod(block), "the number of pixels in a block")
+        self._phi = matrix_parameter(phi, "matrix", channels)
+        require_columns(self._phi(), "matrix", math.prod(block), "the number of pixels in a block")
         self._places = torch.arange(down * across)
         if positions is not None:
             places = as_tensor(positions, "block positions").cpu()
@@ -108,7 +119,7 @@ class Blocks(_MatrixOperator):
                     f"Block positions must be distinct (row, column) pairs in a grid of {down} x {across}."
                 )
             self._places = (places[:, 0] * across + places[:, 1]).long()
-        super().__init__(shape, (len(self._places), self._phi.shape[1]))
+        super().__init__(shape, (len(self._places), self._phi().shape[1]))
 
     def _cut(self, image: Tensor) -> Tensor:
         tiles = image.unflatten(3, (-1, self._block[1])).unflatten(2, (-1, self._block[0])).transpose(3, 4)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from codedlight.reconstruction.operators.base import LinearOperator, image_sides
-from codedlight.reconstruction.operators.factors import Matrices, factorise, require_columns, stacked
+from codedlight.reconstruction.operators.factors import Matrices, factorise, matrix_parameter, require_columns
 from codedlight.reconstruction.systems import System
 
 
@@ -21,18 +21,22 @@ class Line(LinearOperator):
 
     def __init__(self, phi: Matrices, shape: tuple[int, ...]) -> None:
         height, width, channels = image_sides(shape)
-        self._phi = stacked(phi, "matrix", channels)
-        require_columns(self._phi, "matrix", height, "the image height")
-        super().__init__(shape, (self._phi.shape[1], width))
+        self._phi = matrix_parameter(phi, "matrix", channels)
+        require_columns(self._phi(), "matrix", height, "the image height")
+        super().__init__(shape, (self._phi().shape[1], width))
+
+    @property
+    def learns(self) -> bool:
+        return self._phi.learns
 
     def _forward(self, image: Tensor) -> Tensor:
-        return self._phi.to(image) @ image
+        return self._phi().to(image) @ image
 
     def _adjoint(self, readings: Tensor) -> Tensor:
-        return self._phi.to(readings).mT @ readings
+        return self._phi().to(readings).mT @ readings
 
     def _system(self, device: torch.device) -> System:
-        ut, gains, vt, norm, read_order = factorise(self._phi, device)
+        ut, gains, vt, norm, read_order = factorise(self._phi(), device)
         return System(
             shape=self._planes,
             gains=gains.repeat_interleave(self.width, 1),
@@ -56,20 +60,24 @@ class Separable(LinearOperator):
 
     def __init__(self, left: Matrices, right: Matrices, shape: tuple[int, ...]) -> None:
         height, width, channels = image_sides(shape)
-        self._left = stacked(left, "left matrix", channels)
-        self._right = stacked(right, "right matrix", channels)
-        require_columns(self._left, "left matrix", height, "the image height")
-        require_columns(self._right, "right matrix", width, "the image width")
-        super().__init__(shape, (self._left.shape[1], self._right.shape[1]))
+        self._left = matrix_parameter(left, "left matrix", channels)
+        self._right = matrix_parameter(right, "right matrix", channels)
+        require_columns(self._left(), "left matrix", height, "the image height")
+        require_columns(self._right(), "right matrix", width, "the image width")
+        super().__init__(shape, (self._left().shape[1], self._right().shape[1]))
+
+    @property
+    def learns(self) -> bool:
+        return self._left.learns or self._right.learns
 
     def _forward(self, image: Tensor) -> Tensor:
-        return self._left.to(image) @ image @ self._right.to(image).mT
+        return self._left().to(image) @ image @ self._right().to(image).mT
 
     def _adjoint(self, readings: Tensor) -> Tensor:
-        return self._left.to(readings).mT @ readings @ self._right.to(readings)
+        return self._left().to(readings).mT @ readings @ self._right().to(readings)
 
     def _system(self, device: torch.device) -> System:
-        left, right = factorise(self._left, device), factorise(self._right, device)
+        left, right = factorise(self._left(), device), factorise(self._right(), device)
         gains = left.gains[:, :, None] * right.gains[:, None, :]
         # The last readings resemble the missing ones only along a side that has fewer readings than pixels.
         down = left.read_order * (len(left.read_order) < self.height)

@@ -76,6 +76,8 @@ def _terms(matrices: Iterable[Matrices], name: str, channels: int, columns: int,
     if len({term.shape for term in terms}) != 1:
         raise InputError(f"Give at least one term, and a {name} of the same shape for each.")
     require_columns(terms[0], name, columns, meaning)
+    if any(term.requires_grad for term in terms):
+        raise InputError(f"Gradients do not reach the {name} of a sum", "detach it, or use `Separable` or `Custom`")
     return torch.stack(terms)
 
 
