@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from codedlight.patterns import walsh
 from codedlight.patterns.hadamard import WalshPatterns
 
-_FALL = 2.5  # the power of its frequency by which a pattern is shown less often
+_FALL = 1.9  # the power of its frequency by which a pattern is shown less often
 
 
 def film_schedule(patterns: WalshPatterns, count: int, frames: int, fall: float = _FALL) -> NDArray[np.int32]:
