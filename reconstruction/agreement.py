@@ -44,7 +44,7 @@ _CLIPPING_STEPS = 20
 def agreeing(problem: Problem, image: Tensor) -> Tensor:
     """Return `image`, changed so that it fits the readings to within their noise. Without noise it fits already."""
     if problem.noise.any():
-        noise_floor = NoiseFloor(problem.system.solve(problem.noise_draw(), problem.damping))
+        noise_floor = NoiseFloor(problem.system.solve(problem.noise_draw(), problem.damping).detach())
         for _ in range(_ROUNDS):
             missing = noise_floor.signal_in(problem.correction(image, problem.damping))
             if not missing.any():
@@ -71,7 +71,7 @@ class NoiseFloor:
         signal: Tensor = torch.fft.irfft2(fringes, s=residual.shape[2:])
         for (blur, reach), mean, peak in zip(_WINDOWS, self._means, self._peaks, strict=True):
             seen = blurred(residual - signal, blur)
-            power = _power(seen, reach)
+            power = _power(seen.detach(), reach)
             found = power > peak
             if found.any():
                 gain = found * (1 - mean / (power + TINY))

@@ -40,6 +40,7 @@ def _unread(problem: Problem, image: Tensor) -> Tensor:
     return varying - problem.system.solve(problem.system.apply(varying), 0 * problem.noise)
 
 
+@torch.no_grad()
 def _allowed_share(problem: Problem, unread: Tensor, last: float, margin: float) -> Tensor:
     """Return the energy that the `last` part of the readings allows, times `margin`, over that of `unread`.
 

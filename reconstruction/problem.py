@@ -44,6 +44,7 @@ class Problem:
         return self.noise[:, : self.coefficients.shape[1]]
 
     @cached_property
+    @torch.no_grad()
     def contrast(self) -> Tensor:
         """About the standard deviation of the scene, shaped like `noise`."""
         return gaussian.contrast(self.system, self.coefficients, self.noise)

@@ -74,7 +74,8 @@ def solve(
     """Reconstruct an image. `codedlight.reconstruct` documents the arguments."""
     name = LINEAR.resolve(solver)
     method: Solver = partial(solve_in_pieces, guarded(name, operator.sees_light, nonnegative, **options))
-    if together and name != "linear" and options.get("weight") is None and operator.channels > 3:
+    is_cube = operator.channels > 3 and not operator.learns
+    if together and is_cube and name != "linear" and options.get("weight") is None:
         signed = partial(solve_in_pieces, guarded(name, False, False, **options))
         method = SpectralSolver(method, signed, operator.sees_light, nonnegative)
         if name in FILM_SOLVERS and options.get("weights") is None:

@@ -147,7 +147,7 @@ class System:
     def unrotate(self, coefficients: Tensor, readings: Tensor) -> Tensor:
         """``U c``, the transpose of `rotate`. `readings` has the shape of one image's."""
         with torch.enable_grad():
-            zeros = coefficients.new_zeros(len(coefficients), *readings.shape[1:]).requires_grad_()
+            zeros = coefficients.new_zeros(*coefficients.shape[:2], *readings.shape[2:]).requires_grad_()
             keep = coefficients.requires_grad
             return torch.autograd.grad(self.rotate(zeros), zeros, coefficients, create_graph=keep)[0]
 

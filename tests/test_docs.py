@@ -21,7 +21,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "findings.md",
         "import.md",
         "measuring.md",
+        "own-method.md",
         "own-patterns.md",
+        "together.md",
     ],
 )
 def test_the_examples_run(tmp_path, monkeypatch, page):

@@ -57,29 +57,30 @@ class SpectralSolver:
         system = subsystem(problem.system, slice(0, 1), shared=True)
         noise = problem.noise[0]
         is_noisy = bool(noise.any())
-        units = _units(problem.coefficients[0][:, system.gains[0] > 0], noise)
+        units = _units(problem.coefficients[0].detach()[:, system.gains[0] > 0], noise)
         coefficients = problem.coefficients[0] / units
-        measured = coefficients[:, system.gains[0] > 0]
+        measured = coefficients.detach()[:, system.gains[0] > 0]
         basis = bases.common_spectra(measured)
         if not _compresses(measured, basis):
             return self.alone(problem)
         if is_noisy:
-            basis = bases.extended(basis, bases.rare_spectra(system, bases.without(coefficients, basis)))
+            basis = bases.extended(basis, bases.rare_spectra(system, bases.without(coefficients, basis)).detach())
         if not basis.numel():
             basis = torch.full_like(units, len(units) ** -0.5)
         weights = self._weights(replace(problem, system=system), basis, basis.T @ coefficients, is_noisy)
         cube = (units * basis @ weights.flatten(1)).reshape(1, *problem.system.shape)
+        finished = torch.empty_like(cube)
         for span in channel_spans(len(units), _AT_ONCE):
             part = Problem(subsystem(problem.system, span, True), problem.coefficients[:, span], problem.noise[:, span])
-            cube[:, span] = self._finished(part, cube[:, span], is_noisy)
-        return cube
+            finished[:, span] = self._finished(part, cube[:, span], is_noisy)
+        return finished
 
     def _weights(self, problem: Problem, basis: Tensor, coefficients: Tensor, is_noisy: bool) -> Tensor:
         """Return the image of each component, as (components, height, width)."""
 
         def solved(mixtures: Tensor, solver: Solver) -> Tensor:
             rows = (mixtures @ coefficients)[:, None]
-            unit = rows.abs().amax(2, keepdim=True).clamp_min(1)
+            unit = rows.detach().abs().amax(2, keepdim=True).clamp_min(1)
             images = solver(Problem(problem.system, rows / unit, is_noisy / unit, problem.exact))
             return torch.linalg.solve(mixtures, (images[:, 0] * unit).flatten(1))
 
@@ -96,7 +97,7 @@ class SpectralSolver:
         if excess.any():  # without known noise, or with more spectra than a basis takes
             total = problem.residual(cube).square().sum(-1, keepdim=True) + TINY
             gain = (1 - problem.system.count * problem.noise.square() / total).clamp_min(0) * excess
-            cube = cube + gain[..., None] * problem.correction(cube, problem.damping)
+            cube = cube + gain.detach()[..., None] * problem.correction(cube, problem.damping)
         if self.nonnegative is None and self.sees_light:
             signal = problem.coefficients.square().sum(-1, keepdim=True)
             allowed = _CLIPPING_COST if is_noisy else light.ROUND_OFF

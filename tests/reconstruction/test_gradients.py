@@ -1,5 +1,8 @@
 """Gradients reach the readings and an operator's own parameters, through the solvers."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -73,9 +76,39 @@ def test_the_gradient_of_the_readings_scales_the_image(solver, nonnegative):
     assert (readings.grad @ readings).item() == pytest.approx(total.item(), rel=0.02)
 
 
+@pytest.mark.parametrize(("solver", "noise"), [("linear", 0), ("tv", 0.1), ("learned", 0), ("learned", 0.1)])
+def test_blank_and_plain_scenes_give_finite_gradients(rng, solver, noise):
+    phi = torch.tensor(rng.choice([-1.0, 1.0], (50, 144)), requires_grad=True)
+    scenes = torch.stack([0 * SCENE, 1 + 0 * SCENE, (SCENE > 0.5).double()])
+    operator = ops.Matrix(phi, SHAPE)
+    (cl.reconstruct(operator(scenes), operator, solver, noise=noise).image - scenes).square().sum().backward()
+    assert phi.grad.isfinite().all()
+    assert phi.grad.any()
+
+
+def test_gradients_pass_through_a_spectrum(rng):
+    phi = torch.tensor(rng.normal(size=(50, 144)), requires_grad=True)
+    cube = SCENE[..., None] * torch.linspace(0.5, 1, 6)
+    operator = ops.Matrix(phi, cube.shape)
+    for solving in (operator, ops.Matrix(phi.detach(), cube.shape)):
+        error = cl.reconstruct(operator(cube), solving, "tv", noise=0.1, steps=10).image - cube
+        (gradient,) = torch.autograd.grad(error.square().sum(), phi)
+        assert 0 < gradient.norm() < np.inf
+
+
 def test_where_gradients_cannot_pass_that_is_said():
     readings = torch.ones(4, 4, requires_grad=True)
     with pytest.raises(cl.errors.InputError, match="do not pass through the solver 'pixelcnn'"):
         cl.reconstruct(readings.flatten(), ops.Hadamard((4, 4)), "pixelcnn")
     with pytest.raises(cl.errors.InputError, match="cannot pass through NumPy"):
         ops.Custom(np.flipud, np.flipud, (4, 4))(readings)
+
+
+def test_the_example_learns_patterns_and_shows_them(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name in ("camera", "coins"):
+        cl.save_image(f"{name}.png", getattr(data, name)())
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/learn_patterns.py"))["main"](tmp_path, 3)
+    assert "learned: " in capsys.readouterr().out
+    shown = cl.Run.open("learned.h5").header.patterns.frames(slice(None))
+    assert np.array_equal(shown, np.load("patterns.npy"))
