@@ -56,7 +56,7 @@ def mean_psnr(operator, scenes):
     return -10 * np.log10(np.mean(errors**2, (1, 2))).mean()
 
 
-def main(folder, steps=600):
+def main(folder, steps=1000):
     paths = sorted(path for path in Path(folder).iterdir() if path.suffix.lower() in (".png", ".jpg", ".jpeg"))
     pictures = [Image.open(path).convert("L") for path in paths]
     held_out = crops(pictures[::5], 1 + int(steps) // 10)
