@@ -96,11 +96,11 @@ class CaptureJob(Job):
         self._solver: SolverName = order.solver
         self._view = view
 
-    def run(self, sample: str) -> None:
+    def run(self, sample: str, calibration: Calibration | None) -> None:
         """A run that is resumed keeps its own sample and calibration."""
         bench = self._place.bench
         bench.camera.config = bench.camera.config.model_copy(update={"sample": sample})
-        calibration = None if self._resumes else self._view.calibration
+        calibration = None if self._resumes else calibration
         self._place.board.post(**no_picture(f"{self.path.name}: the image comes with the first block"))
         try:
             with self._running():

@@ -14,6 +14,7 @@ from codedlight.app.live.runs import RunFolder
 from codedlight.app.live.signals import finding_for_page, meter_for_page
 from codedlight.app.live.viewer import Viewer
 from codedlight.cameras import LiveUpdate
+from codedlight.cameras.adaptation import converted
 from codedlight.config.base import validated
 from codedlight.errors import FORESEEN, DeviceError, InputError, finding_of
 from codedlight.findings import Finding
@@ -33,9 +34,6 @@ class Session:
 
     def __init__(self, bench: Bench, folder: Path, calibration: Calibration | None = None) -> None:
         camera = bench.camera
-        if calibration is not None:
-            calibration.require_bench(camera.binding())
-        camera.plan(calibration)
         self.board = Board()
         self.runs = RunFolder(folder, self._file_in_use)
         self._bench = bench
@@ -102,7 +100,7 @@ class Session:
             self._show(self._view.previewing(order.size))
         elif order.mode == "capture":
             capture = self._jobs[order.mode] = CaptureJob(self._place, order, self._view)
-            capture.run(self._orders.sample)
+            capture.run(self._orders.sample, self._calibration)
         else:
             calibration = self._jobs[order.mode] = CalibrationJob(self._place, order)
             self._use(calibration.run())
@@ -148,7 +146,10 @@ class Session:
 
     def _use(self, calibration: Calibration | None) -> None:
         camera = self._bench.camera
-        self._view = self._bench.kind.live_view(camera, calibration)
+        adapted = calibration and converted(camera, calibration)
+        camera.plan(adapted)
+        self._calibration = calibration  # each capture adapts it by itself, as that may measure on the sample
+        self._view = self._bench.kind.live_view(camera, adapted)
         self._view.follow(self._within_sequence)
         about = {
             "camera": self._bench.kind.title,

@@ -86,7 +86,8 @@ class Rig:
         config.require_fitting(detector)
         self.modulator = modulator
         self.detector = detector
-        self.timing = self.timed(config.timing)
+        usual = detector.usual_samples and "samples" not in config.timing.model_fields_set
+        self.timing = self.timed(config.timing.model_copy(update={"samples": detector.usual_samples} if usual else {}))
         self.readout.counting = config.counting(detector, self.timing.samples)
         self.attach(modulator, detector)
         self.response = DetectorResponse()
@@ -229,6 +230,9 @@ class Rig:
 
     def quick_test(self, channels: Iterable[int] = (0,)) -> None:
         """Show that the triggers arrive, that nothing clips, and that the detector sees some colour of `channels`."""
+        for finding in self.detector.survey():
+            if not finding.sound:
+                self.record(finding)
         response = self.flash(channels)
         response.require_usable()
         # A counter, and a line sensor's dark pixels, may rightly read 0.

@@ -20,8 +20,9 @@ from pydantic import (
 from codedlight.calibration.counting import Counting
 from codedlight.calibration.second_channel import SecondChannel
 from codedlight.cameras.patterned.readout import Readout
+from codedlight.cameras.patterned.summing import SummingSettings
 from codedlight.config.base import Settings
-from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry, Region, Role, Timing
+from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry, FieldSimulation, Region, Role, Timing
 from codedlight.drivers.contracts import Detector
 from codedlight.errors import ConfigError, InputError
 from codedlight.formats import Metadata
@@ -109,13 +110,16 @@ def _switched(given: Any) -> Any:
 
 
 class PatternedConfig(BenchConfig):
+    free_on_resume = BenchConfig.free_on_resume | {"summing"}  # it is in the binding, where it matters
     """`second_channel` says what the second of a detector's two channels sees: the lamp, or the off mirrors."""
 
     modulator: DeviceEntry
     region: Region = Region()
     patterns: PatternSettings = PatternSettings()
     timing: Timing = Timing()
+    simulation: FieldSimulation = FieldSimulation()
     colour: Literal["grey", "leds", "filters", "channels"] = "grey"
+    summing: SummingSettings = SummingSettings()
     second_channel: SecondChannel | None = None
     photons: Annotated[PhotonSettings | None, BeforeValidator(_switched)] = None
 

@@ -1,16 +1,21 @@
 """A modulator and a photodiode."""
 
+from collections import ChainMap
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from codedlight.calibration.detector import Memory
 from codedlight.cameras import Plan
-from codedlight.cameras.catalogue import DETECTORS, MODULATORS
+from codedlight.cameras.adaptation import Adaptation
+from codedlight.cameras.catalogue import AREA_CAMERAS, DETECTORS, MODULATORS
 from codedlight.cameras.patterned import light_checks, screen_tone, settling
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.cameras.prompter import Ask
+from codedlight.cameras.regions import REGION_SETTINGS
 from codedlight.cameras.spc.settings import SinglePixelConfig
 from codedlight.config.schema import BenchFile
 from codedlight.drivers.simulated import Flaws, VirtualBench, two_channels
@@ -20,10 +25,11 @@ from codedlight.formats import Calibration, Header, Journal
 from codedlight.patterns import PatternSet
 from codedlight.patterns.grey import GreyPatterns, ScreenPatterns
 from codedlight.progress import Progress
+from codedlight.readings import Arrays
 
 
 class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
-    drivers: ClassVar = {"modulator": MODULATORS, "detector": DETECTORS}
+    drivers: ClassVar = {"modulator": MODULATORS, "detector": ChainMap(AREA_CAMERAS, DETECTORS)}
     _tone = screen_tone.USUAL
 
     def __init__(self, file: BenchFile[SinglePixelConfig], ask: Ask | None, stack: ExitStack) -> None:
@@ -99,7 +105,22 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
             )
         self.record(replace(finding, severity="doubtful"))
 
+    def adaptations(self) -> Sequence[Adaptation]:
+        from codedlight.cameras.spc import adapt  # slow to import
+
+        def measure(given: Calibration) -> Arrays:
+            return adapt.detector_on_sample(self.rig, self.lit_channel(given))
+
+        channel_settings = tuple(f"detector.{name}" for name in self.rig.detector.channel_settings)
+        return (
+            Adaptation(channel_settings, partial(adapt.for_wavelengths, self.rig), measure),
+            Adaptation(REGION_SETTINGS, lambda given: adapt.for_region(self.rig, given, *self.locate(given))),
+            Adaptation(("timing", "counting.photon"), partial(adapt.for_timing, self.rig), measure),
+        )
+
     def calibrate(self, journal: Journal, progress: Progress) -> Calibration:
         from codedlight.cameras.spc.calibrate import calibrate  # slow to import, and a capture does not need it
 
-        return calibrate(self.rig, self.prompter, self.config.calibration, journal, progress)
+        return self.with_tone_curve(
+            lambda: calibrate(self.rig, self.prompter, self.config.calibration, journal, progress)
+        )
