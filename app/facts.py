@@ -10,6 +10,7 @@ from codedlight.cameras.kind import CameraKind
 from codedlight.cameras.registry import CAMERAS
 from codedlight.cameras.vocabulary import Fact, Term, Vocabulary
 from codedlight.formats import Calibration, Header, Run
+from codedlight.formats.parts import frame_times_s
 
 _CHANNELS = Term(
     "Channels",
@@ -63,6 +64,7 @@ def describe_run(run: Run) -> list[Fact]:
     ]
     if header.sample:
         facts.append(Fact("Sample", header.sample))
+    facts += describe_film(run)
     facts += _patterns(run)
     facts.append(_readings(run))
     facts += _settings(header)
@@ -105,8 +107,24 @@ def _vocabulary(camera: str) -> Vocabulary:
 def _state(run: Run) -> Fact:
     if run.complete:
         return Fact("State", "complete")
-    value = f"unfinished, {run.blocks_taken} of {run.header.blocks} blocks"
+    value = f"unfinished, {run.blocks_taken} of {run.header.blocks} {run.header.block_name}"
     return Fact("State", value, "A block is a group of readings that are taken and saved together.")
+
+
+def describe_film(run: Run) -> Iterator[Fact]:
+    """Yield nothing for a still."""
+    film = run.header.film
+    if film is None or not run.blocks_taken:
+        return
+    steps_s = np.diff(frame_times_s(run))
+    pace = ""
+    if len(steps_s):
+        usual_s = float(np.median(steps_s))
+        pace = f", {1 / usual_s:.3g} a second" if usual_s < 1 else f", one in {usual_s:.3g} s"
+        pace += f", with a longest step of {steps_s.max():.3g} s" if steps_s.max() > 2 * usual_s else ""
+    yield Fact("Frames", f"{run.blocks_taken:,}{pace}", "The run is a film. It keeps the time of each frame.")
+    repeat = f"which repeat after {film.cycle} frames" if film.cycle > 1 else "the same in each"
+    yield Fact("Patterns in a frame", f"{film.patterns:,}, {repeat}", "Frames with other patterns help each other.")
 
 
 def _patterns(run: Run) -> Iterator[Fact]:
@@ -119,6 +137,10 @@ def _patterns(run: Run) -> Iterator[Fact]:
     rows_only = " It is the same all along each row." if patterns.shape[1] == 1 else ""
     size = "{} x {} pixels".format(*patterns.shape)
     yield Fact("Pattern size", size, f"The height and the width of one pattern.{rows_only}")
+    if film := run.header.film:
+        meaning = f"The patterns of one frame, over the {patterns.pixels:,} that would measure every pixel."
+        yield Fact("Ratio", f"{film.patterns / patterns.pixels:.3g}", meaning)
+        return
     meaning = f"The {taken:,} patterns taken, over the {patterns.pixels:,} that would measure every pixel."
     if unread:
         meaning += f" All {len(patterns):,} would give {len(patterns) / patterns.pixels:.3g}."

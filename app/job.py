@@ -15,6 +15,7 @@ from codedlight.files import refuse_overwrite, writing_all
 from codedlight.formats import Journal, Run, as_calibration
 from codedlight.formats.figures import picture_grid, save_figure
 from codedlight.formats.images import save_image, viewed
+from codedlight.formats.parts import repetitions
 from codedlight.pictures.cubes import true_colour
 from codedlight.pipeline.bench import Bench
 from codedlight.progress import Progress
@@ -24,6 +25,7 @@ from codedlight.reconstruction.result import Result
 ProgressBar = Callable[[str], AbstractContextManager[Progress]]
 """Opens a progress display with a title."""
 _PICTURES = ("image.png", "image.tif", "comparison.png", "report.html")
+_ANIMATION = "film.gif"
 
 
 def take_run(
@@ -38,10 +40,14 @@ def take_run(
     run_file = folder / "run.h5"
     journal = Journal(run_file)
     if not resume:
-        if journal.finished and not overwrite and not (folder / _PICTURES[0]).exists():
+        if (
+            journal.finished
+            and not overwrite
+            and not any((folder / each).exists() for each in (_PICTURES[0], _ANIMATION))
+        ):
             raise InputError(f"{run_file} is complete, but has no pictures yet; pass `resume=True` to make them.")
         journal.refuse_overwrite(overwrite)
-        for name in _PICTURES:
+        for name in (*_PICTURES, _ANIMATION):
             refuse_overwrite(folder / name, overwrite)
     calibration = as_calibration(calibration_file)
     bench.camera.plan(calibration and converted(bench.camera, calibration))
@@ -67,13 +73,23 @@ def make_pictures(run: Run, folder: Path, solver: SolverName) -> tuple[Result, f
     from codedlight.pipeline.reconstruct import reconstruct  # torch loads only once the devices are closed
 
     result = reconstruct(run, solver=solver)
-    for name in _PICTURES[:2]:
+    for name in (main_picture(run), _PICTURES[1]):
         save_image(folder / name, result, overwrite=True)
     score = None
     if run.header.scene is not None:
-        score = _compare(run, result, viewed(run.header.scene, run.header.view), folder / _PICTURES[2])
+        score = _compare(run, result, _true_image(run), folder / _PICTURES[2])
     brief_report(run, result, folder / _PICTURES[3])
     return result, score
+
+
+def main_picture(run: Run) -> str:
+    """Return the name of the picture that is for viewing."""
+    return _ANIMATION if run.header.film else _PICTURES[0]
+
+
+def _true_image(run: Run) -> NDArray[Any]:
+    scenes = [viewed(frame.header.scene, run.header.view) for frame in (repetitions(run) if run.header.film else [run])]
+    return np.stack(scenes) if run.header.film else scenes[0]
 
 
 def _compare(run: Run, result: Result, scene: NDArray[Any], path: Path) -> float:
@@ -81,7 +97,10 @@ def _compare(run: Run, result: Result, scene: NDArray[Any], path: Path) -> float
     score = psnr(result.image, scene, peak)
     caption = f"Result ({result.solver}): PSNR {score:.2f} dB"
     first = 0 if result.series else ...
-    panels = [("Simulated scene", scene / peak), (caption, result.image[first] / peak)]
+    panels = [
+        ("Simulated scene", (scene[0] if run.header.film else scene) / peak),
+        (caption, result.image[first] / peak),
+    ]
     if result.wavelengths_nm is not None:
         panels = [(title, _picture_of_cube(cube, result.wavelengths_nm)) for title, cube in panels]
     elif result.preview is not None:

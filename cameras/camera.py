@@ -13,11 +13,12 @@ from codedlight.cameras.adaptation import Adaptation
 from codedlight.cameras.devices import Devices, Driver, Simulator, Wiring
 from codedlight.cameras.prompter import Ask, Prompter
 from codedlight.config.base import Model, validated
-from codedlight.config.schema import BenchConfig, BenchFile, Role, Timing
+from codedlight.config.schema import BenchConfig, BenchFile, FilmSettings, Role, Timing
 from codedlight.drivers.contracts import Clock
 from codedlight.errors import InputError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Journal, Metadata
+from codedlight.formats.header import Film
 from codedlight.patterns import PatternSet
 from codedlight.patterns.own import as_array
 from codedlight.pictures.cubes import MixedCube
@@ -42,6 +43,7 @@ class Plan:
     patterns: PatternSet | None = None
     scene: NDArray[Any] | MixedCube | None = None
     scene_peak: float = 1.0
+    film: Film | None = None
 
 
 @dataclass(frozen=True)
@@ -179,9 +181,12 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
 
     @property
     def _scene_source(self) -> str:
-        """The scene's file beside the bench file, if it is there, or else its name as written."""
-        beside = self.file.folder / self.config.simulation.scene
-        return str(beside) if beside.is_file() else self.config.simulation.scene
+        return self._beside_the_file(self.config.simulation.scene)
+
+    def _beside_the_file(self, name: str) -> str:
+        """The file beside the bench file, if it is there, or else its name as written."""
+        beside = self.file.folder / name
+        return str(beside) if beside.is_file() else name
 
     @abstractmethod
     def make_virtual(self) -> VirtualT:
@@ -210,6 +215,26 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
             yield
         finally:
             self.file = file
+
+    @property
+    def film(self) -> FilmSettings | None:
+        """The film that a capture takes, if it takes one."""
+        return getattr(self.config, "film", None)
+
+    @property
+    def can_film(self) -> bool:
+        return hasattr(self.config, "film")
+
+    @contextmanager
+    def filming(self, film: FilmSettings | None) -> Iterator[None]:
+        """Within this ``with`` block a capture takes this `film`, or a still, whatever the bench file says."""
+        config = self.config
+        if self.can_film:
+            self.config = config.model_copy(update={"film": film})
+        try:
+            yield
+        finally:
+            self.config = config
 
     def completed(self, header: Header) -> Header:
         """Return the `header` of a new run with whatever only a measurement can settle. Most cameras have nothing."""
@@ -243,6 +268,10 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
     def measured_metadata(self, header: Header) -> Metadata:
         """Return the metadata of `header`, with whatever its capture has measured so far."""
         return header.metadata
+
+    def true_frames(self, header: Header, taken: Mapping[int, ReadingTable]) -> NDArray[Any] | None:
+        """Return what a virtual bench showed in each of the frames `taken` for the film of `header`."""
+        return None
 
     def first_displaced(self, header: Header, taken: Mapping[int, ReadingTable]) -> int | None:
         """Return the first of the blocks `taken` for `header` that shows the sample out of place, if it can tell."""

@@ -12,6 +12,7 @@ from codedlight.config.base import Settings, two_numbers
 from codedlight.patterns.base import MAX_SIDE
 
 _DAY_S = 86_400
+MAX_FRAMES = 100_000
 PRESETS = Path(__file__).parent / "presets"
 BenchSource = str | Path | Mapping[str, Any]
 """A bench file, a preset, or the sections of a bench file."""
@@ -54,6 +55,15 @@ class Timing(Settings):
         return self.model_dump(include={"settle_s", "samples", "dwell_s"})
 
 
+class FilmSettings(Settings):
+    """Makes a capture a film of a sample that may move."""
+
+    frames: int = Field(ge=1, le=MAX_FRAMES)
+    interval_s: float = Field(default=0, ge=0, le=_DAY_S, description="The least time from one frame to the next.")
+    cycle: int = Field(default=32, ge=1, le=256, description="The most frames before the patterns repeat.")
+    dark_s: float = Field(default=60, ge=0, description="For how long the film goes on without any light.")
+
+
 class View(Settings):
     """How the image is presented: flipped, then turned anticlockwise, with a gain for each colour."""
 
@@ -80,6 +90,8 @@ class FieldSimulation(Simulation):
     """`field` is where the scene and the light lie. By default that is the calibration's region, or else the file's."""
 
     field: Region | None = None
+    clip: str | None = Field(default=None, description="A moving scene, which takes the place of `scene`.")
+    clip_rate_hz: float = Field(default=1, gt=0, le=1e6, description="Its pictures in a second.")
 
 
 class BenchConfig(Settings):

@@ -19,6 +19,8 @@ ON, OFF, LEAD_IN = -1, -2, -3
 """The `pattern` of a reference frame. The lead-in is dark and is not used: it takes the transient after an upload."""
 PROBES = (-4, -5, -6, -7)
 """The left half, the top half, upright stripes and level ones. Their share of the light changes if the sample moves."""
+CELLS = tuple(range(-8, -17, -1))
+"""The field cut into 3 x 3, row by row. A film shows them, as a lamp changes them all alike and motion does not."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +72,7 @@ class ReadingTable:
     ----------
     readings : ndarray, shape (count, ...)
     pattern : ndarray of int
-        The pattern's place in its set, or one of `ON`, `OFF`, `LEAD_IN` and the `PROBES`.
+        The pattern's place in its set, or one of `ON`, `OFF`, `LEAD_IN`, the `PROBES` and the `CELLS`.
     sign : ndarray of int
         -1 where the pattern's complement was shown, else +1.
     channel : ndarray of int
@@ -79,7 +81,7 @@ class ReadingTable:
         1 where the modulator flipped every mirror of a block, else 0.
     times_s : ndarray
     block, repetition : ndarray of int
-        The block of a capture, and the pass through the patterns of an import.
+        The block of a capture, and the frame of a film or the pass through the patterns of an import.
     timestamps : ndarray
         Another program's time stamps, in its own unit.
     second : ndarray

@@ -82,7 +82,8 @@ class Alp(IdlingModulator):
             if dmd_type in _UNUSABLE_DMDS:
                 raise DeviceError(*_UNUSABLE_DMDS[dmd_type])
             self.shape = inquire(Code.DISPLAY_HEIGHT), inquire(Code.DISPLAY_WIDTH)
-            self.capacity = min(inquire(Code.AVAIL_MEMORY), _BLOCK)
+            self.memory = inquire(Code.AVAIL_MEMORY)
+            self.capacity = min(self.memory, _BLOCK)
             self.identity = {
                 "model": "ALP-4",
                 "serial": str(inquire(Code.DEVICE_NUMBER)),

@@ -209,6 +209,8 @@ class Modulator(Device):
     """Rows and columns of mirrors."""
     capacity: int
     """The most patterns in one load."""
+    memory = 0
+    """How many patterns it can hold, where that is more than its `capacity`."""
     min_dwell_s: float
     leds: tuple[str, ...]
     """The lights that it can switch."""
@@ -315,6 +317,16 @@ class Modulator(Device):
     def inversion_cost(self, count: int) -> tuple[int, float]:
         """Return the bytes and the seconds that it takes to invert a loaded block of `count` patterns."""
         return 0, 0.0
+
+    @contextmanager
+    def whole_memory(self) -> Iterator[None]:
+        """Within this ``with`` block `capacity` is all that the device holds, which a film needs."""
+        usual = self.capacity
+        self.capacity = max(usual, self.memory)
+        try:
+            yield
+        finally:
+            self.capacity = usual
 
     def get_ready(self) -> None:
         """Do now whatever would delay `start`, such as leaving idle mode. Call it before arming a detector."""

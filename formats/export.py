@@ -11,6 +11,7 @@ import numpy as np
 from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, replacing
 from codedlight.formats.matlab import require_mat_size, write_mat
+from codedlight.formats.parts import frame_times_s, is_film
 from codedlight.formats.runs import Run, RunSource, as_run
 
 MAX_CSV_COLUMNS = 16_000
@@ -52,7 +53,9 @@ def as_text(text: str) -> str:
 def _write_mat(run: Run, path: Path) -> None:
     require_mat_size("readings", math.prod(run.shape_of("readings")) * next(run.stream("readings")).itemsize)
     wavelengths = run.header.channels.wavelengths_nm
-    extras = {"complete": int(run.complete), "wavelengths_nm": wavelengths and np.array(wavelengths)}
+    extras: dict[str, object] = {"complete": int(run.complete), "wavelengths_nm": wavelengths and np.array(wavelengths)}
+    if is_film(run):
+        extras["frame_times_s"] = frame_times_s(run)
     write_mat(path, run.header.tree() | extras | {name: run.column(name) for name in run.names})
 
 
@@ -72,6 +75,8 @@ def _write_csv(run: Run, path: Path) -> None:
     if header.patterns is not None:
         rows, columns = header.patterns.shape
         facts["patterns"] = f"{len(header.patterns)} {header.patterns.kind} of {rows} x {columns}"
+    if header.film:
+        facts["film"] = f"{run.blocks_taken} frames of {header.film.patterns} patterns; repetition is the frame"
     arrays = [run.column(name).reshape(count, -1) for name in names]
     arrays = [each.astype(np.uint8) if each.dtype == bool else each for each in arrays]
     with path.open("w", encoding="utf-8", newline="") as file:

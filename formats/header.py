@@ -39,6 +39,18 @@ class PixelLayout(Settings):
     places: list[int]
 
 
+class Film(Settings):
+    """Each frame shows so many `patterns` of the run's set, and after a `cycle` of frames they repeat.
+
+    `clock_zero_s` is the time at which a virtual bench's clock read zero.
+    """
+
+    patterns: int
+    cycle: int
+    interval_s: float = 0.0
+    clock_zero_s: float | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Header(HasFindings):
     """Everything in a run but its readings.
@@ -62,7 +74,9 @@ class Header(HasFindings):
     scene, scene_peak : ndarray and float, optional
         The ground truth of a simulated run, and the value of its white. A spectral one is kept as a `MixedCube`.
     blocks : int
-        How many blocks make the run whole.
+        How many blocks make the run whole. Of a film, how many frames.
+    film : Film, optional
+        Only for a film. Its column `repetition` numbers the frames, and its `scene` has a picture for each.
     """
 
     camera: str
@@ -84,8 +98,14 @@ class Header(HasFindings):
     scene: NDArray[np.floating] | MixedCube | None = None
     scene_peak: float = 1.0
     blocks: int = 1
+    film: Film | None = None
     created: str = field(default_factory=timestamp)
     identifier: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def block_name(self) -> str:
+        """What `blocks` counts."""
+        return "frames" if self.film else "blocks"
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -96,6 +116,7 @@ class Header(HasFindings):
             "wavelengths_nm": None if wavelengths is None else [float(each) for each in wavelengths],
             "view": self.view.model_dump(mode="json"),
             "layout": self.layout and self.layout.model_dump(mode="json"),
+            "film": self.film and self.film.model_dump(mode="json"),
             "stop_reason": self.stop_reason and asdict(self.stop_reason),
             "bench": self.setup,
             "peak": None if self.scene_peak == 1 else self.scene_peak,
@@ -136,6 +157,7 @@ class Header(HasFindings):
             channels=ChannelAxis(settings.pop("channels"), settings.pop("wavelengths_nm", None)),
             view=View(**settings.pop("view", {})),
             layout=PixelLayout(**settings.pop("layout")) if "layout" in settings else None,
+            film=Film(**settings.pop("film")) if "film" in settings else None,
             findings=tuple(Finding(**each) for each in settings.pop("findings")),
             stop_reason=Finding(**settings.pop("stop_reason")) if "stop_reason" in settings else None,
             setup=settings.pop("bench", None),

@@ -113,6 +113,20 @@ class Journal:
             self.commit(name, measure())
         return self.read(name)
 
+    @contextmanager
+    def reopening(self) -> Iterator["Journal"]:
+        """Yield a journal to be filled with the steps of the finished output. It then becomes this one, all at once."""
+        draft = Journal(self.output.with_name(f".{self.output.name}.reopened"))
+        draft.clear()
+        try:
+            yield draft
+            self.clear()
+            self._require_cleared()
+            with writing(self.output):
+                patiently(lambda: draft.folder.rename(self.folder))
+        finally:
+            draft.clear()
+
     def clear(self) -> None:
         """Remove the journal. It is renamed first, so that a crash cannot leave a part of it.
 

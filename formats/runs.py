@@ -80,7 +80,9 @@ class Run:
             findings = (self.header.stop_reason, *findings)
         if self.complete:
             return findings
-        seen = f"The run is unfinished: {self.blocks_taken} of {self.header.blocks} blocks were taken."
+        seen = (
+            f"The run is unfinished: {self.blocks_taken} of {self.header.blocks} {self.header.block_name} were taken."
+        )
         unfinished = Finding("unfinished", "doubtful", seen, "Finish its capture with `resume=True`.")
         return unfinished, *findings
 
@@ -121,17 +123,30 @@ class Run:
         return ReadingTable(**{name: self.column(name) for name in known})
 
     def stream(self, name: str, rows: range | None = None) -> Iterator[NDArray[Any]]:
-        """Yield the column `name` in pieces of bounded size. Of a finished run, `rows` may choose a stretch."""
+        """Yield the column `name` in pieces of bounded size, or of that column the stretch `rows`."""
         if name not in self.names:
             raise InputError(f"{self.path} has no column {name!r}; it has {', '.join(self.names)}.")
         if self._journal:
-            yield from (self._journal.read(block, name)[name] for block in self._blocks)
+            yield from self._from_journal(self._journal, name, rows)
             return
         with hdf5.opened(self.path, "run") as file:
             dataset = file["data"][name]
             step = max(1, _STREAM_BYTES * len(dataset) // max(1, dataset.nbytes))
             rows = range(len(dataset)) if rows is None else rows
             yield from (dataset[start : min(start + step, rows.stop)] for start in rows[::step])
+
+    def _from_journal(self, journal: Journal, name: str, rows: range | None) -> Iterator[NDArray[Any]]:
+        if rows is None:
+            yield from (journal.read(block, name)[name] for block in self._blocks)
+            return
+        edges = self._block_edges
+        for k in np.flatnonzero((edges[1:] > rows.start) & (edges[:-1] < rows.stop)):
+            yield journal.read(self._blocks[k], name)[name][max(0, rows.start - edges[k]) : rows.stop - edges[k]]
+
+    @cached_property
+    def _block_edges(self) -> NDArray[np.intp]:
+        """The first row of each block of an unfinished run, and the end of the last."""
+        return np.cumsum([0, *map(len, self.stream("block"))])
 
 
 RunSource = Run | str | Path
@@ -154,8 +169,10 @@ class TakenBlocks(Mapping[int, ReadingTable]):
         self._journal = journal
 
     def commit(self, number: int, table: ReadingTable) -> None:
-        numbered = replace(table, block=np.full(len(table), number, np.int32))
-        self._journal.commit(f"{number:08d}", numbered.columns)
+        """Store a block, or a film's frame, whose blocks are numbered already."""
+        if not len(table.repetition):
+            table = replace(table, block=np.full(len(table), number, np.int32))
+        self._journal.commit(f"{number:08d}", table.columns)
 
     def set_aside(self, first: int) -> None:
         """Take the blocks from number `first` on out of the run, so that they are taken again. They are kept."""

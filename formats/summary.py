@@ -33,6 +33,7 @@ def plain_summary(stored: Run | Calibration) -> dict[str, Any]:
         "readings_shape": stored.shape_of("readings") if stored.blocks_taken else (0,),
         "channels": asdict(header.channels),
         "patterns": patterns and {"kind": patterns.kind, "count": len(patterns), "shape": patterns.shape},
+        "film": header.film and header.film.model_dump(exclude={"clock_zero_s"}),
         "metadata": header.metadata.model_dump(mode="json"),
         "calibration": header.calibration and plain_summary(header.calibration),
         "findings": stored.findings,

@@ -14,6 +14,7 @@ from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Journal, Run
 from codedlight.formats.calibrations import differences
 from codedlight.formats.runs import TakenBlocks, header_path, write_file
+from codedlight.pipeline.lengthening import first_missing, reopen, with_frames_asked
 from codedlight.pipeline.recovery import recovering
 from codedlight.progress import Progress
 
@@ -22,6 +23,9 @@ _RETAKEN = Finding(
     "retaken",
     "corrected",
     "The blocks that may show the sample out of its place were taken again. The file keeps them in `/displaced`.",
+)
+_AFTER_DAMAGE = Finding(
+    "film-gap", "corrected", "A stored frame was damaged, so the film went on from it. `/displaced` keeps later ones."
 )
 
 
@@ -40,9 +44,11 @@ def capture(
         if resume and journal.begun:
             earlier = Run.open(path)
             _require_same_capture(earlier.header, camera, calibration)
+            header = replace(with_frames_asked(earlier, camera.film), stop_reason=None)
             if journal.finished:
-                return earlier
-            header = replace(earlier.header, stop_reason=None)
+                if header.blocks == earlier.header.blocks:
+                    return earlier
+                reopen(journal, earlier, header)
         else:
             header = new_header(camera, for_these_settings)
             if calibration and for_these_settings and for_these_settings.adapted_from:
@@ -73,7 +79,9 @@ class _Capture:
     def run(self) -> None:
         self._save_header()
         try:
-            if self._taken:  # an earlier sitting may have ended before it noticed a move
+            if self._header.film:
+                self._set_aside(first_missing(self._taken))
+            elif self._taken:  # an earlier sitting may have ended before it noticed a move
                 self._set_aside(self._camera.first_displaced(self._header, self._taken))
             recovering(self._camera, self._journal, self._take_the_rest)
         except BaseException as error:
@@ -83,8 +91,10 @@ class _Capture:
                 self._save_header(finding_of(error) if isinstance(error, Exception) else _INTERRUPTED)
             raise
         if self._journal.names_aside():
-            self._camera.record(_RETAKEN)
+            self._camera.record(_AFTER_DAMAGE if self._header.film else _RETAKEN)
         header = replace(self._header, findings=tuple(self._camera.findings), blocks=len(self._taken))
+        if header.film:
+            header = replace(header, scene=self._camera.true_frames(header, self._taken))
         with self._writing():
             write_file(self._journal.output, header, self._taken.values(), self._taken.aside())
         self._journal.clear()
@@ -132,7 +142,7 @@ class _Capture:
             error.add_note("Whatever was measured is kept for `resume=True`.")
             raise
         except OSError as error:
-            safe = f". Its {len(self._taken)} blocks are safe" if self._taken else ""
+            safe = f". Its {len(self._taken)} {self._header.block_name} are safe" if self._taken else ""
             raise CaptureError(
                 f"{self._journal.output} cannot be written ({reason_of(error)}){safe}",
                 "make room on the disk, then pass `resume=True`",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,13 +16,15 @@ from codedlight.config.schema import View
 from codedlight.corrections import CorrectionChoice, chosen
 from codedlight.errors import InputError
 from codedlight.findings import Finding, merged_findings
-from codedlight.formats import CalibrationSource, Run, RunSource, as_run
+from codedlight.formats import CalibrationSource, Run, RunSource, as_calibration, as_run
 from codedlight.formats.header import PixelLayout
 from codedlight.formats.images import viewed
-from codedlight.formats.parts import Part
+from codedlight.formats.parts import Part, is_film, repetitions
 from codedlight.patterns.registry import unknown_set
 from codedlight.pictures.cubes import true_colour
+from codedlight.pipeline.stacks import Frames
 from codedlight.reconstruction.arrays import Array
+from codedlight.reconstruction.film.frames import solve_frames
 from codedlight.reconstruction.inverse_problem import InverseProblem, Operator
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
 from codedlight.reconstruction.names import SolverName
@@ -109,7 +111,7 @@ def reconstruct(
     together: bool = True,
     **options: object,
 ) -> Result[NDArray[Any] | Tensor]:
-    """Reconstruct an image.
+    """Reconstruct an image. A film gives a series of them, with time as the first axis.
 
     Parameters
     ----------
@@ -144,6 +146,9 @@ def reconstruct(
     if operator is not None:
         raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")
     run = as_run(source).calibrated(calibration)
+    if is_film(run):
+        given = {"ratio": ratio, "noise": noise, "corrections": corrections, "nonnegative": nonnegative}
+        return each_frame(run, solver, together=together, **given, **options)
     if run.header.layout and solver == "auto":  # neighbours in the patterns are no neighbours in the scene
         solver = "linear"
 
@@ -166,6 +171,39 @@ def reconstruct(
         findings=result.findings + min(doubts, key=len),  # a dark part of a spectrum is no fault
         wavelengths_nm=None if wavelengths is None else np.array(wavelengths),
     )
+
+
+def each_frame(run: Run, solver: SolverName = "auto", **options: Any) -> Result:
+    """Return the series of a run's frames or repetitions. `reconstruct` describes `solver` and `options`."""
+    parts = repetitions(run)
+    if len(parts) > 1 and run.header.channels.kind != "spectral" and not run.header.layout:
+        results = _film(parts, solver, **options)
+    else:
+        results = (reconstruct(part, solver=solver, **options) for part in parts)
+    frames = Frames()
+    for part, result in zip(parts, results, strict=True):
+        started_s = next(part.stream("times_s"))[:1] if "times_s" in part.names else None
+        frames.add(replace(result, times_s=started_s), run.path)
+    return frames.result()
+
+
+def _film(
+    parts: Sequence[Run],
+    solver: SolverName,
+    *,
+    ratio: float | None = None,
+    noise: Array | None = None,
+    calibration: CalibrationSource = None,
+    corrections: CorrectionChoice = "all",
+    **options: Any,
+) -> Iterator[Result]:
+    """Solve the frames of one run. They share their model, so it is tested on the first."""
+    calibration = as_calibration(calibration)
+    posed = (pose(part.calibrated(calibration), ratio, corrections) for part in parts)
+    problems = (each if noise is None else replace(each, noise=noise) for each in posed)
+    for number, (problem, result) in enumerate(solve_frames(problems, solver, **options)):
+        doubts = () if number else problem.model_findings(result)
+        yield presented(replace(result, findings=result.findings + doubts), problem, parts[0].header.view)
 
 
 def presented(result: Result, problem: InverseProblem, view: View) -> Result:

@@ -93,7 +93,8 @@ def run(
     result, psnr = job.make_pictures(taken, output, known_solver)
     terminal.show_findings(taken.header.calibration.findings if taken.header.calibration else ())
     terminal.show_findings(result.findings)
-    terminal.say(f"Wrote {taken.path}, {output / 'image.png'} and {output / 'report.html'} (solver {result.solver}).")
+    picture = output / job.main_picture(taken)
+    terminal.say(f"Wrote {taken.path}, {picture} and {output / 'report.html'} (solver {result.solver}).")
     if psnr is not None:
         terminal.say(f"PSNR {psnr:.2f} dB against the simulated scene: see {output / 'comparison.png'}")
 
@@ -144,21 +145,40 @@ def capture(
 
 def record(
     bench: BenchName,
-    frames: Annotated[int, typer.Option(help="How many runs to take.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs.")] = Path("recording"),
+    frames: Annotated[int | None, typer.Option(help="How many to take. By default `film.frames`.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A film, which ends in .h5, or a folder for a whole run of each frame. By default film.h5, or the "
+            "folder recording for a camera without patterns.",
+        ),
+    ] = None,
     calibration: CalibrationFile = None,
-    interval: Annotated[float, typer.Option(help="The least seconds from the start of a frame to the next.")] = 0.0,
+    interval: Annotated[
+        float | None, typer.Option(help="The least seconds from the start of a frame to the next.")
+    ] = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
     trace: Trace = None,
     replay: Replay = None,
 ) -> None:
-    """Capture the sample again and again, for a video or a time lapse."""
+    """Film a moving sample, or take a time lapse."""
+    from codedlight.app.facts import describe_film
+    from codedlight.formats import Run
     from codedlight.pipeline import video
 
     with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Recording") as progress:
-        video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)
-    terminal.say(f"Wrote {frames} runs into {output}. Next: codedlight reconstruct {output} -o video.gif")
+        output = output or Path("film.h5" if opened.camera.can_film else "recording")
+        paths = video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)
+    written = f"{len(paths)} runs into {output}"
+    if video.names_a_film(output):
+        film = Run.open(output)
+        terminal.show_facts(describe_film(film))
+        terminal.show_findings(film.findings)
+        written = str(output)
+    terminal.say(f"Wrote {written}. Next: codedlight reconstruct {output} -o video.gif")
 
 
 def check(bench: BenchName, as_json: Json = False, trace: Trace = None, replay: Replay = None) -> None:

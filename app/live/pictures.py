@@ -14,6 +14,7 @@ from codedlight.findings import Finding
 from codedlight.formats import Run
 from codedlight.formats.figures import png_address
 from codedlight.formats.images import viewable, viewed
+from codedlight.formats.parts import one_frame
 from codedlight.pipeline.reconstruct import reconstruct
 from codedlight.reconstruction.inverse_problem import InverseProblem
 from codedlight.reconstruction.names import SolverName
@@ -37,7 +38,7 @@ def last_image(result: Result) -> NDArray[Any]:
 
 def run_picture(run: Run, solver: SolverName, state: str, with_findings: bool = False) -> dict[str, Any]:
     """Reconstruct a run, and show it with its `state` in the caption."""
-    result = reconstruct(run, solver=solver)
+    result = reconstruct(one_frame(run, -1), solver=solver)
     caption = f"{run.path.name}: {state}, {result.solver}"
     return picture(last_image(result), caption, result.findings if with_findings else ())
 

@@ -13,6 +13,7 @@ from codedlight.cameras.registry import camera_kind
 from codedlight.errors import FORESEEN, InputError
 from codedlight.formats import Journal, Run
 from codedlight.formats.figures import png_address
+from codedlight.formats.parts import one_frame
 from codedlight.pipeline.reconstruct import reconstruct
 
 _THUMBNAIL = 256  # pixels along the longer side, at most
@@ -104,6 +105,6 @@ def _described(version: _Version) -> dict[str, Any]:
 def _thumbnail(version: _Version) -> str:
     run = Run.open(version.path)
     quickest = next(iter(camera_kind(run.header.camera).solvers.previews))
-    image = last_image(reconstruct(run, solver=quickest))
+    image = last_image(reconstruct(one_frame(run, -1), solver=quickest))
     stride = -(-max(image.shape[:2]) // _THUMBNAIL)
     return png_address(image[::stride, ::stride])

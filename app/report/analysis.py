@@ -14,6 +14,7 @@ from codedlight.calibration.registration import Registration
 from codedlight.cameras.registry import camera_kind
 from codedlight.corrections import ALL, Corrections
 from codedlight.formats import Run
+from codedlight.formats.parts import one_frame
 from codedlight.pipeline.reconstruct import pose
 from codedlight.progress import Progress, quietly
 from codedlight.reconstruction.inverse_problem import InverseProblem
@@ -66,6 +67,7 @@ def analyse(
     brief: bool = False,
 ) -> Analysis:
     """`result` is the image of `run` with the `allowed` corrections. A `reference` is a name and a picture."""
+    run = one_frame(run, 0)
     whole = pose(run, corrections=allowed).first_image()
     solvers = list(dict.fromkeys(solvers or _usual_solvers(run, whole, brief)))
     main = _first_image(result)

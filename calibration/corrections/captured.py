@@ -70,7 +70,7 @@ def correct_capture(
         if meaning != "pairs":  # the difference of a pair has no offset
             zero = np.mean([_zero(each, meaning) for each in references], (0, 1))
             recording = recording.after(Correction(rows=recording.span, offset=zero))
-        drift = partial(_drift, blocks, noises[colour])
+        drift = partial(_drift_in_a_film if len(table.repetition) else _drift, blocks, noises[colour])
         readings = corrected_once(recording, drift, "drift", allowed).readings
     return readings, noises
 
@@ -78,6 +78,12 @@ def correct_capture(
 def _zero(references: References, meaning: Meaning) -> Values:
     """What a coefficient of zero reads, at the head and at the tail."""
     return (references.on + references.off) / 2 if meaning == "masks" else references.off
+
+
+def _drift_in_a_film(blocks: list[slice], noise: float, recording: Recording) -> Iterator[Hypothesis]:
+    """Motion changes the light, and that is no fault. Only readings without pairs need their zero to follow it."""
+    if recording.meaning != "pairs":
+        yield from (replace(each, finding=None) for each in _drift(blocks, noise, recording))
 
 
 def _drift(blocks: list[slice], noise: float, recording: Recording) -> Iterator[Hypothesis]:

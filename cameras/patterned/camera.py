@@ -1,13 +1,15 @@
 """Captures a pattern set in blocks, colour by colour."""
 
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from codedlight.calibration.regridding import Axis
 from codedlight.cameras import Camera, Forecast, Plan, regions
@@ -18,6 +20,9 @@ from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_bloc
 from codedlight.cameras.patterned.camera_detector import CameraDetector
 from codedlight.cameras.patterned.checks import check_rig
 from codedlight.cameras.patterned.closing_check import check_unmoved
+from codedlight.cameras.patterned.film_monitor import FilmMonitor
+from codedlight.cameras.patterned.film_reel import Reel, planned
+from codedlight.cameras.patterned.filming import Filming, forecast_film
 from codedlight.cameras.patterned.forecast import Rehearsal, forecast_blocks
 from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import stored_move
@@ -27,7 +32,7 @@ from codedlight.cameras.patterned.stream import Stream
 from codedlight.cameras.patterned.summing import Form, SummingSettings
 from codedlight.cameras.patterned.warm_up import wait_for_warm_up
 from codedlight.cameras.prompter import Ask
-from codedlight.config.schema import BenchFile, Region
+from codedlight.config.schema import BenchFile, FilmSettings, Region
 from codedlight.drivers.camera import AreaCamera
 from codedlight.drivers.contracts import Detector, Modulator
 from codedlight.drivers.simulated import ARRAY_SHAPE, Flaws, VirtualBench
@@ -35,9 +40,11 @@ from codedlight.drivers.simulated.camera_bench import CameraBench, CameraFlaws
 from codedlight.errors import ConfigError, InputError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Metadata
-from codedlight.patterns import BlockLimits, PatternSet, Selection, Strategy
+from codedlight.formats.header import Film
+from codedlight.patterns import BlockLimits, PatternSet, Selection, Strategy, hadamard_patterns
 from codedlight.patterns.grey import ScreenPatterns
 from codedlight.patterns.own import digest
+from codedlight.patterns.strategy import FixedOrder
 from codedlight.readings import Meaning, ReadingTable
 
 ConfigT = TypeVar("ConfigT", bound=PatternedConfig)
@@ -60,6 +67,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         if self.virtual:
             self.virtual.scene_source = self._scene_source
             _focus(self.virtual, self.config.simulation.field or self.config.region)
+            if clip := self.config.simulation.clip:
+                self.virtual.play(self._beside_the_file(clip), self.config.simulation.clip_rate_hz)
 
     def _devices(self) -> tuple[Modulator, Detector]:
         modulator = self.devices.get("modulator", Modulator)
@@ -166,10 +175,29 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             metadata = metadata.model_copy(update={"full_scale": float(detector.full_scale)})
         if self.file.patterns is not None:
             metadata = metadata.model_copy(update={"patterns_digest": digest(self.file.patterns)})
+        if self.film:
+            film, patterns = self._planned_film(self.film, patterns)
+            return Plan(self.film.frames, metadata, detector.channels, patterns, film=film)
         scene = None
         if self.virtual and detector.channels.kind != "spectral":  # the virtual bench knows only three colours
             scene = self.virtual.ground_truth(1 if self.config.colour == "grey" else 3)
         return Plan(self._strategy(patterns).block_count, metadata, detector.channels, patterns, scene)
+
+    def _planned_film(self, settings: FilmSettings, patterns: PatternSet) -> tuple[Film, PatternSet]:
+        """Return the film whose frames have as many patterns as these, and the set that they are chosen from."""
+        if not isinstance(self._strategy(patterns), FixedOrder):
+            raise InputError(
+                "A film's patterns are fixed before it starts, and these depend on the readings",
+                "choose another `patterns.order`, or record separate runs into a folder",
+            )
+        asked = self.config.patterns
+        whole = patterns
+        if asked.order in ("zigzag", "scrambled") and asked.file is None and self.file.patterns is None:
+            whole = hadamard_patterns((*patterns.shape, self.rig.passes), None, asked.order, asked.seed)
+        film = planned(self.rig, settings, len(patterns), asked.pairs, varies=len(whole) > len(patterns))
+        if self.virtual:
+            film = film.model_copy(update={"clock_zero_s": time.time() - self.clock.now()})
+        return film, whole if film.cycle > 1 else patterns
 
     def require_same_patterns(self, header: Header) -> None:
         given = self.file.patterns
@@ -179,6 +207,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             )
 
     def forecast(self, plan: Plan) -> Forecast:
+        if plan.film:
+            return forecast_film(self.rig, self._reel(plan.film, plan.patterns), plan.blocks, plan.film.interval_s)
         return forecast_blocks(self.rig, self._first_blocks(plan.patterns), plan.blocks, self.inverts)
 
     def _first_blocks(self, patterns: PatternSet | None) -> list[Block]:
@@ -202,8 +232,11 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         return config
 
     def rehearse(self, header: Header) -> tuple[float, float | None]:
-        blocks = self._first_blocks(header.patterns)
         started_s = self.clock.now()
+        if header.film:
+            filming = self._ready_to_film(self.completed(header), header.film, {})
+            return self.clock.now() - started_s + filming.rehearse(header.blocks), None
+        blocks = self._first_blocks(header.patterns)
         self._get_ready(self.completed(header), blocks[0], header.blocks)
         around_s = self.clock.now() - started_s
         inverts = self.inverts and inversion_pays(self.rig, blocks)
@@ -222,6 +255,9 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         self, header: Header, wanted: Sequence[int], taken: Mapping[int, ReadingTable]
     ) -> Iterator[ReadingTable]:
         assert header.patterns is not None
+        if header.film:
+            yield from self._ready_to_film(header, header.film, taken).frames(wanted[0], header.blocks)
+            return
         strategy = self._strategy(header.patterns)
         stream = None
         while free := header.blocks - len(taken):
@@ -238,6 +274,35 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             raise _strategy_error(f"did not show all of the {self.rig.passes} colours of `limits.passes`")
         if stream is not None:
             self._check_unmoved(header, stream, self._first_in_view(taken), len(taken))
+
+    def _reel(self, film: Film, patterns: PatternSet | None) -> Reel:
+        assert patterns is not None
+        return Reel(self.rig, film, patterns, self.masks(patterns), self.config.patterns.pairs)
+
+    def _ready_to_film(self, header: Header, film: Film, taken: Mapping[int, ReadingTable]) -> Filming:
+        """The light of a moving sample is never steady, so a film waits for the lamp only if it is told to."""
+        earlier = [taken[number] for number in sorted({0, len(taken) - 1})] if taken else []
+        if earlier and film.clock_zero_s:  # a new virtual bench starts its clock again
+            self.clock.sleep(earlier[-1].times_s[-1] - film.clock_zero_s - self.clock.now())
+        self._adopt(header.calibration)
+        self.quick_test(header, 0)
+        wait_for_warm_up(self.rig, 0)
+        dark_s = (self.film or FilmSettings(frames=header.blocks)).dark_s
+        monitor = FilmMonitor(self.rig, self.config.patterns.pairs, dark_s)
+        clock_zero_s = film.clock_zero_s or time.time() - self.clock.now()
+        filming = Filming(self.rig, self._reel(film, header.patterns), monitor, clock_zero_s, film.interval_s)
+        for frame in earlier:
+            filming.follow(frame)
+        return filming
+
+    def true_frames(self, header: Header, taken: Mapping[int, ReadingTable]) -> NDArray[np.float32] | None:
+        """Each is the scene at the middle of its frame."""
+        zero_s = header.film and header.film.clock_zero_s
+        if not (self.virtual and zero_s) or header.channels.kind == "spectral":
+            return None
+        times_s = (frame.times_s[frame.pattern >= 0].mean() - zero_s for frame in taken.values())
+        channels: Literal[1, 3] = 1 if self.config.colour == "grey" else 3
+        return np.array([self.virtual.ground_truth(channels, time_s) for time_s in times_s], np.float32)
 
     def _adopt(self, calibration: Calibration | None) -> None:
         if self._camera_detector:
@@ -262,9 +327,12 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
     def measured_metadata(self, header: Header) -> Metadata:
         step = self.rig.detector.measured_step
         stored = PatternedMetadata.of(header)
-        if step is None or (stored.step and stored.step <= step):
-            return header.metadata
-        return stored.model_copy(update={"step": step})
+        measured: dict[str, object] = {}
+        if step is not None and not (stored.step and stored.step <= step):
+            measured["step"] = step
+        if header.film and stored.second_channel == "reference" and not stored.lamp_levels:
+            measured["lamp_levels"] = self.rig.readout.learnt_lamp_levels()
+        return stored.model_copy(update=measured) if measured else header.metadata
 
     def first_displaced(self, header: Header, taken: Mapping[int, ReadingTable]) -> int | None:
         move = stored_move(header, taken.values())

@@ -7,7 +7,7 @@ import numpy as np
 from codedlight.calibration.corrections.references import References
 from codedlight.calibration.pair_sums import FEWEST, sum_errors
 from codedlight.errors import UnsteadyError
-from codedlight.readings import ReadingTable, mean_levels
+from codedlight.readings import ReadingTable, Values, mean_levels
 
 # Shares of the light
 _LARGEST_STEP = 0.1  # between blocks
@@ -76,7 +76,7 @@ class DriftMonitor:
         change = tail - head
         stepped = min(abs(change), abs(change - self._change)) > slack + _NEGLIGIBLE * light
         self._change = change
-        faulty = self._faulty_pairs(table, now) if pairs else 0
+        faulty = self.faulty_pairs(table, now) if pairs else 0
         return faulty + 1 if stepped else faulty
 
     def _require_same_light(self, then: float, now: float, share: float, slack: float, when: str) -> None:
@@ -90,7 +90,12 @@ class DriftMonitor:
                 code="light-changed",
             )
 
-    def _faulty_pairs(self, table: ReadingTable, now: References) -> int:
+    def usual_sums(self, sums: Values) -> Values:
+        """What each pair should add up to."""
+        return np.full_like(sums, np.median(sums))
+
+    def faulty_pairs(self, table: ReadingTable, now: References) -> int:
+        """Count the pairs that do not add up. Raises `UnsteadyError` if they are too many to leave out."""
         shown = table.pattern >= 0
         pairs = mean_levels(table.readings[shown]).reshape(-1, 2)
         if len(pairs) < FEWEST:
@@ -107,7 +112,7 @@ class DriftMonitor:
         allowed = self.slack + (self.carry_over + 3 * _LARGEST_MOVE) * light + bend + np.ptp(now.light)
         squares = np.diff(pairs)[:, 0] ** 2 / (4 * max(abs(light), self.step))  # what a bent response may add
         allowed += np.abs(squares - np.median(squares))
-        outliers = int(np.count_nonzero(np.abs(sums - np.median(sums)) > allowed))
+        outliers = int(np.count_nonzero(np.abs(sums - self.usual_sums(sums)) > allowed))
         most = max(faulty, outliers)
         if most > _MOST_FAULTY * len(pairs) + 5:
             raise UnsteadyError(

@@ -33,7 +33,7 @@ def forecast_blocks(rig: Rig, blocks: Sequence[Block], block_count: int, inverts
 
     def cost(shown: Sequence[Block], plays: int) -> Forecast:
         frames = round(scale * plays * _frames(shown))
-        file_bytes = frames * (8 * math.prod(rig.detector.reading_shape) + _BYTES_BESIDE_A_READING)
+        file_bytes = frames * bytes_of_a_reading(rig)
         costs = [rig.upload_cost(block.frames()) for block in shown]
         costs += [rig.modulator.inversion_cost(len(block.pattern)) for block in shown] * (plays - 1)
         sent, upload_s = scale * np.sum(costs, axis=0)
@@ -50,6 +50,10 @@ def forecast_blocks(rig: Rig, blocks: Sequence[Block], block_count: int, inverts
     if not (inverts and inversion_pays(rig, blocks)):
         return uploaded
     return replace(cost([block.halved() for block in sampled], 2), longest_s=uploaded.duration_s)
+
+
+def bytes_of_a_reading(rig: Rig) -> int:
+    return 8 * math.prod(rig.detector.reading_shape) + _BYTES_BESIDE_A_READING
 
 
 class Rehearsal:

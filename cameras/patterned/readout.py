@@ -80,10 +80,13 @@ class Readout:
     second_channel : {"reference", "complement"}, optional
     counting : Counting, optional
         If it counts photons.
+    lamp_levels : sequence of float, optional
+        For each colour, the reference's level to which a run is brought. By default that is its own mean.
     """
 
     second_channel: SecondChannel | None = None
     counting: Counting | None = None
+    lamp_levels: Sequence[float] = ()
     _fits: dict[int, Lamp | Balance] = field(default_factory=dict, init=False)  # for each colour
 
     def described(self) -> dict[str, Any]:
@@ -122,6 +125,10 @@ class Readout:
         table = self._linear(table)
         return fit.whole_light(table.readings, table.second)
 
+    def learnt_lamp_levels(self) -> tuple[float, ...]:
+        """Return the usual level of a reference photodiode in each colour that has been seen."""
+        return tuple(fit.level for _, fit in sorted(self._fits.items()) if isinstance(fit, Lamp))
+
     # Afterwards
 
     def plain_run(
@@ -134,11 +141,13 @@ class Readout:
             return table, (), ()
         readings = np.empty(len(table))
         variation = evidence = 0.0
-        for spans in blocks_by_colour(table).values():
+        for colour, spans in blocks_by_colour(table).items():
             blocks = [table[span] for span in spans]
             fit = self._fit(blocks, pairs)
             for span, block in zip(spans, blocks, strict=True):
                 readings[span] = fit.joined(block.readings, block.second)
+                if isinstance(fit, Lamp) and self.lamp_levels:
+                    readings[span] = fit.dark + (readings[span] - fit.dark) * self.lamp_levels[colour] / fit.level
             if isinstance(fit, Lamp):
                 variation = max(variation, np.concatenate([fit.brightness(block.second) for block in blocks]).std())
                 evidence += fit.evidence

@@ -22,7 +22,16 @@ from codedlight.calibration.second_channel import SecondChannel
 from codedlight.cameras.patterned.readout import Readout
 from codedlight.cameras.patterned.summing import SummingSettings
 from codedlight.config.base import Settings
-from codedlight.config.schema import BenchConfig, BenchFile, DeviceEntry, FieldSimulation, Region, Role, Timing
+from codedlight.config.schema import (
+    BenchConfig,
+    BenchFile,
+    DeviceEntry,
+    FieldSimulation,
+    FilmSettings,
+    Region,
+    Role,
+    Timing,
+)
 from codedlight.drivers.contracts import Detector
 from codedlight.errors import ConfigError, InputError
 from codedlight.formats import Metadata
@@ -110,12 +119,14 @@ def _switched(given: Any) -> Any:
 
 
 class PatternedConfig(BenchConfig):
-    free_on_resume = BenchConfig.free_on_resume | {"summing"}  # it is in the binding, where it matters
     """`second_channel` says what the second of a detector's two channels sees: the lamp, or the off mirrors."""
+
+    free_on_resume = BenchConfig.free_on_resume | {"summing", "film"}  # `summing` is in the binding, where it matters
 
     modulator: DeviceEntry
     region: Region = Region()
     patterns: PatternSettings = PatternSettings()
+    film: FilmSettings | None = None
     timing: Timing = Timing()
     simulation: FieldSimulation = FieldSimulation()
     colour: Literal["grey", "leds", "filters", "channels"] = "grey"
@@ -169,6 +180,7 @@ class PatternedMetadata(Metadata):
 
     `step` is the finest step of a sample, where it was measured and is not one count.
     `patterns_digest` identifies the array that a script gave as the patterns.
+    `lamp_levels` are what a reference photodiode read in each colour as a film began.
     """
 
     meaning: Meaning
@@ -178,7 +190,8 @@ class PatternedMetadata(Metadata):
     second_channel: SecondChannel | None = None
     counting: Counting | None = None
     patterns_digest: str | None = None
+    lamp_levels: tuple[float, ...] = ()
 
     @property
     def readout(self) -> Readout:
-        return Readout(self.second_channel, self.counting)
+        return Readout(self.second_channel, self.counting, self.lamp_levels)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from codedlight.calibration.corrections import inversion
 from codedlight.calibration.corrections.references import References
@@ -174,18 +175,7 @@ class Stream:
         return replace(table, sign=-table.sign, inverted=1 - table.inverted)
 
     def _once(self, block: Block) -> ReadingTable:
-        """Play a block. The pattern indices are shifted by the detector's lag, and the readings are unchanged."""
-        self._rig.modulator.get_ready()  # so that its time is not counted as the block's
-        started_s = self._epoch + self._rig.clock.now()
-        readings = self._rig.play()
-        return table_of(
-            readings,
-            pattern=np.roll(block.pattern, self._rig.response.lag),
-            sign=np.roll(block.sign, self._rig.response.lag),
-            channel=np.full(len(readings.values), block.channel, np.int16),
-            inverted=np.zeros(len(readings.values), np.int8),
-            times_s=started_s + readings.times_s,
-        )
+        return played(self._rig, block.pattern, block.sign, block.channel, self._epoch)
 
     def _corrected(self, table: ReadingTable) -> ReadingTable:
         return replace(table, readings=self._rig.corrected(table, table.channel[0]))
@@ -220,3 +210,18 @@ class Stream:
         for cause in self._retaken:
             self._rig.record(Finding("retaken", "corrected", f"{cause.removesuffix('.')}. The block was taken again."))
         self._retaken.clear()
+
+
+def played(rig: Rig, pattern: NDArray[np.int32], sign: NDArray[np.int8], channel: int, epoch: float) -> ReadingTable:
+    """Play what is loaded. The pattern indices are shifted by the detector's lag, and the readings are unchanged."""
+    rig.modulator.get_ready()  # so that its time is not counted as the block's
+    started_s = epoch + rig.clock.now()
+    readings = rig.play()
+    return table_of(
+        readings,
+        pattern=np.roll(pattern, rig.response.lag),
+        sign=np.roll(sign, rig.response.lag),
+        channel=np.full(len(readings.values), channel, np.int16),
+        inverted=np.zeros(len(readings.values), np.int8),
+        times_s=started_s + readings.times_s,
+    )

@@ -78,7 +78,7 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
 
     def plan(self, calibration: Calibration | None) -> Plan:
         plan = super().plan(calibration)
-        if self.virtual and isinstance(self.rig.detector, Spectrometer):
+        if self.virtual and isinstance(self.rig.detector, Spectrometer) and not plan.film:
             from codedlight.cameras.spc.spectral_simulation import true_cube
 
             return replace(plan, scene=true_cube(self.virtual, self.rig.detector, calibration))

@@ -16,7 +16,7 @@ from codedlight.drivers.alp import AlpSettings
 from codedlight.drivers.simulated.alp_memory import Stored, pictures_of, row_bytes, stored
 from codedlight.drivers.simulated.bench import VirtualBench
 from codedlight.drivers.simulated.fault_injector import switched_on
-from codedlight.drivers.simulated.mirrors import Playback
+from codedlight.drivers.simulated.mirrors import Picture, Playback
 from codedlight.errors import InputError
 
 FAULTS = ("absent", "held", "no-dmd", "memory-full", "transfer-error", "unplugged", "no-trigger")
@@ -70,6 +70,7 @@ class _Sequence:
     picture_us: int = 33_334
     dark_us: int = _DARK_US
     synch_us: int = 33_334 - _DARK_US
+    gathered: list[Picture] | None = None  # the pictures in the bench's form, which a film plays many times
 
 
 class AlpEmulator:
@@ -204,6 +205,7 @@ class AlpEmulator:
         memory = ctypes.cast(address or 0, ctypes.POINTER(ctypes.c_uint8))
         data = np.ctypeslib.as_array(memory, (count, height, size))
         sequence.pictures[first : first + count] = [stored(picture, width, packed) for picture in data]
+        sequence.gathered = None
         self._bench.clock.sleep(count * height * width / 8 / _BYTES_PER_S)
         self._bench.faults.uploaded_s = self._bench.clock.now()
 
@@ -242,8 +244,9 @@ class AlpEmulator:
             rises = np.append(rises, False)
             starts_s = np.append(starts_s, self._ends_at_s)
             ends_s = np.append(starts_s[1:], np.inf)
+        sequence.gathered = sequence.gathered or pictures_of(pictures, self._bench.array_shape)
         playback = Playback(
-            pictures=pictures_of(pictures, self._bench.array_shape),
+            pictures=sequence.gathered,
             planes=planes,
             leds=np.ones((len(planes), 3), np.bool_),
             starts_s=starts_s,

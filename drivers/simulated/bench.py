@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from codedlight.drivers.contracts import Placement, centred
 from codedlight.drivers.simulated import samples
+from codedlight.drivers.simulated.clips import Clip, ClipSource, load_clip
 from codedlight.drivers.simulated.clock import VirtualClock
 from codedlight.drivers.simulated.fault_injector import FaultInjector
 from codedlight.drivers.simulated.flaws import Flaws
@@ -71,6 +72,7 @@ class VirtualBench:
         self._set_field(self.placement, frame_shape)
         self.scene_source: samples.Sample | None = None
         """Where the scene came from, if it can be loaded again in more detail."""
+        self._clip: Clip | None = None
         self.clock = VirtualClock()
         self.flicker_hz = 0.0
         """The refresh rate of a screen that has taken the mirrors' place."""
@@ -129,9 +131,37 @@ class VirtualBench:
         rows, columns = (mirrors // side for mirrors, side in zip(self._region_shape, cell, strict=True))
         self._scene = self._scene_in_place = np.moveaxis(np.atleast_3d(self._load(sample, (rows, columns))), 2, 0)
         self.scene_source = deepcopy(sample)
+        self._clip = None
         self._offset = np.zeros(2)
         self._forget_scene()
         self._change_light()
+
+    def play(self, clip: ClipSource, rate_hz: float = 1.0) -> None:
+        """Put a moving sample in the field. It starts now, and goes forwards and backwards until the next `swap`.
+
+        Parameters
+        ----------
+        clip : str, path or array
+            ``ball``, ``pan``, a .npy or TIFF stack, or reflectances as (pictures, height, width), perhaps with RGB.
+        rate_hz : float
+            Its pictures in a second. Each fades into the next.
+        """
+        if self.any_planes:
+            raise InputError("A clip has no spectra, so this bench cannot play one; give it a still scene.")
+        if not 0 < rate_hz < math.inf:
+            raise InputError(f"A clip cannot play {rate_hz:g} pictures a second; give a positive rate.")
+        pictures = load_clip(clip, self.field_shape, 1 if len(self._scene) == 1 else 3)
+        self._clip = Clip(pictures, rate_hz, self.clock.now())
+        self.scene_source = None
+        self._offset = np.zeros(2)
+        self._forget_scene()
+        self._change_light()
+
+    def _follow_clip(self, time_s: float) -> None:
+        """Bring a moving sample to where it is at this time."""
+        if self._clip and self._target == "sample":
+            self._scene = self._scene_in_place = self._clip.at(time_s)
+            self._forget_scene()
 
     def _load(self, sample: samples.Sample, shape: tuple[int, int]) -> NDArray[np.float64]:
         return samples.load_sample(sample, shape, 1 if len(self._scene) == 1 else 3)
@@ -179,16 +209,19 @@ class VirtualBench:
 
     # What only tests and benchmarks may know
 
-    def ground_truth(self, channels: Literal[1, 3] = 1) -> NDArray[np.float64]:
+    def ground_truth(self, channels: Literal[1, 3] = 1, time_s: float | None = None) -> NDArray[np.float64]:
         """Return the part of the scene that the frames cover, averaged to `frame_shape`.
 
         Parameters
         ----------
         channels : 1 or 3
             1 gives (height, width), as one detector sees it in white light. 3 gives (height, width, 3).
+        time_s : float, optional
+            For a moving sample, the time on the `clock`. By default now.
         """
         _check_choice("channel count", channels, (1, 3))
-        colours = np.moveaxis(self._scene_in_frame(), 0, 2) * np.ones(3)
+        scene = self._clip.at(self.clock.now() if time_s is None else time_s) if self._clip else self._scene
+        colours = np.moveaxis(self._scene_in_frame(scene), 0, 2) * np.ones(3)
         return np.clip(colours if channels == 3 else colours @ self._gains / 3, 0, 1)
 
     def true_response(self, colour: str | None = None) -> NDArray[np.float64]:
@@ -205,8 +238,8 @@ class VirtualBench:
         share = self._in_frame(self._illumination[None], np.array([outside]))[0] * math.prod(self.placement.pitch)
         return share * gain * self.actual.light_level * (1 - 1 / self.actual.contrast) * self.full_scale
 
-    def _scene_in_frame(self) -> NDArray[np.float64]:
-        return self._in_frame(self._scene, self._scene.mean(axis=(1, 2)))
+    def _scene_in_frame(self, scene: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self._in_frame(scene, scene.mean(axis=(1, 2)))
 
     def _in_frame(self, planes: NDArray[np.float64], outside: NDArray[np.float64]) -> NDArray[np.float64]:
         """Average `planes` that cover the field over each pixel of a frame. Beyond the field they are `outside`."""
@@ -312,20 +345,39 @@ class VirtualBench:
 
     def _field(self) -> LightField:
         if self._target not in self._fields:
-            scene = self._in_view()
-            inside = resample(scene, self._region_shape) * self._illumination
-            outside = self.actual.outside_light * scene.mean(axis=(1, 2))
-            self._fields[self._target] = LightField(inside, outside, self._region, self.array_shape)
+            self._fields[self._target] = self._field_of(self._in_view())
         return self._fields[self._target]
+
+    def _field_of(self, scene: NDArray[np.float64]) -> LightField:
+        inside = resample(scene, self._region_shape) * self._illumination
+        outside = self.actual.outside_light * scene.mean(axis=(1, 2))
+        return LightField(inside, outside, self._region, self.array_shape)
+
+    def _on_and_total(self, playback: Playback) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The light of each colour on the mirrors that each pattern switches on, and on all mirrors."""
+        if self._clip and self._target == "sample":
+            return self._clip.light(playback, self._field_of_picture)
+        field = self._field()
+        return np.concatenate([field.on_planes(picture) for picture in playback.pictures])[playback.planes], field.total
+
+    def _field_of_picture(self, number: int) -> LightField:
+        """Only the last few are kept, as each has the size of the mirror array."""
+        assert self._clip is not None
+        key = f"clip {number}"
+        if key not in self._fields:
+            self._fields = dict(list(self._fields.items())[-2:])
+            self._fields[key] = self._field_of(
+                defocused(self._clip.pictures[number], self.actual.defocus, self.field_shape)
+            )
+        return self._fields[key]
 
     def _pattern_levels(self, playback: Playback) -> NDArray[np.float64]:
         """The light that each pattern sends to the four detectors."""
         flaws = self.actual
-        field = self._field()
-        on = np.concatenate([field.on_planes(picture) for picture in playback.pictures])[playback.planes]
+        on, total = self._on_and_total(playback)
         lamp = self._lamp(playback.starts_s)
         passed = self._passed_colours(playback.leds)
-        colours = (on + (field.total - on) / flaws.contrast) * lamp[:, None] * self._gains * passed
+        colours = (on + (total - on) / flaws.contrast) * lamp[:, None] * self._gains * passed
         return np.column_stack([colours.sum(axis=1) / np.maximum(passed.sum(axis=1), 1), colours])
 
     def _notify_watchers(self) -> None:

@@ -83,6 +83,7 @@ class CameraBench(VirtualBench):
         if not self._metered_s or not (self._lamp_set or self._playback is None):
             self._metered_s = exposure_s * gain  # the lamp is set to suit the camera, as at a real bench
             self._lamp_set = self._playback is not None
+        self._follow_clip(start_s + exposure_s / 2)
         scale = gain / self._metered_s
         groups = np.zeros((3, *(len(edges) - 1 for edges in self._edges)))
         if self.target != "cap":

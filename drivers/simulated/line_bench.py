@@ -92,6 +92,7 @@ class LineBench(VirtualBench):
             closes = np.maximum(np.minimum(starts_s[:, None] + exposure_s, playback.ends_s), opens)
             for step in np.flatnonzero((closes > opens).any(0)):
                 picture, bit = divmod(playback.planes[step], 24)
+                self._follow_clip(max(playback.starts_s[step], starts_s[0]))
                 line = self._line(playback.pictures[picture], bit, self._colour_weights(playback.leds[step]))
                 seen = np.flatnonzero(closes[:, step] > opens[:, step])
                 middle_s = (closes + opens)[seen, step] / 2

@@ -120,7 +120,7 @@ class SpectralBench(VirtualBench):
         """The reflectance of each pixel in each of a spectrometer's `bands`, as a white reference defines it."""
         white = bands.grouped(self._white(bands.pixels_nm)) + 1e-300
         spectra = bands.grouped(self._spectral_scene.spectra_at(bands.pixels_nm))
-        planes = np.moveaxis(self._scene_in_frame(), 0, 2)
+        planes = np.moveaxis(self._scene_in_frame(self._scene), 0, 2)
         return MixedCube(planes, (spectra * white).sum(-1) / white.sum(-1))
 
     def _white(self, pixels_nm: Values) -> Values:

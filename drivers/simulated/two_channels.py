@@ -30,7 +30,7 @@ class _TwoChannelBench(VirtualBench):
         lamp = self._lamp(playback.starts_s)[:, None] * self._gains * passed / np.maximum(passed.sum(1), 1)[:, None]
         second = lamp.sum(1)
         if self._sees_the_off_mirrors:  # all the light on the array, also outside the region, that the first lacks
-            second = (lamp * self._field().total).sum(1) * (1 + 1 / self.actual.contrast) - levels[:, 0]
+            second = (lamp * self._on_and_total(playback)[1]).sum(1) * (1 + 1 / self.actual.contrast) - levels[:, 0]
         levels[:, 1] = levels[:, 0]
         levels[:, 2] = self.actual.second_gain * second
         return levels
