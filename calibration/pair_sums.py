@@ -95,6 +95,24 @@ def sum_errors(sums: Values, uniform: NDArray[np.bool_], floor: float) -> tuple[
     return errors * np.isin(stretches, numbers[certain]), float(gains[certain].sum())
 
 
+def moving_sum_errors(sums: Values, uniform: NDArray[np.bool_], floor: float) -> tuple[Values, Values]:
+    """Return the errors of the faulty sums of a sample that moves, and those of the sums that straddle a jump.
+
+    Motion and cuts take the sums from one level to another. A fault leaves the level and returns to it. The `uniform`
+    pairs are at both ends, and any other sum may rise as far as they both do.
+    """
+    level = running_median(sums, mode="nearest")
+    steps = np.abs(np.diff(sums, prepend=sums[0], append=sums[-1]))
+    least = _SUSPECT * max(2 * floor, STEADIEST * float(np.median(np.abs(sums))))
+    allowed = least + WINDOW / 2 * np.maximum(running_median(steps[1:]), np.median(steps))
+    first, last = np.flatnonzero(~uniform)[[0, -1]]
+    rise = max(0.0, min(sums[first - 1] - level[first], sums[last + 1] - level[last]))
+    errors = sums - level
+    faulty = ~uniform & ((errors < -allowed) | (errors > allowed + rise))
+    jumps = np.minimum(steps[:-1], steps[1:])
+    return errors * faulty, jumps * (~uniform & ~faulty & (jumps > allowed + rise))
+
+
 def _from_neighbours(sums: Values) -> Values:
     """How far each sum is from its neighbours. A steep warm-up at the start, and a slope at the end, are no error."""
     errors = sums - running_median(sums, mode="nearest")

@@ -27,6 +27,7 @@ _UNUSABLE_DMDS = {
 _BLOCK = 400  # more would fit, but the references at the ends of a block must be close enough to follow the drift
 _MAX_DWELL_S = 10.0
 _POLL_S = 0.005
+_USUAL_BYTES_PER_S = 150e6  # assumed, for a board on USB 3
 
 
 class AlpSettings(FaultSwitches):
@@ -127,6 +128,11 @@ class Alp(IdlingModulator):
             mirrors[:, left : left + frame.shape[1] * placement.pitch[1]] = frame.repeat(placement.pitch[1], axis=1)
             row[:] = np.packbits(mirrors, axis=1) if packed else mirrors * np.uint8(255)  # the ALP reads the top bit
         return PackedBlock(rows, placement, self.shape)
+
+    def upload_cost(self, prepared: object) -> tuple[int, float]:
+        assert isinstance(prepared, PackedBlock)
+        sent = len(prepared.rows) * math.prod(self.shape) // 8
+        return sent, sent / _USUAL_BYTES_PER_S
 
     def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
         picture_us = microseconds("ALP", "dwell_s", dwell_s, self.min_dwell_s, _MAX_DWELL_S)

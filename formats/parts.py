@@ -72,6 +72,7 @@ class FilmFrame(Run):
         self.names = whole.names
         self.blocks_taken = whole.blocks_taken
         self.complete = whole.complete
+        self.number = number
         self._rows = rows
         self._source = source
 

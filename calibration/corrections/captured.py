@@ -56,11 +56,14 @@ def correct_capture(
 ) -> tuple[CorrectedReadings, dict[int, float]]:
     """Return the corrected readings, and for each colour the noise of a reading that its references show."""
     noises = {}
+    is_film = len(table.repetition) > 0
     for colour, blocks in blocks_by_colour(table).items():
         own = np.flatnonzero((table.channel == colour) & (table.pattern >= OFF))
         recording = Recording(readings, table, own.reshape(-1, 2 if meaning == "pairs" else 1), meaning)
         if meaning == "pairs" and len(recording.rows) >= FEWEST:
             by_sums: dict[Proposer, CorrectionName] = {response.bent: "nonlinearity", outliers.faulty_sums: "outliers"}
+            if is_film:  # motion passes for a bend, so the capture has tested that beforehand
+                by_sums = {outliers.faulty_sums_in_a_film: "outliers"}
             recording = corrected(recording, by_sums, allowed)
         references = [References.of(table.pattern[block], recording.readings.values[block]) for block in blocks]
         noises[colour] = float(np.sqrt(np.mean([each.noise**2 for each in references])))
@@ -70,7 +73,7 @@ def correct_capture(
         if meaning != "pairs":  # the difference of a pair has no offset
             zero = np.mean([_zero(each, meaning) for each in references], (0, 1))
             recording = recording.after(Correction(rows=recording.span, offset=zero))
-        drift = partial(_drift_in_a_film if len(table.repetition) else _drift, blocks, noises[colour])
+        drift = partial(_drift_in_a_film if is_film else _drift, blocks, noises[colour])
         readings = corrected_once(recording, drift, "drift", allowed).readings
     return readings, noises
 

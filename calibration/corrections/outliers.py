@@ -15,7 +15,7 @@ from codedlight.calibration.corrections.trial import SIGNED, Trial
 from codedlight.calibration.edges import edge_shares
 from codedlight.calibration.level import WINDOW, running_median
 from codedlight.calibration.likelihood import MARGIN, TINY, outlier_cost, robust_scale
-from codedlight.calibration.pair_sums import sum_errors, unpaired_evidence
+from codedlight.calibration.pair_sums import moving_sum_errors, sum_errors, unpaired_evidence
 from codedlight.calibration.scenes import highlights
 from codedlight.findings import Finding
 from codedlight.readings import Values
@@ -36,16 +36,32 @@ def faulty_sums(recording: Recording) -> Iterator[Hypothesis]:
         faulty &= np.abs(unexplained - running_median(unexplained)) > np.abs(errors) / 2
     if not faulty.any():
         return
-    # A coefficient that is larger than its error is still better than none.
+    yield _of_faulty_pairs(recording, errors, faulty, support)
+
+
+def faulty_sums_in_a_film(recording: Recording) -> Iterator[Hypothesis]:
+    """A pair with a cut between its halves is left out too, though that is no fault."""
+    errors, jumps = moving_sum_errors(recording.sums, recording.uniform, recording.floor)
+    if errors.any():
+        yield _of_faulty_pairs(recording, errors, errors != 0, SIGNED)
+    elif (straddling := _spoiled(recording, jumps, jumps != 0)).any():
+        yield Hypothesis(None, (Correction(rejected=recording.kept[straddling].ravel()),), SIGNED)
+
+
+def _spoiled(recording: Recording, errors: Values, faulty: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A coefficient that is larger than its error is still better than none."""
     sizes = np.abs(np.diff(recording.levels)[:, 0])
     usual = _usual_size(sizes, faulty)
-    spoiled = (sizes < 2 * np.abs(errors)) & (2 * usual < np.abs(errors)) | (sizes < 5 * recording.noise)
-    if (faulty & spoiled).any():
-        yield leaving_out(recording, faulty & spoiled, "a dropout or a spike", support)
-    else:
-        named = recording.numbered(recording.kept[faulty])
-        seen = f"{named} do not add up as pairs should, but are too large to leave out."
-        yield Hypothesis(Finding("faulty-pairs", "doubtful", seen, _REMEDY), (), support)
+    return faulty & ((sizes < 2 * np.abs(errors)) & (2 * usual < np.abs(errors)) | (sizes < 5 * recording.noise))
+
+
+def _of_faulty_pairs(recording: Recording, errors: Values, faulty: NDArray[np.bool_], support: float) -> Hypothesis:
+    spoiled = _spoiled(recording, errors, faulty)
+    if spoiled.any():
+        return leaving_out(recording, spoiled, "a dropout or a spike", support)
+    named = recording.numbered(recording.kept[faulty])
+    seen = f"{named} do not add up as pairs should, but are too large to leave out."
+    return Hypothesis(Finding("faulty-pairs", "doubtful", seen, _REMEDY), (), support)
 
 
 def faulty_all_on(recording: Recording) -> Iterator[Hypothesis]:

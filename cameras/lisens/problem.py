@@ -36,6 +36,7 @@ _UNCALIBRATED = Finding(
 def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProblem:
     header = run.header
     metadata = PatternedMetadata.of(header)
+    corrections = metadata.allowed(corrections)
     patterns = header.patterns
     assert patterns is not None
     assert header.setup is not None

@@ -194,7 +194,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         whole = patterns
         if asked.order in ("zigzag", "scrambled") and asked.file is None and self.file.patterns is None:
             whole = hadamard_patterns((*patterns.shape, self.rig.passes), None, asked.order, asked.seed)
-        film = planned(self.rig, settings, len(patterns), asked.pairs, varies=len(whole) > len(patterns))
+        block = Block(self.masks(patterns), patterns.display_order(), 0, asked.pairs)
+        film = planned(self.rig, settings, block, varies=len(whole) > len(patterns))
         if self.virtual:
             film = film.model_copy(update={"clock_zero_s": time.time() - self.clock.now()})
         return film, whole if film.cycle > 1 else patterns
@@ -332,6 +333,8 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             measured["step"] = step
         if header.film and stored.second_channel == "reference" and not stored.lamp_levels:
             measured["lamp_levels"] = self.rig.readout.learnt_lamp_levels()
+        if header.film and not (stored.upright or self.rig.response.inverted):
+            measured["upright"] = True
         return stored.model_copy(update=measured) if measured else header.metadata
 
     def first_displaced(self, header: Header, taken: Mapping[int, ReadingTable]) -> int | None:

@@ -146,5 +146,6 @@ def _droop(plays: Values, lag: int, light: float, noise: float, step: float) -> 
 def _disturbed(first_play: Values, levels: Values, tolerance: float) -> int:
     """Count the readings after an upload, up to the last that differs from its usual level."""
     errors = first_play - levels
-    wrong = np.abs(errors - np.median(errors[-8:])) > tolerance
+    dark = np.abs(levels - levels[_DARK[0].start]) <= np.ptp(levels) / 2  # the lit ones also change with the sample
+    wrong = np.abs(errors - np.median(errors[dark][-8:])) > tolerance
     return int(np.flatnonzero(wrong)[-1]) + 1 if wrong[0] else 0

@@ -1,6 +1,7 @@
 """Judges the frames of a film by whatever a moving sample cannot change."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ _NEGLIGIBLE = 0.01
 _LEAST_DRIFT = 0.02
 _ALIKE = 0.1  # of their change: cells that agree so well have changed by one factor
 _CHANCE = 3 * math.sqrt(2)  # times the noise, for the difference of two readings
+_AVERAGED = (1, 4)  # frames: a mean shows a smaller drift, and a single frame bears more motion
 _DARK_CAUSES = "the lamp is dead, the beam is blocked, the detector has stopped or the field is empty"
 
 
@@ -27,6 +29,30 @@ class _PairMonitor(DriftMonitor):
 
     def usual_sums(self, sums: Values) -> Values:
         return running_median(sums, mode="nearest")
+
+
+class _CellTracker:
+    """Compares the mean cells of the last few `frames` with the earliest that show the same in most of the field."""
+
+    def __init__(self, frames: int) -> None:
+        self._latest: deque[Values] = deque(maxlen=frames)
+        self._earlier: Values | None = None
+        self._streak = 0
+
+    def common_factor(self, cells: Values, noise: float, step: float) -> float:
+        """Add a frame. Return the factor by which most cells have clearly and lastingly changed, or else 1."""
+        self._latest.append(cells)
+        if len(self._latest) != self._latest.maxlen:
+            return 1.0
+        now = np.mean(self._latest, axis=0)
+        earlier = now if self._earlier is None else self._earlier
+        chance = _CHANCE * noise / math.sqrt(len(self._latest)) + step / 4
+        factor = float(np.median(now / np.maximum(earlier, chance)))
+        change = abs(factor - 1) * earlier
+        alike = np.abs(now - factor * earlier) <= _ALIKE * change + chance
+        self._earlier = earlier if alike.mean() > 0.5 else now
+        self._streak = self._streak + 1 if np.mean(alike & (change > 2 * chance)) > 0.5 else 0
+        return factor if self._streak > len(self._latest) else 1.0  # motion does that by chance, but not for long
 
 
 class FilmMonitor:
@@ -43,7 +69,7 @@ class FilmMonitor:
         self._pairs = pairs
         self._dark_s = dark_s
         self._dark_since_s: float | None = None
-        self._earlier_cells: Values | None = None
+        self._trackers = [_CellTracker(frames) for frames in _AVERAGED]
         self._recorded: set[str] = set()
 
     def require_sound(self, raw: Sequence[ReadingTable]) -> None:
@@ -110,14 +136,11 @@ class FilmMonitor:
         self._record_once(Finding("no-light", "doubtful", seen, "Unless the field was empty, check the lamp."))
 
     def _compare_cells(self, cells: Values, number: int) -> None:
-        """Compare with the earliest frame that still shows the same in most of the field."""
-        earlier = cells if self._earlier_cells is None else self._earlier_cells
-        chance = _CHANCE * self._noise(cells.sum()) * math.sqrt(self._rig.passes) + self._rig.step / 4
-        factor = float(np.median(cells / np.maximum(earlier, chance)))
-        change = abs(factor - 1) * earlier
-        alike = np.abs(cells - factor * earlier) <= _ALIKE * change + chance
-        self._earlier_cells = earlier if alike.mean() > 0.5 else cells
-        if abs(factor - 1) > _LEAST_DRIFT and np.mean(alike & (change > 2 * chance)) > 0.5:
+        noise = self._noise(cells.sum()) * math.sqrt(self._rig.passes)
+        for tracker in self._trackers:
+            factor = tracker.common_factor(cells, noise, self._rig.step)
+            if abs(factor - 1) <= _LEAST_DRIFT:
+                continue
             seen = (
                 f"By frame {number} most of the field has changed by one factor, {factor - 1:+.0%}. So the lamp or "
                 "the gain has drifted, or the whole sample fades or brightens. That is left in the frames."

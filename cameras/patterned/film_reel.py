@@ -23,6 +23,8 @@ _TAIL = np.array([ON, OFF, OFF, ON], np.int32)
 _REFERENCES = len(_HEAD) + len(_TAIL)
 _SHORTEST_PLAY_S = 1.0  # so that the pause between two plays counts for little
 _LONGEST_PLAY_S = 60.0  # a crash or a lost trigger costs one play
+_NEGLIGIBLE = 0.1  # of the time of a frame, for its upload
+_SAMPLED_PATTERNS = 48
 _LARGEST_LOAD = 1 << 15  # which bounds the computer's memory
 
 
@@ -74,28 +76,30 @@ def _reference_frames(shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return frames
 
 
-def planned(rig: Rig, settings: FilmSettings, count: int, pairs: bool, varies: bool) -> Film:
-    """Choose the cycle for frames of `count` patterns, which the set can change from frame to frame if it `varies`.
+def planned(rig: Rig, settings: FilmSettings, frame: Block, varies: bool) -> Film:
+    """Choose the cycle for frames like this one. If the set `varies`, it can give each frame other patterns.
 
     Frames that fit the modulator are uploaded once, and the cycle is as long as it holds. Even a cycle of one is then
-    better than new patterns, whose upload would take many times as long as a frame. Any other film is uploaded as it
-    goes, so new patterns cost nothing.
+    better than new patterns, whose upload would slow the film. New patterns cost nothing where every frame has to be
+    uploaded anyway, or where there is time to spare for that.
     """
-    size = _size(count, pairs)
+    size = _size(len(frame.numbers), frame.pairs)
     cycle = settings.cycle if varies else 1
-    is_quick = 2 * size * rig.pace_s <= _LONGEST_PLAY_S
-    if _can_loop(rig, settings.interval_s) and size <= _room(rig) and is_quick:
-        cycle = min(cycle, _room(rig) // size)
-    return Film(patterns=count, cycle=cycle, interval_s=settings.interval_s)
+    held = 0 if rig.stepped or rig.passes > 1 else _room(rig) // size
+    frame_s = size * rig.pace_s
+    if held and _upload_s(rig, frame) > max(settings.interval_s - frame_s, _NEGLIGIBLE * frame_s):
+        cycle = 1 if settings.interval_s else min(cycle, held)
+    return Film(patterns=len(frame.numbers), cycle=cycle, interval_s=settings.interval_s)
+
+
+def _upload_s(rig: Rig, frame: Block) -> float:
+    """From a sample of its patterns."""
+    sample = replace(frame, numbers=frame.numbers[:: math.ceil(len(frame.numbers) / _SAMPLED_PATTERNS)])
+    return rig.upload_cost(sample.frames())[1] * len(frame.pattern) / len(sample.pattern)
 
 
 def _size(count: int, pairs: bool) -> int:
     return count * (2 if pairs else 1) + _REFERENCES
-
-
-def _can_loop(rig: Rig, interval_s: float) -> bool:
-    """Each colour needs a load of its own, and a load that has started cannot wait."""
-    return not (rig.stepped or interval_s) and rig.passes == 1
 
 
 def _room(rig: Rig) -> int:
@@ -140,11 +144,13 @@ class Reel:
         A take gives whole frames. It is one load with many of them, or else the loads of one.
         """
         cycle = len(self.frames)
-        held = _room(self._rig) // (self._size * cycle)
-        if held and _can_loop(self._rig, self._film.interval_s):
-            repeats = min(held, math.ceil(_SHORTEST_PLAY_S / (cycle * self._size * self._rig.pace_s)))
-            return [[Load([self.frames[(first + k) % cycle][0] for k in range(min(wanted, repeats * cycle))])]]
-        return [[Load([block]) for block in self.frames[(first + k) % cycle]] for k in range(cycle)]
+        frames = [self.frames[(first + k) % cycle] for k in range(cycle)]
+        if len(frames[0]) > 1 or self._rig.stepped or self._film.interval_s:  # a load that has started cannot wait
+            return [[Load([block]) for block in frame] for frame in frames]
+        held = _room(self._rig) // self._size
+        repeats = min(held // cycle, math.ceil(_SHORTEST_PLAY_S / (cycle * self._size * self._rig.pace_s)))
+        blocks = ([block for (block,) in frames] * max(repeats, 1))[:wanted]
+        return [[Load(blocks[start : start + held])] for start in range(0, len(blocks), held)]
 
 
 def _cycle(patterns: PatternSet, film: Film) -> list[NDArray[np.int32]]:

@@ -66,17 +66,18 @@ class Filming:
                 self._monitor.require_light(float(frame[0].times_s[0]))
 
     def rehearse(self, frames: int) -> float:
-        """Return the seconds that so many frames would take, from a few plays."""
+        """Return the seconds that so many frames would take, from two plays."""
         clock = self._rig.clock
         takes = self._reel.takes(0, frames)
-        interval_s = self._interval_s
-        self._interval_s = 0.0
-        marks_s = [clock.now()]
-        for take in (takes[0], takes[1 % len(takes)]):
-            plays = math.ceil(frames / len(self._play(take)))
-            marks_s.append(clock.now())
-        first_s, later_s = np.diff(marks_s)
-        return float(first_s + (plays - 1) * max(later_s, interval_s))
+        started_s = clock.now()
+        plays = frames / len(self._play(takes[0]))
+        first_s = clock.now() - started_s
+        if len(takes) > 1:  # each is uploaded in its turn
+            self._loaded = None
+        else:
+            plays = math.ceil(plays)
+        self._play(takes[0])
+        return first_s + (plays - 1) * (clock.now() - started_s - first_s)
 
     def _sound_frames(self, take: Sequence[Load]) -> list[Frame | CaptureError]:
         """Play until some frame is sound. The fault of any other frame stands in its place."""
@@ -138,7 +139,7 @@ def forecast_film(rig: Rig, reel: Reel, frames: int, interval_s: float) -> Forec
     take = takes[0]
     in_a_take = sum(len(load.blocks) for load in take) // len(reel.frames[0])
     readings = sum(len(load.pattern) for load in take) * frames // in_a_take
-    uploads = 1 if len(takes) == len(take) == 1 else frames
+    uploads = 1 if len(takes) == len(take) == 1 else frames / in_a_take
     with rig.modulator.whole_memory():
         sent, upload_s = uploads * np.sum([rig.upload_cost(load.frames()) for load in take], axis=0)
     duration_s = max(float(upload_s) + readings * rig.pace_s, (frames - 1) * interval_s)

@@ -11,20 +11,25 @@ from codedlight.readings import OFF, ON, PROBES, Values, mean_levels
 
 _MAINS_HZ = (100, 120, 50, 60)
 _LEAST_RIPPLE = 1e-3  # of the light
+_FEWEST_PERIODS = 4  # by which a ripple is told from motion
 # The nonlinearity that readings without pairs can bear:
 LARGEST_BEND = 0.03
 _LARGEST_SIGNED_BEND = 3e-3  # for +1/-1 patterns
 
 
-def flicker(rig: Rig, channel: int = 0, briefly: bool = False) -> Finding:
-    """Look for a ripple in the readings of a steady all-on pattern, at the working speed."""
-    count = 64 if briefly or rig.stepped else min(256, rig.capacity)
+def flicker(rig: Rig, channel: int = 0, briefly: bool = False, moving: bool = False) -> Finding:
+    """Look for a ripple in the readings of a steady all-on pattern, at the working speed.
+
+    A `moving` sample changes the light too. Then a ripple needs several periods, and counts by how far it moves one
+    reading from the next.
+    """
+    count = 64 if (briefly and not moving) or rig.stepped else min(256, rig.capacity)
     taken = rig.take(rig.uniform(np.ones(count + 8, np.bool_)), channel)
     levels = mean_levels(taken.values)[8:]
     period_s = float(np.median(np.diff(taken.times_s)))
-    peak, cycles = _strongest_tone(levels)
+    peak, cycles = _strongest_tone(levels, _FEWEST_PERIODS * moving)
     light = abs(rig.response.light)
-    if peak <= _LEAST_RIPPLE * light + rig.step / 4:
+    if peak * (np.sin(np.pi * cycles) if moving else 1) <= _LEAST_RIPPLE * light + rig.step / 4:
         return judged("flicker", "none in the readings of a steady pattern")
     # The readings are too slow for the ripple itself, so look for a mains frequency that aliases to the one seen.
     aliases = {rate: abs((rate * period_s + 0.5) % 1 - 0.5) for rate in _MAINS_HZ}
@@ -44,12 +49,13 @@ def flicker(rig: Rig, channel: int = 0, briefly: bool = False) -> Finding:
     return judged("flicker", f"a mains ripple of {peak / light:.1%} at {mains[0]} Hz", True, remedy)
 
 
-def _strongest_tone(levels: Values) -> tuple[float, float]:
+def _strongest_tone(levels: Values, fewest_periods: int = 0) -> tuple[float, float]:
     """Return the peak and the cycles per reading of a periodic ripple, or zeros if noise explains all that there is."""
     places = np.arange(len(levels))
     window = np.hanning(len(levels))
     rest = levels - np.polyval(np.polyfit(places, levels, 2), places)
     peaks = np.abs(np.fft.rfft(rest * window, 16 * len(levels))) * 2 / window.sum()
+    peaks[: 16 * fewest_periods] = 0
     if peaks.max() <= 6 * np.median(peaks):
         return 0.0, 0.0
     return float(peaks.max()), float(peaks.argmax() / (16 * len(levels)))
@@ -69,14 +75,16 @@ def halves_against_whole(rig: Rig, channel: int) -> tuple[float, float, float]:
     return float(np.median(half + other - on - off)), light, error
 
 
-def require_linear(rig: Rig, channel: int, signed: bool) -> None:
-    """Without pairs a bent or clipped response cannot be corrected, and it spoils the offset of every reading."""
+def require_linear(rig: Rig, channel: int, signed: bool, filming: bool = False) -> None:
+    """A bent or clipped response is corrected only in a still with pairs. Without them it spoils every offset."""
     excess, light, error = halves_against_whole(rig, channel)
     limit = _LARGEST_SIGNED_BEND if signed else LARGEST_BEND
     if light > error and abs(excess) > limit * light + 5 * error:
         raise CaptureError(
             f"Two halves of the light read {excess / light:+.1%} against the whole, so the detector is nonlinear or "
             "clips",
-            "dim the light, or set `patterns.pairs: true`, with which that is corrected",
+            "dim the light"
+            if filming
+            else "dim the light, or set `patterns.pairs: true`, with which that is corrected",
             code="nonlinearity",
         )

@@ -32,6 +32,7 @@ from codedlight.config.schema import (
     Role,
     Timing,
 )
+from codedlight.corrections import Corrections
 from codedlight.drivers.contracts import Detector
 from codedlight.errors import ConfigError, InputError
 from codedlight.formats import Metadata
@@ -180,7 +181,8 @@ class PatternedMetadata(Metadata):
 
     `step` is the finest step of a sample, where it was measured and is not one count.
     `patterns_digest` identifies the array that a script gave as the patterns.
-    `lamp_levels` are what a reference photodiode read in each colour as a film began.
+    `lamp_levels` are what a reference photodiode read in each colour as a film began, and `upright` says that more
+    light then read more.
     """
 
     meaning: Meaning
@@ -191,6 +193,11 @@ class PatternedMetadata(Metadata):
     counting: Counting | None = None
     patterns_digest: str | None = None
     lamp_levels: tuple[float, ...] = ()
+    upright: bool = False
+
+    def allowed(self, corrections: Corrections) -> Corrections:
+        """A dark frame cannot tell the detector's polarity, so it is not asked where that is known."""
+        return corrections - {"polarity"} if self.upright else corrections
 
     @property
     def readout(self) -> Readout:

@@ -14,12 +14,13 @@ VOCABULARY = Vocabulary(
         ),
         "passes": Term("Passes", "How many colours were taken one after another."),
         "full_scale": Term("Full scale", "The largest reading that the detector can give.", READING_UNIT),
+        "upright": Term("Upright", "Whether more light read more as the film began."),
         "step": Term("Step", "The smallest difference that was seen between two samples.", READING_UNIT),
     },
     captions={
         "In the order taken": (
             f"Each dot is one reading, averaged over any pixels or channels. Its level is in {READING_UNIT}. "
-            "Any dots marked all on or all off test the light, and should stay level. "
+            "Any dots marked all on or all off test the light, and should stay level unless the sample moves. "
             "Any marked inverted were taken with every mirror flipped."
         ),
         "Across the detector": "Each row is one reading, and each column is one pixel or channel of the detector.",

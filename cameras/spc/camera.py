@@ -90,13 +90,14 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
             self.rig.memory = Memory(*(header.calibration.arrays[name] for name in Memory._fields))
         else:
             self.rig.memory = settling.bounded_memory(self.rig, settling.HARMLESS, channel)
+        filming = header.film is not None
         if not self.rig.stepped:
-            self._require_steady_light(channel)
-        if not self.config.patterns.pairs:
-            light_checks.require_linear(self.rig, channel, PatternedMetadata.of(header).meaning == "masks")
+            self._require_steady_light(channel, moving=filming)
+        if filming or not self.config.patterns.pairs:
+            light_checks.require_linear(self.rig, channel, PatternedMetadata.of(header).meaning == "masks", filming)
 
-    def _require_steady_light(self, channel: int) -> None:
-        finding = light_checks.flicker(self.rig, channel, briefly=True)
+    def _require_steady_light(self, channel: int, moving: bool) -> None:
+        finding = light_checks.flicker(self.rig, channel, briefly=True, moving=moving)
         if finding.sound:
             return
         if not self.config.accept_flicker:

@@ -21,6 +21,7 @@ from codedlight.reconstruction.inverse_problem import InverseProblem
 
 def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProblem:
     metadata = PatternedMetadata.of(run.header)
+    corrections = metadata.allowed(corrections)
     whole = run.header.patterns
     assert whole is not None
     calibrated = run.header.calibration.arrays if run.header.calibration else {}
