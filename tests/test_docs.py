@@ -20,8 +20,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "exchange.md",
         "findings.md",
         "import.md",
-        "measuring.md",
         "own-patterns.md",
+        "video.md",
     ],
 )
 def test_the_examples_run(tmp_path, monkeypatch, page):

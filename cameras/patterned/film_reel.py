@@ -107,8 +107,8 @@ def _room(rig: Rig) -> int:
     timely = max(rig.capacity, min(int(_LONGEST_PLAY_S / rig.pace_s), _LARGEST_LOAD))
     if rig.stepped:
         return timely - LONGEST_LAG
-    with rig.modulator.whole_memory():
-        return min(timely, rig.modulator.capacity, getattr(rig.detector, "max_count", timely)) - LONGEST_LAG
+    held = max(rig.capacity, rig.modulator.memory)
+    return min(timely, held, getattr(rig.detector, "max_count", timely)) - LONGEST_LAG
 
 
 class Reel:
