@@ -15,7 +15,6 @@ from codedlight.files import refuse_overwrite, writing_all
 from codedlight.formats import Journal, Run, as_calibration
 from codedlight.formats.figures import picture_grid, save_figure
 from codedlight.formats.images import save_image, viewed
-from codedlight.formats.parts import repetitions
 from codedlight.pictures.cubes import true_colour
 from codedlight.pipeline.bench import Bench
 from codedlight.progress import Progress
@@ -88,8 +87,9 @@ def main_picture(run: Run) -> str:
 
 
 def _true_image(run: Run) -> NDArray[Any]:
-    scenes = [viewed(frame.header.scene, run.header.view) for frame in (repetitions(run) if run.header.film else [run])]
-    return np.stack(scenes) if run.header.film else scenes[0]
+    scene = np.asarray(run.header.scene)
+    view = run.header.view
+    return np.stack([viewed(each, view) for each in scene]) if run.header.film else viewed(scene, view)
 
 
 def _compare(run: Run, result: Result, scene: NDArray[Any], path: Path) -> float:
