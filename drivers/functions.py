@@ -132,7 +132,7 @@ def open_transport(settings: FunctionSettings) -> FunctionTransport:
 class FunctionDetector(Instrument):
     """Calls ``read()`` for each sample. It returns a number, or a 1-D array of them, in any unit."""
 
-    rehearsable = False
+    known_at_a_desk = False
 
     def __init__(self, transport: FunctionTransport, settings: ReadSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
         super().__init__(settings, clock)
@@ -140,6 +140,7 @@ class FunctionDetector(Instrument):
         self._transport = transport
         with self._opening():
             self._get_acquainted({"model": "function", "name": settings.name})
+        self.speed_settings = {**self.speed_settings, "simulated_values": self._size}
 
     def _sample(self) -> Values:
         return self._transport.read()
@@ -168,7 +169,8 @@ class FunctionModulator(Modulator):
         self.refresh_hz = settings.refresh_hz or 0.0
         self.latency_s = settings.latency_s or 0.0
         self.latency_known = settings.latency_s is not None
-        self.identity = {"model": "function", "name": settings.name}
+        # A function may stretch a frame of another size, so its pixels need not lie where these do.
+        self.identity = {"model": "function", "name": settings.name, "frame": "x".join(map(str, self.shape))}
         self._transport = transport
         self._clock = clock
         self._loaded: tuple[_Block, float] | None = None

@@ -12,7 +12,7 @@ from codedlight.drivers import functions, screen
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Placement
 from codedlight.drivers.simulated import Dlpc900Emulator, Flaws, VirtualBench, VirtualClock, load_scene
 from codedlight.drivers.simulated.projector import ProjectorEmulator
-from codedlight.errors import CaptureError, ConfigError, DeviceError, InputError
+from codedlight.errors import CalibrationError, CaptureError, ConfigError, DeviceError, InputError
 
 SIDE = 8
 SCENE = load_scene("camera", (SIDE, SIDE), 1).reshape(SIDE, SIDE)
@@ -42,7 +42,8 @@ class Toy:
         self.rng = np.random.default_rng(0)
 
     def show(self, frame):
-        self.frames.append((SYSTEM_CLOCK.now() + self.late_s, frame))
+        stretched = np.kron(frame, np.ones(SIDE // np.array(frame.shape)))
+        self.frames.append((SYSTEM_CLOCK.now() + self.late_s, stretched))
 
     def read(self):
         SYSTEM_CLOCK.sleep(1e-3)
@@ -80,6 +81,23 @@ def test_the_unit_changes_nothing_and_readings_stay_as_they_came():
         found.append([calibration.quality["noise_floor"] / scale, cl.pose(run).noise.item() / scale])
     np.testing.assert_allclose(found[0], found[1], rtol=1e-6)
     np.testing.assert_allclose(found[0], np.sqrt(2 * (1e-3**2 / 12 + 1e-4**2)), rtol=0.35)
+
+
+def test_a_calibration_is_reused_only_with_frames_of_its_size():
+    toy = Toy()
+    with toy.open() as bench:
+        calibration = bench.calibrate()
+    toy.target = SCENE
+    with toy.open(changes={"region": {"size": 4, "pitch": 2}, "timing": {"samples": 2}}) as bench:
+        image = cl.reconstruct(bench.capture("run.h5", calibration), solver="linear").image
+    np.testing.assert_allclose(image, SCENE.reshape(4, 2, 4, 2).mean((1, 3)), atol=0.03)
+    with toy.open(changes={"region": {"size": 4}}) as bench, pytest.raises(CalibrationError, match=r"frame.*8x8"):
+        bench.capture("stretched.h5", calibration)
+
+
+def test_volts_that_are_declared_photons_are_named():
+    with Toy(1e-3).open(changes={"photons": True}) as bench, pytest.raises(CaptureError, match="counts_per_photon"):
+        bench.capture("run.h5")
 
 
 def test_a_spectrum_in_a_buffer_that_is_used_again():
@@ -188,6 +206,13 @@ def test_a_function_beside_a_dmd(monkeypatch):
     with cl.Bench.open(file, detector=lambda: virtual.sample(np.array([virtual.clock.now()]))) as bench:
         image = cl.reconstruct(bench.capture("run.h5"), solver="linear").image
     np.testing.assert_allclose(image / image.mean(), SCENE / SCENE.mean(), atol=0.01)
+
+
+def test_a_simulated_function_is_a_line_sensor_for_lisens(outcome):
+    entry = {"driver": "function", "simulated": True}
+    devices = {"modulator": entry, "detector": entry | {"simulated_values": 64}}
+    with cl.Bench.open({"camera": "lisens", "region": {"size": (4, 16)}, **devices}) as bench:
+        assert outcome(bench.capture("run.h5", bench.calibrate()))[0] < 0.1
 
 
 def test_a_trace_replays_without_calling_the_functions():
