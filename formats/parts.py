@@ -95,7 +95,7 @@ def one_frame(run: Run, number: int) -> Run:
 
 def frame_times_s(run: Run) -> Values:
     """Return when each frame of a film began."""
-    return np.asarray(run.column("times_s")[_edges(run)[:-1]], np.float64)
+    return np.asarray(np.minimum.reduceat(run.column("times_s"), _edges(run)[:-1]), np.float64)
 
 
 def _edges(run: Run) -> list[int]:

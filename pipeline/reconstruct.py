@@ -190,7 +190,7 @@ def each_frame(run: Run, solver: SolverName = "auto", **options: Any) -> Result:
         results = (reconstruct(part, solver=solver, **options) for part in parts)
     frames = Frames()
     for part, result in zip(parts, results, strict=True):
-        started_s = next(part.stream("times_s"))[:1] if "times_s" in part.names else None
+        started_s = next(part.stream("times_s")).min(keepdims=True) if "times_s" in part.names else None
         frames.add(replace(result, times_s=started_s), run.path)
     return frames.result()
 

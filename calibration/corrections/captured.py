@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from codedlight.calibration.corrections import outliers, response
 from codedlight.calibration.corrections.correction import (
@@ -60,6 +61,8 @@ def correct_capture(
     for colour, blocks in blocks_by_colour(table).items():
         own = np.flatnonzero((table.channel == colour) & (table.pattern >= OFF))
         recording = Recording(readings, table, own.reshape(-1, 2 if meaning == "pairs" else 1), meaning)
+        if is_film:
+            recording = recording.after(Correction(rejected=_of_another_moment(recording)))
         if meaning == "pairs" and len(recording.rows) >= FEWEST:
             by_sums: dict[Proposer, CorrectionName] = {response.bent: "nonlinearity", outliers.faulty_sums: "outliers"}
             if is_film:  # motion passes for a bend, so the capture has tested that beforehand
@@ -76,6 +79,14 @@ def correct_capture(
         drift = partial(_drift_in_a_film if is_film else _drift, blocks, noises[colour])
         readings = corrected_once(recording, drift, "drift", allowed).readings
     return readings, noises
+
+
+def _of_another_moment(recording: Recording) -> NDArray[np.intp]:
+    """The rows that a video stream dropped and showed again later. All on is kept, as no image can do without it."""
+    times_s = recording.table.times_s
+    late = times_s > np.minimum.accumulate(times_s[::-1])[::-1]
+    rows = recording.rows
+    return rows[(late & (recording.table.pattern > 0))[rows].any(1)].ravel()
 
 
 def _zero(references: References, meaning: Meaning) -> Values:

@@ -284,7 +284,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         """The light of a moving sample is never steady, so a film waits for the lamp only if it is told to."""
         earlier = [taken[number] for number in sorted({0, len(taken) - 1})] if taken else []
         if earlier and film.clock_zero_s:  # a new virtual bench starts its clock again
-            self.clock.sleep(earlier[-1].times_s[-1] - film.clock_zero_s - self.clock.now())
+            self.clock.sleep(earlier[-1].times_s.max() - film.clock_zero_s - self.clock.now())
         self._adopt(header.calibration)
         self.quick_test(header, 0)
         wait_for_warm_up(self.rig, 0)
@@ -301,7 +301,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         zero_s = header.film and header.film.clock_zero_s
         if not (self.virtual and zero_s) or header.channels.kind == "spectral":
             return None
-        times_s = (frame.times_s[frame.pattern >= 0].mean() - zero_s for frame in taken.values())
+        times_s = (float(np.median(frame.times_s[frame.pattern >= 0])) - zero_s for frame in taken.values())
         channels: Literal[1, 3] = 1 if self.config.colour == "grey" else 3
         return np.array([self.virtual.ground_truth(channels, time_s) for time_s in times_s], np.float32)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import scipy
@@ -140,6 +141,13 @@ def test_frames_whose_triggers_slipped_are_left_out(monkeypatch):
     run = cl.Run.open("film.h5")
     assert codes(run) == {"film-gap"}
     assert misfits(run).max() < 0.05
+
+
+def test_readings_of_a_later_moment_are_left_out_of_their_frame():
+    filmed(2)
+    with h5py.File("film.h5", "r+") as file:
+        file["data/times_s"][20:26] += 1
+    assert [len(cl.pose(frame).readings) for frame in repetitions(cl.Run.open("film.h5"))] == [61, 64]
 
 
 def test_a_film_stops_in_the_dark_and_its_frames_can_be_used():
