@@ -138,6 +138,11 @@ class LiveView(ABC, Generic[CameraT]):
         """Read the meter off one block of a capture, touching no device."""
 
 
+def sizes_for(shape: tuple[int, int], sizes: tuple[int, ...]) -> tuple[int, ...]:
+    """Return those `sizes` of a preview that differ on a region of this `shape`."""
+    return tuple(size for size in sizes if size < 2 * max(shape)) or sizes[:1]
+
+
 def range_above(peak: float) -> float:
     """Return the range for the meter of a detector with no known full scale: a power of ten, well above `peak`."""
     return 10.0 ** math.ceil(math.log10(1.5 * abs(peak) or 1))
