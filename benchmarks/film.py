@@ -20,12 +20,14 @@ QUICK = USUAL | {
     "simulation": {"flaws": {"settling_s": 10e-6}},
 }
 SMALL = USUAL | {"modulator": DLPC900, "region": {"size": 32}, "patterns": {"ratio": 0.15}}
+STREAMED = USUAL | {"modulator": DLPC900 | {"driver": "dlpc900-video"}, "timing": {"settle_s": 4e-4, "samples": 10}}
 CASES = (
     ("ALP, separate runs", USUAL, "runs", 3),
     ("ALP", USUAL, "film.h5", 200),
     ("ALP, quick detector", QUICK, "film.h5", 1000),
     ("DLPC900, 32 x 32 at 15 %", SMALL, "film.h5", 60),
     ("DLPC900", USUAL | {"modulator": DLPC900}, "film.h5", 4),
+    ("DLPC900, streamed", STREAMED, "film.h5", 64),
 )
 
 
@@ -35,7 +37,7 @@ def row(title, sections, name, frames):
         started_s = bench.camera.clock.now()
         runs = [cl.Run.open(path) for path in cl.record(bench, Path(folder) / name, frames)]
         whole_s = bench.camera.clock.now() - started_s
-        shown_s = sum(np.count_nonzero(run.column("pattern") >= 0) for run in runs) * bench.camera.rig.pace_s
+        shown_s = sum(np.count_nonzero(run.column("pattern") >= 0) for run in runs) * bench.camera.rig.timing.dwell_s
         film = runs[0].header.film
         step_s = np.ptp(frame_times_s(runs[0])) / (frames - 1) if film else whole_s / frames
         if sections is USUAL and film:

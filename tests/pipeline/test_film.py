@@ -82,8 +82,9 @@ def test_a_film_is_uploaded_once_and_follows_the_sample():
         ({"film": {"interval_s": 2}}, 32),
         ({"preset": "sim-spc", "patterns": {"ratio": 0.5}, "rate_hz": 0.2}, 1),
         ({"preset": "sim-spc", "patterns": {"ratio": 0.8}, "rate_hz": 0.1}, 32),
+        ({"preset": "sim-stream", "rate_hz": 2}, 32),
     ],
-    ids=["unpaired", "scrambled", "fourier", "lag", "quick lapse", "slow lapse", "one frame fits", "less fits"],
+    ids=["unpaired", "scrambled", "fourier", "lag", "quick lapse", "slow lapse", "one fits", "less fits", "streamed"],
 )
 def test_other_sets_and_benches(settings, cycle):
     run = filmed(3, **settings)
