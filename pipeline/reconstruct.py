@@ -24,7 +24,7 @@ from codedlight.patterns.registry import unknown_set
 from codedlight.pictures.cubes import colour_of_light, true_colour
 from codedlight.pipeline.stacks import Frames
 from codedlight.reconstruction.arrays import Array
-from codedlight.reconstruction.film.frames import solve_frames
+from codedlight.reconstruction.frames import solve_frames
 from codedlight.reconstruction.inverse_problem import InverseProblem, Operator
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
 from codedlight.reconstruction.names import SolverName

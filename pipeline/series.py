@@ -12,7 +12,7 @@ from codedlight.formats.run_folders import runs_in
 from codedlight.pipeline.reconstruct import each_frame
 from codedlight.pipeline.stacks import Frames, as_series
 from codedlight.reconstruction.arrays import Array, stacked
-from codedlight.reconstruction.film.frames import solve_frames
+from codedlight.reconstruction.frames import solve_frames
 from codedlight.reconstruction.inverse_problem import InverseProblem
 from codedlight.reconstruction.names import SolverName
 from codedlight.reconstruction.operators import LinearOperator
