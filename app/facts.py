@@ -8,8 +8,9 @@ import numpy as np
 
 from codedlight.cameras.kind import CameraKind
 from codedlight.cameras.registry import CAMERAS
-from codedlight.cameras.vocabulary import Fact, Term, Vocabulary
+from codedlight.cameras.vocabulary import Fact, Term, Vocabulary, reading_unit_of
 from codedlight.formats import Calibration, Header, Run
+from codedlight.formats.parts import frame_times_s
 
 _CHANNELS = Term(
     "Channels",
@@ -31,6 +32,7 @@ _IDENTITY = {
     "adc_bits": "{}-bit converter",
     "sample_us": "{} microseconds a sample",
     "channels": "number of channels {}",
+    "values": "values in a reading {}",
     "unit": "readings in {}s",
 }
 
@@ -47,7 +49,7 @@ def describe(stored: Run | Calibration) -> list[Fact]:
 def describe_quality(calibration: Calibration) -> dict[str, Fact]:
     """Return each figure of the quality by its stored name."""
     words = _vocabulary(calibration.camera)
-    unit = _unit_of(calibration.binding.get("detector", {}).get("identity"))
+    unit = reading_unit_of(calibration.binding.get("detector", {}).get("identity"))
     return {name: words.term(name).fact(value, unit) for name, value in calibration.quality.items()}
 
 
@@ -63,6 +65,7 @@ def describe_run(run: Run) -> list[Fact]:
     ]
     if header.sample:
         facts.append(Fact("Sample", header.sample))
+    facts += describe_film(run)
     facts += _patterns(run)
     facts.append(_readings(run))
     facts += _settings(header)
@@ -77,7 +80,7 @@ def readable_time(iso: str) -> str:
 
 def reading_unit(header: Header) -> str:
     """The unit of a raw reading. That of an imported recording is not known."""
-    return _unit_of(header.devices.get("detector"))
+    return reading_unit_of(header.devices.get("detector"))
 
 
 def patterns_taken(run: Run) -> int:
@@ -93,10 +96,6 @@ def patterns_taken(run: Run) -> int:
     return len(reduce(np.intersect1d, read))
 
 
-def _unit_of(detector: Mapping[str, str] | None) -> str:
-    return f"{detector.get('unit', 'count')}s" if detector else ""
-
-
 def _vocabulary(camera: str) -> Vocabulary:
     """A run is described even where its camera's code is not installed."""
     return (CAMERAS.get(camera) or CameraKind).vocabulary
@@ -105,8 +104,24 @@ def _vocabulary(camera: str) -> Vocabulary:
 def _state(run: Run) -> Fact:
     if run.complete:
         return Fact("State", "complete")
-    value = f"unfinished, {run.blocks_taken} of {run.header.blocks} blocks"
+    value = f"unfinished, {run.blocks_taken} of {run.header.blocks} {run.header.block_name}"
     return Fact("State", value, "A block is a group of readings that are taken and saved together.")
+
+
+def describe_film(run: Run) -> Iterator[Fact]:
+    """Yield nothing for a still."""
+    film = run.header.film
+    if film is None or not run.blocks_taken:
+        return
+    steps_s = np.diff(frame_times_s(run))
+    pace = ""
+    if len(steps_s):
+        usual_s = float(np.median(steps_s))
+        pace = f", {1 / usual_s:.3g} a second" if usual_s < 1 else f", one in {usual_s:.3g} s"
+        pace += f", with a longest step of {steps_s.max():.3g} s" if steps_s.max() > 2 * usual_s else ""
+    yield Fact("Frames", f"{run.blocks_taken:,}{pace}", "The run is a film. It keeps the time of each frame.")
+    repeat = f"which repeat after {film.cycle} frames" if film.cycle > 1 else "the same in each"
+    yield Fact("Patterns in a frame", f"{film.patterns:,}, {repeat}", "Frames with other patterns help each other.")
 
 
 def _patterns(run: Run) -> Iterator[Fact]:
@@ -119,6 +134,10 @@ def _patterns(run: Run) -> Iterator[Fact]:
     rows_only = " It is the same all along each row." if patterns.shape[1] == 1 else ""
     size = "{} x {} pixels".format(*patterns.shape)
     yield Fact("Pattern size", size, f"The height and the width of one pattern.{rows_only}")
+    if film := run.header.film:
+        meaning = f"The patterns of one frame, over the {patterns.pixels:,} that would measure every pixel."
+        yield Fact("Ratio", f"{film.patterns / patterns.pixels:.3g}", meaning)
+        return
     meaning = f"The {taken:,} patterns taken, over the {patterns.pixels:,} that would measure every pixel."
     if unread:
         meaning += f" All {len(patterns):,} would give {len(patterns) / patterns.pixels:.3g}."
@@ -139,7 +158,8 @@ def _settings(header: Header) -> Iterator[Fact]:
             yield words.term(name).fact(value, reading_unit(header))
     yield _CHANNELS.fact(header.channels.kind)
     if (wavelengths := header.channels.wavelengths_nm) is not None:
-        yield Fact("Wavelengths", f"{min(wavelengths):.4g} to {max(wavelengths):.4g} nm")
+        span = f"{min(wavelengths):.4g} to {max(wavelengths):.4g} nm"
+        yield Fact("Wavelengths", span, f"The middles of the first and the last of {len(wavelengths):,} bands.")
     if header.scene_peak != 1:
         yield Term("Peak", "The value of white in the simulated scene, in the image's units.").fact(header.scene_peak)
 

@@ -15,6 +15,7 @@ from codedlight.drivers.alp_library import BAD_PARAMETER, AlpLink, Code, load_li
 from codedlight.drivers.contracts import MAX_SHOW_S, SYSTEM_CLOCK, Clock, Placement, microseconds
 from codedlight.drivers.fault_switches import FaultSwitches
 from codedlight.drivers.idle_timer import IdlingModulator
+from codedlight.drivers.vendor_files import LOADS_CODE
 from codedlight.errors import DeviceError, InputError
 
 _PACKED_ROWS = {1024: (128, 0), 1400: (176, 8), 1920: (256, 0)}  # by width: bytes in a row, unused bits before it
@@ -27,6 +28,7 @@ _UNUSABLE_DMDS = {
 _BLOCK = 400  # more would fit, but the references at the ends of a block must be close enough to follow the drift
 _MAX_DWELL_S = 10.0
 _POLL_S = 0.005
+_USUAL_BYTES_PER_S = 150e6  # assumed, for a board on USB 3
 
 
 class AlpSettings(FaultSwitches):
@@ -35,7 +37,9 @@ class AlpSettings(FaultSwitches):
     driver: Literal["alp4"] = "alp4"
     simulated: bool = False
     version: Annotated[Literal["4.1", "4.2", "4.3", "4.4"], BeforeValidator(str)] = "4.3"
-    library: str | None = Field(None, exclude=True, description="The library's file; by default the installed one.")
+    library: Annotated[str | None, LOADS_CODE] = Field(
+        None, exclude=True, description="The library's file; by default the installed one."
+    )
     serial: int | None = Field(None, ge=1, lt=2**31, description="Which board; by default the first that is free.")
     trigger: Literal["leader", "follower"] = Field("leader", description="A follower steps on its trigger input.")
     trigger_edge: Literal["rising", "falling"] = Field("rising", description="The edge on which a follower steps.")
@@ -82,7 +86,8 @@ class Alp(IdlingModulator):
             if dmd_type in _UNUSABLE_DMDS:
                 raise DeviceError(*_UNUSABLE_DMDS[dmd_type])
             self.shape = inquire(Code.DISPLAY_HEIGHT), inquire(Code.DISPLAY_WIDTH)
-            self.capacity = min(inquire(Code.AVAIL_MEMORY), _BLOCK)
+            self.memory = inquire(Code.AVAIL_MEMORY)
+            self.capacity = min(self.memory, _BLOCK)
             self.identity = {
                 "model": "ALP-4",
                 "serial": str(inquire(Code.DEVICE_NUMBER)),
@@ -126,6 +131,11 @@ class Alp(IdlingModulator):
             mirrors[:, left : left + frame.shape[1] * placement.pitch[1]] = frame.repeat(placement.pitch[1], axis=1)
             row[:] = np.packbits(mirrors, axis=1) if packed else mirrors * np.uint8(255)  # the ALP reads the top bit
         return PackedBlock(rows, placement, self.shape)
+
+    def upload_cost(self, prepared: object) -> tuple[int, float]:
+        assert isinstance(prepared, PackedBlock)
+        sent = len(prepared.rows) * math.prod(self.shape) // 8
+        return sent, sent / _USUAL_BYTES_PER_S
 
     def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
         picture_us = microseconds("ALP", "dwell_s", dwell_s, self.min_dwell_s, _MAX_DWELL_S)

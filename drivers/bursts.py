@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from codedlight.drivers.contracts import Clock, Readings
 from codedlight.drivers.triggered import Block, TriggeredDetector
-from codedlight.errors import TriggerError
+from codedlight.errors import InputError, TriggerError
 
 _MARGIN = 1.1
 _POLL_S = 0.02, 0.5  # the shortest and the longest time between two polls
+BRISK_POLL_S = 0.002  # for `heard`, whose caller waits to start the next block
 
 
 class Burst(NamedTuple):
@@ -59,6 +60,7 @@ class BurstDetector(TriggeredDetector):
 
     def _arm(self, block: Block) -> None:
         triggers = block.patterns + 1  # one more, so that a false trigger shows
+        self._heard: list[NDArray[np.float64]] = []
         self._begin(Burst(triggers, block.settle_s, self._burst_size(block.samples)))
 
     def _collect(self, block: Block) -> Readings:
@@ -75,6 +77,24 @@ class BurstDetector(TriggeredDetector):
         self._require_triggers(math.ceil(bursts) if bursts > count else math.floor(bursts), count, "dwell_s")
         return self._readings(values.reshape(count, size, -1)[:, :samples], dwell_s)
 
+    def heard(self, count: int) -> Readings:
+        self._require_open()
+        if self._armed is None:
+            raise InputError("The detector is not armed; call `arm` before `heard`.")
+        return self._hear(self._armed, count)
+
+    def _hear(self, block: Block, count: int) -> Readings:
+        size = self._burst_size(block.samples)
+        self._heard.append(self._gather(count * size - sum(map(len, self._heard)), block.dwell_s, poll_s=BRISK_POLL_S))
+        values = np.concatenate(self._heard)
+        bursts = len(values) // size
+        self._require_triggers(min(bursts, count), count, "dwell_s")
+        return self._readings(values[: bursts * size].reshape(bursts, size, -1)[:, : block.samples], block.dwell_s)
+
+    def disarm(self) -> None:
+        self._armed = None
+        self._end()
+
     def _take(self, samples: int) -> Readings:
         duration_s = self.dwell_for(0.0, samples)
         size = self._burst_size(samples)
@@ -86,7 +106,11 @@ class BurstDetector(TriggeredDetector):
         return self._readings(values[None, :samples], 0.0)
 
     def _gather(
-        self, wanted: int, dwell_s: float, count: Callable[[NDArray[np.float64]], int] = len
+        self,
+        wanted: int,
+        dwell_s: float,
+        count: Callable[[NDArray[np.float64]], int] = len,
+        poll_s: float | None = None,
     ) -> NDArray[np.float64]:
         """Empty the device's memory as it fills, until `wanted` samples have come or they stop coming.
 
@@ -96,7 +120,7 @@ class BurstDetector(TriggeredDetector):
         total = 0
         last_sample_s = self._clock.now()
         while True:
-            self._clock.sleep(float(np.clip(dwell_s, *_POLL_S)))
+            self._clock.sleep(poll_s or float(np.clip(dwell_s, *_POLL_S)))
             parts.append(self._fetch())
             new = count(parts[-1])
             total += new

@@ -10,6 +10,7 @@ import typer
 from codedlight.app import terminal
 from codedlight.app.spelling import shown
 from codedlight.app.terminal import Json, Overwrite
+from codedlight.config import shipped_presets
 from codedlight.errors import CaptureError, InputError, MissingDevicesError
 from codedlight.findings import Finding
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A bench file, or a preset such as sim-spc.")]
 CameraName = Annotated[
-    str, typer.Argument(metavar="CAMERA", help="spc, lisens, flatcam, lensless, binary, or one that a package adds.")
+    str, typer.Argument(metavar="CAMERA", help=f"{', '.join(shipped_presets())}, or one that a package adds.")
 ]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the run and its pictures.")]
 File = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
@@ -72,8 +73,9 @@ def init(camera: CameraName = "spc", output: File = Path("bench.yaml"), overwrit
     from codedlight.cameras.registry import preset_path
     from codedlight.files import refuse_overwrite, write_atomically
 
+    preset = preset_path(camera)
     refuse_overwrite(output, overwrite)
-    write_atomically(output, preset_path(camera).read_bytes())
+    write_atomically(output, preset.read_bytes())
     terminal.say(f"Wrote {output}. Its devices are simulated, so you can try it now: codedlight run {output} -o out")
 
 
@@ -96,7 +98,8 @@ def run(
     result, psnr = job.make_pictures(taken, output, solver)
     terminal.show_findings(taken.header.calibration.findings if taken.header.calibration else ())
     terminal.show_findings(result.findings)
-    terminal.say(f"Wrote {taken.path}, {output / 'image.png'} and {output / 'report.html'} (solver {result.solver}).")
+    picture = output / job.main_picture(taken)
+    terminal.say(f"Wrote {taken.path}, {picture} and {output / 'report.html'} (solver {result.solver}).")
     if psnr is not None:
         terminal.say(f"PSNR {psnr:.2f} dB against the simulated scene: see {output / 'comparison.png'}")
 
@@ -147,21 +150,40 @@ def capture(
 
 def record(
     bench: BenchName,
-    frames: Annotated[int, typer.Option(help="How many runs to take.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs.")] = Path("recording"),
+    frames: Annotated[int | None, typer.Option(help="How many to take. By default `film.frames`.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A film, which ends in .h5, or a folder for a whole run of each frame. By default film.h5, or the "
+            "folder recording for a camera without patterns.",
+        ),
+    ] = None,
     calibration: CalibrationFile = None,
-    interval: Annotated[float, typer.Option(help="The least seconds from the start of a frame to the next.")] = 0.0,
+    interval: Annotated[
+        float | None, typer.Option(help="The least seconds from the start of a frame to the next.")
+    ] = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
     trace: Trace = None,
     replay: Replay = None,
 ) -> None:
-    """Capture the sample again and again, for a video or a time lapse."""
+    """Film a moving sample, or take a time lapse."""
+    from codedlight.app.facts import describe_film
+    from codedlight.formats import Run
     from codedlight.pipeline import video
 
     with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Recording") as progress:
-        video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)
-    terminal.say(f"Wrote {frames} runs into {output}. Next: codedlight reconstruct {output} -o video.gif")
+        output = output or Path("film.h5" if opened.camera.can_film else "recording")
+        paths = video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)
+    written = f"{len(paths)} runs into {output}"
+    if video.names_a_film(output):
+        film = Run.open(output)
+        terminal.show_facts(describe_film(film))
+        terminal.show_findings(film.findings)
+        written = str(output)
+    terminal.say(f"Wrote {written}. Next: codedlight reconstruct {output} -o video.gif")
 
 
 def check(bench: BenchName, as_json: Json = False, trace: Trace = None, replay: Replay = None) -> None:

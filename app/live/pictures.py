@@ -6,7 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from codedlight.app.live.signals import finding_for_page, sharpness
+from codedlight.app.live.board import finding_for_page
+from codedlight.app.live.signals import sharpness
 from codedlight.app.spelling import for_commands
 from codedlight.cameras import LiveUpdate
 from codedlight.config.schema import View
@@ -14,6 +15,7 @@ from codedlight.findings import Finding
 from codedlight.formats import Run
 from codedlight.formats.figures import png_address
 from codedlight.formats.images import viewable, viewed
+from codedlight.formats.parts import one_frame
 from codedlight.pipeline.reconstruct import reconstruct
 from codedlight.reconstruction.inverse_problem import InverseProblem
 from codedlight.reconstruction.names import SolverName
@@ -37,7 +39,7 @@ def last_image(result: Result) -> NDArray[Any]:
 
 def run_picture(run: Run, solver: SolverName, state: str, with_findings: bool = False) -> dict[str, Any]:
     """Reconstruct a run, and show it with its `state` in the caption."""
-    result = reconstruct(run, solver=solver)
+    result = reconstruct(one_frame(run, -1), solver=solver)
     caption = f"{run.path.name}: {state}, {result.solver}"
     return picture(last_image(result), caption, result.findings if with_findings else ())
 

@@ -57,12 +57,13 @@ class DetectorResponse:
     def inverted(self) -> bool:
         return self.seen and self.light < 0
 
-    def require_usable(self) -> None:
+    def require_usable(self, counts_photons: bool = False) -> None:
         if not self.seen:
+            scale = ", and that `photons.counts_per_photon` is in the detector's unit" if counts_photons else ""
             raise CaptureError(
                 f"All mirrors on reads {self.dark + self.light:.4g} and all off {self.dark:.4g}, so the detector does "
                 "not see the patterns",
-                "check the lamp, the lens cap and the alignment",
+                f"check the lamp, the lens cap and the alignment{scale}",
                 code="contrast",
             )
         if self.lag > LONGEST_LAG:
@@ -146,5 +147,6 @@ def _droop(plays: Values, lag: int, light: float, noise: float, step: float) -> 
 def _disturbed(first_play: Values, levels: Values, tolerance: float) -> int:
     """Count the readings after an upload, up to the last that differs from its usual level."""
     errors = first_play - levels
-    wrong = np.abs(errors - np.median(errors[-8:])) > tolerance
+    dark = np.abs(levels - levels[_DARK[0].start]) <= np.ptp(levels) / 2  # the lit ones also change with the sample
+    wrong = np.abs(errors - np.median(errors[dark][-8:])) > tolerance
     return int(np.flatnonzero(wrong)[-1]) + 1 if wrong[0] else 0

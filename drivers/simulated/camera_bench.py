@@ -50,8 +50,10 @@ class CameraBench(VirtualBench):
 
     actual: CameraFlaws
 
-    def __init__(self, *bench: Any, size: tuple[int, int] | None = None, resolves_columns: bool = False) -> None:
-        super().__init__(*bench)
+    def __init__(
+        self, *bench: Any, size: tuple[int, int] | None = None, resolves_columns: bool = False, **array: Any
+    ) -> None:
+        super().__init__(*bench, **array)
         line = (_LINE_ROWS, 2 * math.ceil(_GROUPS_PER_COLUMN * self.frame_shape[1] / _FILL))
         usual = line if resolves_columns else _USUAL_SENSOR
         self._blurs = (_BLUR, 2 * _BLUR if resolves_columns else _BLUR)
@@ -83,6 +85,7 @@ class CameraBench(VirtualBench):
         if not self._metered_s or not (self._lamp_set or self._playback is None):
             self._metered_s = exposure_s * gain  # the lamp is set to suit the camera, as at a real bench
             self._lamp_set = self._playback is not None
+        self._follow_clip(start_s + exposure_s / 2)
         scale = gain / self._metered_s
         groups = np.zeros((3, *(len(edges) - 1 for edges in self._edges)))
         if self.target != "cap":
@@ -116,8 +119,8 @@ class CameraBench(VirtualBench):
         rows = np.union1d(picture.row_edges.clip(seen_rows[0], seen_rows[-1]), seen_rows)
         columns = np.union1d(picture.column_edges.clip(seen_columns[0], seen_columns[-1]), seen_columns)
         last_row, last_column = np.subtract(self.array_shape, 1)
-        on = picture.at(rows[:-1].clip(0, last_row), columns[:-1].clip(0, last_column)) >> np.uint32(bit) & 1
-        light = self._field().in_cells(rows, columns) * np.where(on, 1, 1 / self.actual.contrast)
+        passed = picture.passed(rows[:-1].clip(0, last_row), columns[:-1].clip(0, last_column), bit)
+        light = self._field().in_cells(rows, columns) * (passed + (1 - passed) / self.actual.contrast)
         light = np.add.reduceat(light, np.searchsorted(rows, seen_rows[:-1]), axis=1)
         light = np.add.reduceat(light, np.searchsorted(columns, seen_columns[:-1]), axis=2)
         image = self._scale * scipy.ndimage.gaussian_filter(light, self._blurs, axes=(1, 2))

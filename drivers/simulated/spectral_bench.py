@@ -2,7 +2,7 @@
 
 from collections import deque
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,6 +16,7 @@ from codedlight.drivers.simulated.optics import LightField
 from codedlight.drivers.simulated.samples import Sample, load_sample
 from codedlight.drivers.simulated.spectral_scenes import SpectralScene, load_spectral_scene
 from codedlight.drivers.spectrometer import Bands, SpectrometerSettings
+from codedlight.errors import DeviceError
 from codedlight.pictures.cubes import MixedCube
 from codedlight.readings import Values
 
@@ -69,13 +70,20 @@ class SpectralBench(VirtualBench):
         seed: int,
         placement: Placement | None,
         frame_shape: tuple[int, int],
+        **array: tuple[int, int],
     ) -> None:
-        super().__init__(scene.planes, flaws, seed, placement, frame_shape)
+        super().__init__(scene.planes, flaws, seed, placement, frame_shape, **array)
         self._spectral_scene = scene
         self._sensor_seed = self.sensor_rng.integers(2**32)
         self._traced = WeakKeyDictionary[Picture, tuple[LightField, Values]]()
         self._history = deque[_Light](maxlen=_CHANGES_KEPT)
         self._change_light()
+
+    @classmethod
+    def of(cls, bench: object) -> Self:
+        if not isinstance(bench, cls):
+            raise DeviceError("Only the virtual bench of `camera: spc` has spectra", "simulate another detector")
+        return bench
 
     def mount(self, span_nm: tuple[float, float], pixels: int, settings: SpectrometerSettings) -> Values:
         """Attach a spectrometer, and return its wavelengths. Its span is widened to any `range_nm` beyond it."""
@@ -120,7 +128,7 @@ class SpectralBench(VirtualBench):
         """The reflectance of each pixel in each of a spectrometer's `bands`, as a white reference defines it."""
         white = bands.grouped(self._white(bands.pixels_nm)) + 1e-300
         spectra = bands.grouped(self._spectral_scene.spectra_at(bands.pixels_nm))
-        planes = np.moveaxis(self._scene_in_frame(), 0, 2)
+        planes = np.moveaxis(self._scene_in_frame(self._scene), 0, 2)
         return MixedCube(planes, (spectra * white).sum(-1) / white.sum(-1))
 
     def _white(self, pixels_nm: Values) -> Values:
