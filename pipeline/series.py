@@ -71,7 +71,7 @@ def _from_readings(
         )
     if len(shapes := {one.shape for one in each}) > 1:
         raise InputError(f"The operators are for images of {' and '.join(map(str, shapes))}; give them one shape.")
-    problems = map(InverseProblem, readings, each, _noise_of_frames(noise, len(each), each[0].channels))
+    problems = map(InverseProblem, cast(Sequence[Any], readings), each, _noise_of_frames(noise, len(each), each[0].channels))
     results = [result for _, result in solve_frames(problems, solver, **options)]
     return as_series(results, stacked([result.image for result in results]))
 

@@ -76,7 +76,7 @@ def _solve(
     started = time.perf_counter()
     operators = [_operator(frame) for frame in frames]
     readings = [_planes(frame, operators[0]).to(device) for frame in frames]
-    scaled = [scaled_problem(*each, frame.noise) for *each, frame in zip(readings, operators, frames, strict=True)]
+    scaled = list(map(scaled_problem, readings, operators, [frame.noise for frame in frames]))
     units = [unit / problem.system.norm for problem, unit in scaled]
     common = max(units, key=float)
     problems = [_in_unit(problem, float(unit / common)) for (problem, _), unit in zip(scaled, units, strict=True)]

@@ -36,7 +36,7 @@ class TrackedSystem(System):
         )
 
     @property
-    def invertible(self) -> bool:  # type: ignore[override]
+    def invertible(self) -> bool:
         return self.fixed.invertible
 
     @property

@@ -70,7 +70,7 @@ class SolverFamily:
     names: tuple[SolverName, ...]
     compared: tuple[SolverName, ...]
     brief: tuple[SolverName, ...]
-    previews: Mapping[SolverName, Mapping[str, int]]
+    previews: Mapping[SolverName, Mapping[str, Any]]
 
     def require(self, choice: SolverChoice) -> None:
         """Refuse a solver that is neither of this family nor the user's own."""

@@ -131,5 +131,5 @@ def _summed(bits: Any, operator: Jots, aligned: bool) -> Counts:
     if not aligned or plain.frames == 1:
         return plain
     frames = bits.numpy(force=True) if isinstance(bits, Tensor) else bits
-    counts = merged([frames], len(frames), partial(np.count_nonzero, axis=0), operator)
+    counts = merged([frames], len(frames), lambda part: (part != 0).sum(0), operator)
     return replace(counts, ones=like(torch.as_tensor(counts.ones), bits)) if counts.aligned else plain

@@ -284,7 +284,7 @@ class _Fixed(torch.autograd.Function):
         return apply(values)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return context.transpose(gradient), None, None
 
 
