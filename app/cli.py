@@ -6,6 +6,7 @@ import inspect
 import signal
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +15,8 @@ import typer
 
 import codedlight
 from codedlight.app import terminal
-from codedlight.app.commands import bench, hardware, importing, inpaint, live, runs, train
+from codedlight.app.commands import bench, compare, hardware, importing, inpaint, live, runs, train
+from codedlight.config.changes import ChangedBench, read_changes
 from codedlight.errors import FORESEEN, message_of
 
 
@@ -38,20 +40,40 @@ def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
     def extended(plugin: list[Path] | None = None, **options: object) -> None:
         command(**options)
 
+    return _with_option(extended, command, "plugin", Plugins)
+
+
+def _with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that takes a bench the option --set. It gets the bench with those changes."""
+    if "bench" not in inspect.signature(command).parameters:
+        return command
+
+    @wraps(command)
+    def extended(bench: ChangedBench, settings: list[str] | None = None, **options: object) -> None:
+        command(bench=replace(bench, changes=read_changes(settings or ())), **options)
+
+    return _with_option(extended, command, "settings", bench.Settings)
+
+
+def _with_option(
+    extended: Callable[..., None], command: Callable[..., None], name: str, annotation: object
+) -> Callable[..., None]:
+    """Show Typer the parameters of `command` and one more as those of `extended`."""
     signature = inspect.signature(command)
-    option = inspect.Parameter("plugin", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Plugins)
+    option = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
     vars(extended)["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), option])
-    extended.__annotations__ = command.__annotations__ | {"plugin": Plugins}
+    extended.__annotations__ = command.__annotations__ | {name: annotation}
     return extended
 
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     *(bench.demo, bench.init, bench.run, bench.calibrate, bench.capture, bench.record, bench.check, live.live),
+    *(bench.sweep, compare.compare),
     *(hardware.devices, hardware.verify, hardware.shutdown),
     *(importing.import_file, runs.reconstruct, runs.report, runs.export, runs.info, inpaint.inpaint, train.train),
 ):
-    app.command(command.__name__.removesuffix("_file"))(_with_plugins(command))
+    app.command(command.__name__.removesuffix("_file"))(_with_plugins(_with_settings(command)))
 
 
 def _show_version(asked: bool) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration.registration import psnr
 from codedlight.cameras.adaptation import converted
-from codedlight.errors import CaptureError, InputError
+from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, writing_all
 from codedlight.formats import Journal, Run, as_calibration
 from codedlight.formats.figures import picture_grid, save_figure
@@ -46,11 +46,7 @@ def take_run(
     calibration = as_calibration(calibration_file)
     bench.camera.plan(calibration and converted(bench.camera, calibration))
     if calibration is None and not (resume and journal.begun):
-        if not bench.camera.prompter.attended:
-            raise CaptureError(
-                "Somebody has to swap the calibration target for the sample, and there is no terminal to ask at. "
-                "Run `codedlight calibrate` first, put the sample in, and pass `calibration=`."
-            )
+        bench.camera.prompter.require_somebody_to_swap()
         if not resume:
             journal.supersede()
         with progress_bar("Calibrating") as progress:

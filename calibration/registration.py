@@ -9,12 +9,17 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage, optimize
 from skimage import metrics, transform
 
+from codedlight.calibration.likeness import chance_of_likeness
 from codedlight.readings import Values
 
 LEAST_SIDE = 8
+LEAST_CORRELATION = 0.5
+FALSE_MATCHES = 1e-3
+"""The share of unrelated references that may pass for the image's scene."""
 _MAX_SHIFT = 0.25  # the largest shift, as a share of the side
 _SEARCH_SIDE = 256  # orientations are compared at no more than this size
 _SSIM_WINDOW = 11
+_ORIENTATIONS = tuple(product((False, True), range(4)))  # whether flipped, and the quarter turns
 
 
 class Scores(NamedTuple):
@@ -43,6 +48,8 @@ class Registration:
     correlation : float
     peak : float, optional
         The image's value for a reference of 1, where that is known and no gain is fitted.
+    chance : float
+        How often an unrelated picture, aligned as well as it can be, would share as much detail with the image.
     """
 
     reference: Values
@@ -52,6 +59,12 @@ class Registration:
     overlap: tuple[slice, slice] = (slice(None), slice(None))
     correlation: float = 1.0
     peak: float | None = None
+    chance: float = 0.0
+
+    @property
+    def matches(self) -> bool:
+        """Whether the reference explains a fair part of the image, and not by chance."""
+        return self.correlation >= LEAST_CORRELATION and self.chance <= FALSE_MATCHES
 
     def levels(self, image: NDArray[Any]) -> tuple[Values, Values]:
         """Fit ``image = gain * reference + offset`` for each colour. This way round, noise does not bias the gain."""
@@ -91,7 +104,7 @@ def register(image: NDArray[Any], reference: NDArray[Any]) -> Registration:
     small = _resized(grey, tuple(np.minimum(grey.shape, _SEARCH_SIDE)))
     sources = [_resized(_grey(reference), shape) for shape in (small.shape, small.shape[::-1])]
     flipped, turns = max(
-        product((False, True), range(4)),
+        _ORIENTATIONS,
         key=lambda way: round(_best_shift(small, _oriented(sources[way[1] % 2], *way))[0], 6),
     )
     reference = _resized(_oriented(reference, flipped, turns), grey.shape)
@@ -99,8 +112,10 @@ def register(image: NDArray[Any], reference: NDArray[Any]) -> Registration:
     moved = [ndimage.shift(plane, shift, mode="nearest") for plane in np.moveaxis(np.atleast_3d(reference), 2, 0)]
     reference = np.clip(np.stack(moved, 2).reshape(reference.shape), 0, 1)
     overlap = _overlap(grey.shape, np.rint(shift))
-    correlation = _correlation(grey[overlap], _grey(reference)[overlap])
-    return Registration(reference, flipped, 90 * turns, (float(shift[0]), float(shift[1])), overlap, correlation)
+    pair = grey[overlap], _grey(reference)[overlap]
+    chance = chance_of_likeness(*pair, len(_ORIENTATIONS), (2 * _MAX_SHIFT) ** 2)
+    moved_by = float(shift[0]), float(shift[1])
+    return Registration(reference, flipped, 90 * turns, moved_by, overlap, _correlation(*pair), chance=chance)
 
 
 def _grey(image: NDArray[Any]) -> Values:

@@ -46,8 +46,7 @@ def converted(camera: Adaptable, calibration: Calibration) -> Calibration:
 
     One that was made with these very settings is returned as it is.
     """
-    needed = _needed(camera, calibration)
-    calibration.require_bench(camera.binding(), but=lambda key: any(each.covers(key) for each in needed))
+    needed = required_adaptations(camera, calibration)
     if not needed:
         return calibration
     result = calibration
@@ -59,6 +58,13 @@ def converted(camera: Adaptable, calibration: Calibration) -> Calibration:
         return replace(calibration, binding=binding)
     origin = {"checksum": calibration.checksum, "changes": described(changes)}
     return replace(result, binding=binding, adapted_from=origin)
+
+
+def required_adaptations(camera: Adaptable, calibration: Calibration) -> list[Adaptation]:
+    """Return those that the `calibration` needs, or refuse a setting that none covers. Only its binding is read."""
+    needed = _needed(camera, calibration)
+    calibration.require_bench(camera.binding(), but=lambda key: any(each.covers(key) for each in needed))
+    return needed
 
 
 def measured_again(camera: Adaptable, calibration: Calibration) -> Arrays:

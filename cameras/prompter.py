@@ -46,6 +46,14 @@ class Prompter:
     def attended(self) -> bool:
         return self.ask is not None or self.holder is not None
 
+    def require_somebody_to_swap(self) -> None:
+        """Refuse to calibrate and then capture in one go if nobody is there."""
+        if not self.attended:
+            raise CaptureError(
+                "Somebody has to swap the calibration target for the sample, and there is no terminal to ask at. "
+                "Run `codedlight calibrate` first, put the sample in, and pass `calibration=`."
+            )
+
     def place(self, target: Target) -> None:
         """See to it that `target` is in view.
 

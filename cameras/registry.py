@@ -12,6 +12,7 @@ from codedlight.cameras.lisens.kind import LisensKind
 from codedlight.cameras.scan.kind import ScanKind
 from codedlight.cameras.spc.kind import SinglePixelKind
 from codedlight.config.base import validated
+from codedlight.config.changes import ChangedBench
 from codedlight.config.schema import PRESETS, BenchConfig, BenchFile, BenchSource
 from codedlight.errors import ConfigError
 from codedlight.registry import Registry
@@ -65,7 +66,8 @@ def load_bench(source: BenchSource, changes: Mapping[str, Any] | None = None) ->
     if isinstance(source, Mapping):
         camera = ScanKind.name if "motor" in {**source, **(changes or {})} else SinglePixelKind.name
         return _checked("The bench", *written_bench({"camera": camera}, source, changes or {}), Path.cwd())
-    path = Path(source)
+    given = source if isinstance(source, ChangedBench) else ChangedBench(source)
+    path = Path(given.source)
     folder = path.resolve().parent
     if not path.is_file():
         name = str(source).removeprefix("sim-")
@@ -76,7 +78,7 @@ def load_bench(source: BenchSource, changes: Mapping[str, Any] | None = None) ->
             )
         path = preset_path(name)
         folder = Path.cwd()
-    return _checked(str(source), *read_bench(path, str(source), changes), folder)
+    return _checked(str(source), *read_bench(path, str(source), given.changes, changes or {}), folder)
 
 
 def _checked(source: str, text: str, content: Any, folder: Path) -> BenchFile[BenchConfig]:

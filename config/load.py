@@ -7,19 +7,20 @@ from typing import Any
 
 import yaml
 
+from codedlight.config.changes import Unset
 from codedlight.config.text import parsed
 from codedlight.errors import ConfigError
 
 _MAX_BYTES = 1 << 20
 
 
-def read_bench(path: Path, source: str, changes: Mapping[str, Any] | None) -> tuple[str, Any]:
-    """Return the text of a bench file and its content, with `changes` merged in section by section."""
+def read_bench(path: Path, source: str, *changes: Mapping[str, Any]) -> tuple[str, Any]:
+    """Return the text of a bench file and its content, with the `changes` merged in section by section."""
     if path.stat().st_size > _MAX_BYTES:
         raise ConfigError(f"{source} is over 1 MB, so it is no bench file; `codedlight init` writes one.")
     text, content = parsed(path.read_bytes(), source)
-    if isinstance(content, dict) and changes:
-        return written_bench(content, changes)
+    if isinstance(content, dict) and any(changes):
+        return written_bench(content, *changes)
     return text, content
 
 
@@ -38,6 +39,8 @@ def _merged(content: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
             if not isinstance(old, dict) or value.get("driver", old.get("driver")) != old.get("driver"):
                 old = {}
             result[key] = _merged(old, value)
+        elif value is Unset.DEFAULT:
+            result.pop(key, None)
         elif isinstance(value, Path):
             result[key] = str(value)
         else:

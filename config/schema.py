@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from codedlight.config.base import Settings, two_numbers
+from codedlight.config.changes import ChangedBench
 from codedlight.patterns.base import MAX_SIDE
 
 _DAY_S = 86_400
 PRESETS = Path(__file__).parent / "presets"
-BenchSource = str | Path | Mapping[str, Any]
-"""A bench file, a preset, or the sections of a bench file."""
+BenchSource = str | Path | ChangedBench | Mapping[str, Any]
+"""A bench file or a preset, perhaps with changes, or the sections of a bench file."""
 Role = Literal["modulator", "detector", "motor"]
 ROLES: tuple[Role, ...] = get_args(Role)
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]

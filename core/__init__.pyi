@@ -1,6 +1,8 @@
 from . import cameras as cameras
 from . import errors as errors
 from . import patterns as patterns
+from .app.compare.compare import compare as compare
+from .app.compare.metrics import metrics as metrics
 from .app.report.report import report as report
 from .cameras import CameraKind as CameraKind
 from .cameras import Driver as Driver
@@ -16,6 +18,7 @@ from .pipeline.inpainting import inpaint as inpaint
 from .pipeline.reconstruct import pose as pose
 from .pipeline.reconstruct import reconstruct as reconstruct
 from .pipeline.series import reconstruct_series as reconstruct_series
+from .pipeline.sweep import sweep as sweep
 from .pipeline.video import record as record
 from .readings import ChannelAxis as ChannelAxis
 from .readings import ReadingTable as ReadingTable

@@ -36,7 +36,7 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any], among_others: b
 
 def changed_settings(then: Mapping[str, Any], now: Mapping[str, Any], among_others: bool = False) -> Changes:
     """Like `differences`, but as data."""
-    then, now = (_flat(json.loads(json.dumps(each))) for each in (then, now))
+    then, now = (flat_settings(json.loads(json.dumps(each))) for each in (then, now))
     keys = then if among_others else then | now
     return {key: (then.get(key), now.get(key)) for key in keys if then.get(key) != now.get(key)}
 
@@ -45,10 +45,11 @@ def described(changes: Changes) -> str:
     return "; ".join(f"{key} was {then} and is now {now}" for key, (then, now) in changes.items())
 
 
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat_settings(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return the values of nested sections by their dotted keys."""
     flat = {}
     for key, value in tree.items():
-        flat.update(_flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+        flat.update(flat_settings(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
     return flat
 
 

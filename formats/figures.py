@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
@@ -40,6 +41,12 @@ def save_figure(figure: Figure, path: Path) -> None:
     """Save in the format that the name's ending gives."""
     with replacing(path) as temporary:
         figure.savefig(temporary)
+
+
+def save_for_print(figure: Figure, path: Path) -> None:
+    """Save at 300 dots an inch, with the TrueType fonts that journals ask for."""
+    with rc_context({"pdf.fonttype": 42, "savefig.dpi": 300}):
+        save_figure(figure, path)
 
 
 def png_address(picture: NDArray[Any] | Figure) -> str:

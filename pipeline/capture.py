@@ -39,7 +39,7 @@ def capture(
     with journal.writing(resume, overwrite):
         if resume and journal.begun:
             earlier = Run.open(path)
-            _require_same_capture(earlier.header, camera, calibration)
+            require_same_capture(earlier.header, camera, calibration)
             if journal.finished:
                 return earlier
             header = replace(earlier.header, stop_reason=None)
@@ -162,7 +162,7 @@ def new_header(camera: Camera[Any, Any], calibration: Calibration | None) -> Hea
     )
 
 
-def _require_same_capture(header: Header, camera: Camera[Any, Any], calibration: Calibration | None) -> None:
+def require_same_capture(header: Header, camera: Camera[Any, Any], calibration: Calibration | None) -> None:
     if header.setup is None:
         raise InputError("That run was imported, so there is no capture to resume; choose another name.")
     stored = header.calibration

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from codedlight.cameras.devices import Devices
 from codedlight.cameras.registry import camera_kind, load_bench
+from codedlight.config.schema import BenchSource
 from codedlight.drivers.contracts import Modulator
 from codedlight.errors import ConfigError
 from codedlight.pipeline.bench import Bench
@@ -13,7 +14,7 @@ from codedlight.pipeline.wiring import open_tap
 
 
 def shutdown(
-    source: str | Path,
+    source: BenchSource,
     announce: Callable[[float], object] = lambda seconds: None,
     trace: Path | None = None,
     replay: Path | None = None,

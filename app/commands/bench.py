@@ -10,13 +10,23 @@ import typer
 from codedlight.app import terminal
 from codedlight.app.spelling import shown
 from codedlight.app.terminal import Json, Overwrite
+from codedlight.config.changes import ChangedBench, read_changes, read_grid
 from codedlight.errors import CaptureError, InputError, MissingDevicesError
 from codedlight.findings import Finding
 
 if TYPE_CHECKING:
+    from codedlight.cameras.prompter import Ask
     from codedlight.pipeline.bench import Bench
 
-BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A bench file, or a preset such as sim-spc.")]
+BenchName = Annotated[
+    ChangedBench,
+    typer.Argument(metavar="BENCH", parser=ChangedBench, help="A bench file, or a preset such as sim-spc."),
+]
+"""A command with a parameter `bench` of this type gets --set from `cli.py`, and finds those changes in it."""
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting, as in patterns.ratio=0.1. Repeat it for more."),
+]
 CameraName = Annotated[
     str, typer.Argument(metavar="CAMERA", help="spc, lisens, flatcam, lensless, binary, or one that a package adds.")
 ]
@@ -32,17 +42,20 @@ Trace = Annotated[Path | None, typer.Option(help="Record every exchange with the
 Replay = Annotated[Path | None, typer.Option(help="Let this trace answer in place of the devices.")]
 
 
-def open_bench(name: str, trace: Path | None, replay: Path | None, every_device: bool = False) -> "Bench":
+def person_at_terminal() -> "Ask | None":
     from codedlight.cameras.prompter import ask_at_terminal, terminal_or_nobody
-    from codedlight.pipeline.bench import Bench
 
     def ask(request: str) -> None:
         terminal.clear_for_prompt()
         ask_at_terminal(request)
 
-    return Bench.open(
-        name, ask=ask if terminal_or_nobody() else None, trace=trace, replay=replay, every_device=every_device
-    )
+    return ask if terminal_or_nobody() else None
+
+
+def open_bench(name: ChangedBench, trace: Path | None, replay: Path | None, every_device: bool = False) -> "Bench":
+    from codedlight.pipeline.bench import Bench
+
+    return Bench.open(name, ask=person_at_terminal(), trace=trace, replay=replay, every_device=every_device)
 
 
 @contextmanager
@@ -60,11 +73,13 @@ def demo(
     overwrite: Overwrite = False,
     trace: Trace = None,
     replay: Replay = None,
+    settings: Settings = None,
 ) -> None:
     """Run a simulated camera from calibration to image, with nothing attached."""
     from codedlight.cameras.registry import preset_path
 
-    run(str(preset_path(camera)), output, overwrite=overwrite, trace=trace, replay=replay)
+    preset = ChangedBench(preset_path(camera), read_changes(settings or ()))
+    run(preset, output, overwrite=overwrite, trace=trace, replay=replay)
 
 
 def init(camera: CameraName = "spc", output: File = Path("bench.yaml"), overwrite: Overwrite = False) -> None:
@@ -162,6 +177,28 @@ def record(
     with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Recording") as progress:
         video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)
     terminal.say(f"Wrote {frames} runs into {output}. Next: codedlight reconstruct {output} -o video.gif")
+
+
+def sweep(
+    bench: BenchName,
+    vary: Annotated[
+        list[str],
+        typer.Option(metavar="KEY=A,B,...", help="A setting and its values, as in patterns.ratio=0.1,0.5. Repeat it."),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs.")] = Path("sweep"),
+    calibration: CalibrationFile = None,
+    uncalibrated: Annotated[bool, typer.Option("--uncalibrated", help="Capture without any calibration.")] = False,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Capture a run for every combination of some settings, with one calibration."""
+    from codedlight.pipeline.sweep import sweep
+
+    with _resumable(), terminal.progress_bar("Sweeping") as progress:
+        grid = read_grid(vary)
+        ask = person_at_terminal()
+        runs = sweep(bench, grid, output, calibration, resume, overwrite, progress, ask=ask, uncalibrated=uncalibrated)
+    terminal.say(f"{output} has the {len(runs)} runs. Next: codedlight compare {output}")
 
 
 def check(bench: BenchName, as_json: Json = False, trace: Trace = None, replay: Replay = None) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from codedlight.app.report.comparison import Comparison, compare
 from codedlight.app.report.corrections import Effect, effects
-from codedlight.app.report.reference import LEAST_CORRELATION, registered
+from codedlight.app.report.reference import registered
 from codedlight.calibration.registration import Registration
 from codedlight.cameras.registry import camera_kind
 from codedlight.corrections import ALL, Corrections
@@ -52,7 +52,7 @@ class Analysis:
     def match(self) -> Registration | None:
         """The reference on the image, if it shows the same scene."""
         found = self.registration
-        return found if found and found.correlation >= LEAST_CORRELATION else None
+        return found if found and found.matches else None
 
 
 def analyse(
@@ -67,7 +67,7 @@ def analyse(
 ) -> Analysis:
     """`result` is the image of `run` with the `allowed` corrections. A `reference` is a name and a picture."""
     whole = pose(run, corrections=allowed).first_image()
-    solvers = distinct_solvers(solvers or _usual_solvers(run, whole, brief))
+    solvers = distinct_solvers(solvers or usual_solvers(run, whole, brief))
     main = _first_image(result)
     name, picture = reference or ("Simulated scene", None)
     return Analysis(
@@ -81,7 +81,7 @@ def analyse(
     )
 
 
-def _usual_solvers(run: Run, problem: InverseProblem, brief: bool) -> tuple[SolverChoice, ...]:
+def usual_solvers(run: Run, problem: InverseProblem, brief: bool) -> tuple[SolverChoice, ...]:
     family = camera_kind(run.header.camera).solvers
     values = max(math.prod(problem.operator.shape), math.prod(problem.operator.reading_shape))
     if values > _MOST_VALUES or run.header.layout:

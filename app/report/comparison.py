@@ -13,7 +13,7 @@ from codedlight.corrections import Corrections
 from codedlight.errors import InputError
 from codedlight.formats import Run
 from codedlight.pipeline.reconstruct import pose, presented
-from codedlight.progress import Progress
+from codedlight.progress import Progress, quietly
 from codedlight.reconstruction import trials
 from codedlight.reconstruction.arrays import Array
 from codedlight.reconstruction.inverse_problem import InverseProblem
@@ -82,9 +82,20 @@ def compare(
     """The grid has the `whole` problem, and then `ratios` or else `shares` of the run's own ratio."""
     patterns = run.header.patterns
     cases = [_Case(whole, "All readings")]
-    test = None
     if ratios or (patterns is not None and patterns.starts_coarse):
         cases = _pattern_cases(run, whole, corrections, ratios, shares)
+    return _compared(run, whole, cases, solvers, progress)
+
+
+def solved_and_tested(run: Run, problem: InverseProblem, solvers: Sequence[SolverChoice]) -> Comparison:
+    """The grid has only this `problem` of the run. If it can be tested, that is on a random part of its readings."""
+    return _compared(run, problem, [_Case(problem, "All readings")], solvers, quietly)
+
+
+def _compared(
+    run: Run, whole: InverseProblem, cases: list[_Case], solvers: Sequence[SolverChoice], progress: Progress
+) -> Comparison:
+    test = None
     if isinstance(whole.operator, LinearOperator):
         test = HeldOutTest(cast(Array, whole.readings), whole.operator, whole.noise)
     elif math.prod(whole.operator.reading_shape) * trials.SHARE >= _LEAST_KEPT_BACK:

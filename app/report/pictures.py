@@ -25,8 +25,8 @@ def main_pictures(analysis: Analysis) -> list[Picture]:
     image = Picture(f"Image ({main.solver})", viewable(main))
     if found is None:
         return [image]
-    matched = _displayable(found.matched(main.image))
-    reference = _displayable(found.reference)
+    matched = displayable(found.matched(main.image))
+    reference = displayable(found.reference)
     difference = np.zeros_like(reference)
     difference[found.overlap] = np.abs(np.clip(matched, 0, 1) - reference)[found.overlap]
     pictures = [
@@ -44,18 +44,18 @@ def main_pictures(analysis: Analysis) -> list[Picture]:
 def grid_pictures(analysis: Analysis) -> list[list[Picture]]:
     """For each row of the grid, each solver's image with its scores. All have one scale."""
     rows = [row.results for row in analysis.comparison.grid]
-    scaled = iter(_on_one_scale([cell for row in rows for cell in row]))
+    scaled = iter(on_one_scale([cell for row in rows for cell in row]))
     return [[Picture(cell.solver, next(scaled), _scores(cell, analysis.match)) for cell in row] for row in rows]
 
 
-def _displayable(image: NDArray[Any]) -> NDArray[Any]:
+def displayable(image: NDArray[Any]) -> NDArray[Any]:
     return image.mean(2) if image.shape[2:] not in ((), (3,)) else image
 
 
-def _on_one_scale(cells: Sequence[Result]) -> Sequence[NDArray[Any]]:
+def on_one_scale(cells: Sequence[Result]) -> Sequence[NDArray[Any]]:
     if cells[0].preview is not None:
         return [np.asarray(cell.preview) for cell in cells]
-    return np.split(for_viewing(np.concatenate([_displayable(cell.image) for cell in cells])), len(cells))
+    return np.split(for_viewing(np.concatenate([displayable(cell.image) for cell in cells])), len(cells))
 
 
 def _scores(cell: Result, found: Registration | None) -> str:

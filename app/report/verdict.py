@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, get_args
 
 from codedlight.app.report.analysis import Analysis
+from codedlight.app.report.reference import mismatch
 from codedlight.findings import Finding, Severity
 from codedlight.formats import Run
 
@@ -79,11 +80,7 @@ def _on_other_solvers(analysis: Analysis) -> list[Finding]:
 
 def _on_the_reference(analysis: Analysis) -> Iterator[Finding]:
     if analysis.registration and not analysis.match:
-        seen = (
-            f"The reference does not match the image (correlation {analysis.registration.correlation:.2f} at best), "
-            "so there is no PSNR or SSIM."
-        )
-        yield Finding("wrong-reference", "doubtful", seen, "Crop it to the camera's field, and straighten it.")
+        yield mismatch(analysis.registration)
 
 
 def _on_the_capture(run: Run) -> Iterator[str]:

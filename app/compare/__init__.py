@@ -1,0 +1,1 @@
+"""Runs against solvers and ratios, as a table and as figures."""
