@@ -10,7 +10,7 @@ from scipy import fft, ndimage, special
 from codedlight.readings import Values
 
 _BLURS = (0, 1, 2)  # pixels; noise drowns the finest detail, and a low ratio leaves none
-_LEAST_VALUES = 16  # a grating counts as two or three, but unrelated pictures do not even share its period
+_LEAST_PER_SIDE = 1 / 4  # independent values for each pixel of the side
 
 
 def chance_of_likeness(image: Values, reference: Values, orientations: int, share_of_shifts: float) -> float:
@@ -40,7 +40,11 @@ def _slopes(picture: Values, blur: float) -> Values:
 
 
 def _independent_values(first: Values, second: Values) -> float:
-    """One over the variance of the correlation across all cyclic shifts, which is Bartlett's formula."""
+    """One over the variance of the correlation across all cyclic shifts, which is Bartlett's formula.
+
+    That takes both spectra as given, so it counts a grating as two or three values, which can prove nothing. But
+    unrelated pictures do not even share a period, so a grating counts as much as any other stripes.
+    """
     cross_spectrum = np.sum(fft.fft2(first) * fft.fft2(second).conj(), 0)
     variance = np.mean(np.abs(cross_spectrum) ** 2) / cross_spectrum.size
-    return max(1 / max(float(variance), 1 / first.size), _LEAST_VALUES)
+    return max(1 / max(float(variance), 1 / first.size), _LEAST_PER_SIDE * min(first.shape[1:]), 3)

@@ -45,7 +45,7 @@ def read_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
 def nested(settings: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """Gather values with dotted keys into sections, refusing a setting that is given twice."""
     sections: dict[str, Any] = {}
-    for path, value in (leaf for key, value in settings for leaf in _leaves(_parts(key), value)):
+    for path, value in (leaf for key, given in settings for leaf in _leaves(_parts(key), given)):
         section = sections
         for depth, name in enumerate(path[:-1], 1):
             section = section.setdefault(name, {})

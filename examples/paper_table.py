@@ -6,9 +6,9 @@ import codedlight as cl
 
 torch.manual_seed(0)
 cnn = torch.nn.Sequential(torch.nn.Conv2d(1, 16, 5, padding=2), torch.nn.ReLU(), torch.nn.Conv2d(16, 1, 5, padding=2))
-optimiser = torch.optim.Adam(cnn.parameters(), 3e-3)
+optimiser = torch.optim.Adam(cnn.parameters(), 1e-2)
 for _ in range(150):  # train it to find the noise in random blocks; your own would load its weights here
-    clean = torch.nn.functional.interpolate(torch.rand(8, 1, 5, 5), size=16, mode="bilinear")
+    clean = torch.nn.functional.interpolate(torch.rand(8, 1, 5, 5), size=16)
     noise = 0.1 * torch.randn_like(clean)
     optimiser.zero_grad()
     (cnn(clean + noise) - noise).square().mean().backward()

@@ -39,6 +39,7 @@ def sweep(
     *,
     changes: Mapping[str, object] | None = None,
     uncalibrated: bool = False,
+    calibration_progress: Progress = quietly,
     ask: Ask | Literal["terminal"] | None = "terminal",
     detector: Callable[[], ArrayLike] | None = None,
     modulator: Callable[[NDArray[np.bool_]], object] | None = None,
@@ -67,6 +68,8 @@ def sweep(
         Settings that replace the file's at every point and in the calibration. Its keys may be dotted too.
     uncalibrated : bool
         Use no calibration, so that settings such as a gain can vary, which none could follow.
+    calibration_progress : callable
+        Is given the steps of the calibration that are done, and its steps in all.
     ask, detector, modulator, motor : callable, optional
         As in `Bench.open`.
     """
@@ -88,29 +91,30 @@ def sweep(
 
     stored = Journal(folder / "calibration.h5")
     journals = [Journal(point.path) for point in points]
-    if not (resume or overwrite) and any(each.begun for each in journals):
+    earlier = [journal.output for journal in journals if journal.begun]
+    if earlier and not (resume or overwrite):
         raise InputError(f"{folder} holds a sweep already", "pass `resume=True` to go on with it, or `overwrite=True`")
-    begun = resume and any(each.begun for each in journals)
+    begun = resume and bool(earlier)
     given = as_calibration(calibration)
+    if begun and given is None and Run.open(earlier[0]).header.calibration is not None:
+        if uncalibrated or not stored.finished:
+            remedy = "resume it without `uncalibrated=`" if uncalibrated else "give that as `calibration=`"
+            raise InputError(f"The sweep in {folder} was begun with a calibration", remedy)
+        given = Calibration.open(stored.output)
     is_stored = bool(given and stored.finished and Calibration.open(stored.output).checksum == given.checksum)
-    if not (resume or is_stored):
+    if not is_stored and (given or not resume):
         stored.refuse_overwrite(overwrite)
-    if begun and given is None and stored.finished:
-        if uncalibrated:
-            raise InputError(f"The sweep in {folder} has a calibration", "resume it without `uncalibrated=`")
-        given, is_stored = Calibration.open(stored.output), True
 
     open_with: Opener = partial(Bench.open, source, ask=ask, **functions)
     must_calibrate = given is None and not (uncalibrated or begun)
     calibration_changes = nested(common.items())
     expected = _coming_calibration(open_with, calibration_changes) if must_calibrate else None
     distinct = _checked(points, open_with, given, expected, resume)
-    if not resume:  # from here on, a resume takes none of the old files for new ones
-        for journal in journals if is_stored else [*journals, stored]:
-            journal.supersede()
+    if not resume:
+        _supersede(journals if is_stored else [*journals, stored])
     if must_calibrate:
         with open_with(calibration_changes) as bench:
-            given = bench.calibrate(stored.output, resume, overwrite)
+            given = bench.calibrate(stored.output, resume, overwrite, calibration_progress)
             bench.camera.prompter.target = "white"  # also when an earlier command finished the calibration
             bench.camera.prompter.place("sample")
         _checked(distinct, open_with, given, None, resume)
@@ -119,6 +123,15 @@ def sweep(
             given.save(stored.output, overwrite=True)
     _capture(points, open_with, given, progress)
     return [point.path for point in points]
+
+
+def _supersede(journals: Iterable[Journal]) -> None:
+    """From now on a resume takes none of these old files for a new one. Each stays until it is replaced."""
+    for journal in journals:
+        if journal.begun:
+            with journal.writing(resume=False, overwrite=True):
+                pass  # this refuses a file that another process is writing
+            journal.supersede()
 
 
 def _coming_calibration(open_with: Opener, changes: Mapping[str, Any]) -> Calibration:

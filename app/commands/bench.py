@@ -194,10 +194,25 @@ def sweep(
     """Capture a run for every combination of some settings, with one calibration."""
     from codedlight.pipeline.sweep import sweep
 
-    with _resumable(), terminal.progress_bar("Sweeping") as progress:
-        grid = read_grid(vary)
-        ask = person_at_terminal()
-        runs = sweep(bench, grid, output, calibration, resume, overwrite, progress, ask=ask, uncalibrated=uncalibrated)
+    with _resumable(), terminal.progress_bar("Calibrating") as steps, terminal.progress_bar("Sweeping") as points:
+
+        def progress(done: int, total: int) -> None:
+            if not done:  # only one bar can be shown at a time
+                terminal.clear_for_prompt()
+            points(done, total)
+
+        runs = sweep(
+            bench,
+            read_grid(vary),
+            output,
+            calibration,
+            resume,
+            overwrite,
+            progress,
+            uncalibrated=uncalibrated,
+            calibration_progress=steps,
+            ask=person_at_terminal(),
+        )
     terminal.say(f"{output} has the {len(runs)} runs. Next: codedlight compare {output}")
 
 

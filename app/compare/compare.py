@@ -25,6 +25,7 @@ from codedlight.formats.run_folders import runs_in
 from codedlight.pipeline.reconstruct import pose
 from codedlight.progress import Progress, quietly
 from codedlight.reconstruction.names import SolverChoice, distinct_solvers
+from codedlight.reconstruction.operators import LinearOperator
 
 _LONG_S = 10  # beside which the time to load a solver does not count
 
@@ -48,7 +49,8 @@ def compare(
     solvers : sequence or mapping, optional
         Names, and your own functions or torch modules. A mapping gives yours their names. By default, the report's.
     ratios : sequence of float, optional
-        Use only the first ``ratio * pixels`` patterns, of each run that has so many. By default, all of each run.
+        Use only the first ``ratio * pixels`` patterns, of each run that has so many. A run that has none of these
+        ratios is used whole, as every run is by default.
     reference : path or array, optional
         A picture of the same field, for PSNR and SSIM. A simulated run brings its own. One that matches no run
         raises `InputError`.
@@ -142,6 +144,8 @@ class _Scorer:
             solvers = self._solvers or usual_solvers(run, problem, brief=False)
             found = solved_and_tested(run, problem, solvers)
             errors = found.predictions[0].errors if found.predictions else {}
+            is_linear = isinstance(problem.operator, LinearOperator) and not run.header.layout
+            doubts = problem.model_findings(found.grid[0].results[0]) if is_linear else ()  # these need no image
             for solver, result in zip(solvers, found.grid[0].results, strict=True):
                 seconds = result.seconds
                 if (run.header.camera, result.solver) not in self._loaded and seconds < _LONG_S:
@@ -152,7 +156,7 @@ class _Scorer:
                     solver=result.solver,
                     held_out_error=errors.get(result.solver),
                     solver_s=seconds,
-                    findings=result.findings,
+                    findings=(*result.findings, *doubts),
                     result=result,
                 )
 
@@ -172,7 +176,10 @@ def _with_cost(row: Row, run: Run, ratio: float | None) -> Row:
     taken = patterns_taken(run)
     count = taken if ratio is None else _pattern_count(run, ratio)
     share_s = seconds and seconds * count / taken
-    return replace(row, ratio=count / run.header.patterns.pixels, patterns=count, capture_s=share_s)
+    asked = ratio or (run.header.setup or {}).get("patterns", {}).get("ratio")  # alike for images of any size
+    is_reached = asked and _pattern_count(run, asked) == count
+    ratio = asked if is_reached else count / run.header.patterns.pixels
+    return replace(row, ratio=ratio, patterns=count, capture_s=share_s)
 
 
 def _capture_seconds(run: Run) -> float | None:

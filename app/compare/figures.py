@@ -38,6 +38,7 @@ _COLUMN_INCHES, _PAGE_INCHES = 3.4, 7.0
 _PANELS_ACROSS = 3
 _POINTS = 8  # the size of the letters
 _MOST_TICKS = 8
+_MOST_LINES = 50  # of pictures
 
 
 def telling_columns(rows: Sequence[Row], known: Sequence[str]) -> list[str]:
@@ -64,9 +65,9 @@ def curves(rows: Sequence[Row], score: str | None, against: str | None) -> Figur
         raise InputError(f"No row has a `{score}`", "choose another `score=`, or for PSNR and SSIM give `reference=`")
     records = [row.record() for row in rows]
     along = "ratio" if against in NUMBERS else against  # a curve of times joins the ratios of one setting
-    by_ratio = ["ratio"] if len(_values(records, "ratio")) > 1 and along != "ratio" else []
-    varying = [*telling_columns(rows, ["solver", "ratio", along])]
-    varying = [*by_ratio, *varying] if len(_groups(records, ["solver", along, *varying])) < len(records) else varying
+    varying = telling_columns(rows, ["solver", "ratio", along])
+    if along != "ratio" and len(_groups(records, ["solver", along, *varying])) < len(records):
+        varying.insert(0, "ratio")
     dashed = varying[-1:] if varying and len(_groups(records, varying[-1:])) <= len(_DASHES) else []
     panels = _groups(records, [name for name in varying if name not in dashed])
 
@@ -74,12 +75,11 @@ def curves(rows: Sequence[Row], score: str | None, against: str | None) -> Figur
     dashes = dict(zip(_groups(records, dashed), _DASHES, strict=False))
     figure, all_axes = _panels(len(panels))
     places = _places(records, against)
+    width = 1.1 if dashed or all(map(_is_number, places)) else 0  # nothing lies between two words
     for number, (axes, inside) in enumerate(zip(all_axes, panels.values(), strict=True)):
         for (solver, *dash), curve in _groups(inside, ["solver", *dashed]).items():
             points = sorted((places[each[against]], each[score]) for each in curve)
-            joined = all(map(_is_number, places))
-            axes.plot(*zip(*points, strict=True), linestyle=dashes[tuple(dash)], **solvers[solver])
-            axes.lines[-1].set_linewidth(1.1 if joined or dashed else 0)
+            axes.plot(*zip(*points, strict=True), linestyle=dashes[tuple(dash)], linewidth=width, **solvers[solver])
         title = _described(inside[0], [name for name in varying if name not in dashed])
         axes.set_title(title and f"({_letter(number)}) {title}", loc="left", fontsize=_POINTS, parse_math=False)
         _label(axes, places, against)
@@ -99,10 +99,11 @@ def require_score(score: str) -> None:
 
 
 def pictures(rows: Sequence[Row]) -> Figure:
-    """A line for each run and ratio: any reference, and then each solver's image."""
+    """A line for each run and ratio: each solver's image, and then any reference."""
     rows = [row for row in rows if row.result]
     telling = telling_columns(rows, ["solver", "ratio"])
     lines = []
+    labels = []
     for _, group in itertools.groupby(rows, lambda row: (row.run, row.ratio)):
         cells = list(group)
         found = cells[0].registration
@@ -111,14 +112,15 @@ def pictures(rows: Sequence[Row]) -> Figure:
             images: Sequence[Any] = [displayable(found.matched(each.image)) for each in results]
         else:
             images = on_one_scale(results)
-        described = _described(cells[0].record(), [*telling, "ratio"] if cells[0].ratio else telling, "\n")
+        labels.append(_described(cells[0].record(), [*telling, "ratio"] if cells[0].ratio else telling, "\n"))
         line: list[Panel] = [(_caption(row), image) for row, image in zip(cells, images, strict=True)]
-        if found:
-            line.insert(0, (f"{described}\nReference".strip(), displayable(found.reference)))
-        else:
-            line[0] = (f"{described}\n{line[0][0]}".strip(), line[0][1])
-        lines.append(line)
-    return picture_grid(lines, inches=2)
+        lines.append([*line, ("Reference", displayable(found.reference))] if found else line)
+    if len(lines) > _MOST_LINES:
+        raise InputError(f"{len(lines)} lines of pictures do not fit one figure", f"draw at most {_MOST_LINES}")
+    figure = picture_grid(lines, inches=2)
+    for axes, label in zip(figure.axes[:: max(map(len, lines))], labels, strict=True):
+        axes.text(-0.04, 0.5, label, transform=axes.transAxes, rotation=90, ha="right", va="center", parse_math=False)
+    return figure
 
 
 def _caption(row: Row) -> str:

@@ -64,7 +64,7 @@ class ScoreTable:
         score : str, optional
             A column of numbers. By default ``psnr_db``, or without a reference ``held_out_error``.
         against : str, optional
-            The column along the bottom, such as ``capture_s`` or ``timing.samples``. By default the ratio, if it varies.
+            The column along the bottom, such as ``capture_s`` or ``samples``. By default the ratio, if it varies.
         """
         return figures.curves(self.rows, score, against)
 

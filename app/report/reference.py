@@ -1,5 +1,6 @@
 """The picture against which a report scores its images."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ def registered(image: NDArray[Any], reference: NDArray[Any] | None, header: Head
         reference = viewed(header.scene, header.view) / peak
         if header.calibration is not None and reference.shape == image.shape:
             return Registration(reference, peak=peak)
+        return replace(register(image, reference), chance=0.0)  # it is known to be the same scene
     return None if reference is None else register(image, reference)
 
 

@@ -6,6 +6,7 @@ from scipy import ndimage
 from skimage import data, transform
 
 from codedlight.calibration.registration import Registration, register
+from codedlight.drivers.simulated import load_scene
 
 PHOTO = transform.resize_local_mean(data.astronaut(), (96, 144))
 shifts = st.floats(-7, 7)
@@ -42,3 +43,12 @@ def test_a_symmetric_picture_is_left_alone_and_a_stranger_does_not_correlate():
     assert (found.flipped, found.turn_degrees, found.shift) == (False, 0, (0, 0))
     assert register(np.random.default_rng(0).random((32, 32, 3)), PHOTO.mean(2)).correlation < 0.3
     assert register(np.zeros((8, 8)), PHOTO).correlation == 0
+
+
+def test_spoilt_images_match_their_own_scene_and_no_other(rng):
+    scenes = [load_scene(name, (48, 48)) for name in ("astronaut", "camera", "coffee", "rocket")]
+    for number, scene in enumerate(scenes):
+        image = ndimage.gaussian_filter(np.roll(scene, 3, 1), 1.2) + rng.normal(0, 0.5 * scene.std(), scene.shape)
+        assert [register(image, each).matches for each in scenes] == [other == number for other in range(4)]
+    grating = np.tile(np.arange(64) // 4 % 2, (64, 1)).astype(float)
+    assert register(ndimage.gaussian_filter(grating, 1) + rng.normal(0, 0.05, grating.shape), grating).matches
