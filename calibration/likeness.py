@@ -1,6 +1,6 @@
 """Tells whether two aligned pictures share more detail than unrelated ones would.
 
-Their plain correlation cannot: a bright sky over dark ground gives 0.8 with any other landscape, because such broad
+Their plain correlation cannot: a bright sky over dark ground correlates well with any other landscape, because such broad
 shapes amount to only a few independent values.
 """
 

@@ -28,12 +28,12 @@ def run_files(folder: Path) -> list[Path]:
     """List the .h5 files of a folder, also those that are only begun."""
     begun = (path.with_suffix("") for path in folder.glob("[!.]*.h5.partial"))
     files = {*folder.glob("[!.]*.h5"), *(path for path in begun if Journal(path).names())}
-    return sorted(files, key=_numbers_in_order)
+    return sorted(files, key=lambda path: numbers_in_order(path.name))
 
 
-def _numbers_in_order(path: Path) -> tuple[str, str]:
+def numbers_in_order(text: str) -> tuple[str, str]:
     """A sort key that puts run-2 before run-10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name), path.name
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text), text
 
 
 def _is_calibration(path: Path) -> bool:

@@ -15,7 +15,7 @@ from codedlight.cameras.prompter import Ask
 from codedlight.cameras.registry import load_bench
 from codedlight.config.changes import nested
 from codedlight.config.schema import BenchSource
-from codedlight.errors import FORESEEN, CaptureError, InputError, message_of
+from codedlight.errors import FORESEEN, CalibrationError, CaptureError, InputError, message_of
 from codedlight.formats import Calibration, CalibrationSource, Journal, Run, as_calibration
 from codedlight.formats.calibrations import flat_settings
 from codedlight.pipeline.bench import Bench
@@ -184,4 +184,6 @@ def _naming(point: Point) -> Iterator[None]:
         yield
     except FORESEEN as error:
         error.add_note(f"This is at the point {point}. The sweep has captured nothing new.")
+        if isinstance(error, CalibrationError):
+            error.add_note("With `uncalibrated=True` any setting can vary.")
         raise

@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "api.md",
         "binary.md",
         "calibrate-once.md",
+        "compare.md",
         "exchange.md",
         "findings.md",
         "import.md",

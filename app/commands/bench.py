@@ -18,9 +18,15 @@ if TYPE_CHECKING:
     from codedlight.cameras.prompter import Ask
     from codedlight.pipeline.bench import Bench
 
+
+def file_or_preset(name: str) -> ChangedBench:
+    """The help shows this function's name as the argument's type."""
+    return ChangedBench(name)
+
+
 BenchName = Annotated[
     ChangedBench,
-    typer.Argument(metavar="BENCH", parser=ChangedBench, help="A bench file, or a preset such as sim-spc."),
+    typer.Argument(metavar="BENCH", parser=file_or_preset, help="A bench file, or a preset such as sim-spc."),
 ]
 """A command with a parameter `bench` of this type gets --set from `cli.py`, and finds those changes in it."""
 Settings = Annotated[

@@ -183,10 +183,10 @@ def _with_cost(row: Row, run: Run, ratio: float | None) -> Row:
 
 
 def _capture_seconds(run: Run) -> float | None:
-    """From the first reading to the last. Each wait between blocks counts as the usual one, so a pause does not."""
+    """Of all readings and the waits between blocks. Each wait counts as the usual one, so a pause does not."""
     if "times_s" not in run.names:
         return None
     steps = np.diff(run.column("times_s"))
     if "block" in run.names and (waits := np.diff(run.column("block")) != 0).any():
         steps[waits] = max(0, np.quantile(steps[waits], 0.5, method="lower"))
-    return float(steps.sum()) if len(steps) and np.isfinite(steps).all() else None
+    return float(steps.sum() + np.median(steps)) if len(steps) and np.isfinite(steps).all() else None

@@ -60,15 +60,17 @@ def curves(rows: Sequence[Row], score: str | None, against: str | None) -> Figur
     score = score or next((name for name in ("psnr_db", "held_out_error") if _values(records, name)), "solver_s")
     require_score(score)
     against = _column(against, records) if against else _usual_axis(rows, records)
-    rows = [row for row, each in zip(rows, records, strict=True) if each[score] is not None]
-    if not rows:
-        raise InputError(f"No row has a `{score}`", "choose another `score=`, or for PSNR and SSIM give `reference=`")
+    for name in (score, against) if against in NUMBERS else (score,):
+        rows = [row for row in rows if getattr(row, name) is not None]
+        if not rows:
+            raise InputError(f"No row has a value of `{name}`", "draw another column; PSNR and SSIM need `reference=`")
     records = [row.record() for row in rows]
     along = "ratio" if against in NUMBERS else against  # a curve of times joins the ratios of one setting
     varying = telling_columns(rows, ["solver", "ratio", along])
     if along != "ratio" and len(_groups(records, ["solver", along, *varying])) < len(records):
         varying.insert(0, "ratio")
-    dashed = varying[-1:] if varying and len(_groups(records, varying[-1:])) <= len(_DASHES) else []
+    are_lines = all(len(curve) > 1 for curve in _groups(records, ["solver", *varying]).values())
+    dashed = varying[-1:] if are_lines and len(_groups(records, varying[-1:])) <= len(_DASHES) else []
     panels = _groups(records, [name for name in varying if name not in dashed])
 
     solvers = {name: _solver_style(number) for number, (name,) in enumerate(_groups(records, ["solver"]))}
@@ -153,7 +155,7 @@ def _column(name: str, records: Sequence[Record]) -> str:
 
 
 def _usual_axis(rows: Sequence[Row], records: Sequence[Record]) -> str:
-    if len(_values(records, "ratio")) > 1:
+    if len(_values(records, "ratio")) > 1 and all(row.ratio for row in rows if row.result):
         return "ratio"
     telling = telling_columns(rows, ["solver"])
     numeric = [name for name in telling if all(_is_number(record[name]) for record in records)]

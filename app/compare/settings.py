@@ -7,6 +7,7 @@ from typing import Any
 from codedlight.config.text import parsed
 from codedlight.formats import Header
 from codedlight.formats.calibrations import flat_settings
+from codedlight.formats.run_folders import numbers_in_order
 
 Setting = str | int | float | bool | None
 
@@ -19,9 +20,9 @@ def differing_settings(headers: Sequence[Header]) -> list[dict[str, Setting]]:
     return [{key: settings.get(key) for key in differing} for settings in each_run]
 
 
-def in_order(value: Setting) -> tuple[bool, float, str]:
+def in_order(value: Setting) -> tuple[bool, float, tuple[str, ...]]:
     """A sort key that puts numbers by their size, and then everything else by its text."""
-    return (False, value, "") if isinstance(value, int | float) else (True, 0, str(value))
+    return (False, value, ()) if isinstance(value, int | float) else (True, 0, numbers_in_order(str(value)))
 
 
 def _settings(header: Header) -> dict[str, Setting]:
