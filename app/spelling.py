@@ -6,7 +6,7 @@ from dataclasses import replace
 from codedlight.findings import Finding
 
 _OPTION = re.compile(r"(?<![^\s(])`([a-z_]+)=([^`]*)`(?=$|[\s.,;:)])")  # a word of its own, never a part of a path
-_RENAMED = {"ratios": "ratio", "solvers": "solver", "grid": "vary"}
+_RENAMED = {"ratios": "ratio"}
 
 
 def for_commands(text: str) -> str:

@@ -1,7 +1,7 @@
 """Tells whether two aligned pictures share more detail than unrelated ones would.
 
-Their plain correlation cannot: a bright sky over dark ground correlates well with any other landscape, because such broad
-shapes amount to only a few independent values.
+Their plain correlation cannot: a bright sky over dark ground correlates well with any other landscape, because such
+broad shapes amount to only a few independent values.
 """
 
 import numpy as np

@@ -63,8 +63,7 @@ def compare(
     """
     calibration = as_calibration(calibration)
     opened = [run.calibrated(calibration) for run in _opened(runs)]
-    one_solver = isinstance(solvers, str) or callable(solvers)
-    named = distinct_solvers([solvers] if one_solver else solvers or ())  # type: ignore[arg-type]
+    named = distinct_solvers([solvers] if isinstance(solvers, str) or callable(solvers) else solvers or ())
     for run, solver in itertools.product(opened, named):
         camera_kind(run.header.camera).solvers.require(solver)
     wanted = None if ratios is None else sorted(set(np.ravel(ratios if np.isscalar(ratios) else list(ratios)).tolist()))

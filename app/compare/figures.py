@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ _TITLES = {
     "run": "Run",
 }
 _MARKERS = "osD^vPX"  # with the colours, so that the curves differ in grey too
-_DASHES = ("-", "--", ":", "-.")
+_DASHES: tuple[Literal["-", "--", ":", "-."], ...] = ("-", "--", ":", "-.")
 _COLUMN_INCHES, _PAGE_INCHES = 3.4, 7.0
 _PANELS_ACROSS = 3
 _POINTS = 8  # the size of the letters
@@ -88,9 +88,9 @@ def curves(rows: Sequence[Row], score: str | None, against: str | None) -> Figur
     for axes in all_axes[::_PANELS_ACROSS]:
         axes.set_ylabel(_TITLES[score], fontsize=_POINTS)
     keys = [(name, Line2D([], [], **style)) for name, style in solvers.items()]
-    for value, dash in dashes.items() if dashed else ():
+    for value, pattern in dashes.items() if dashed else ():
         described = _described(dict(zip(dashed, value, strict=True)), dashed)
-        keys.append((described, Line2D([], [], color="0.25", linestyle=dash, linewidth=1.1)))
+        keys.append((described, Line2D([], [], color="0.25", linestyle=pattern, linewidth=1.1)))
     _legend(figure, keys, 3 if len(panels) == 1 else 6)
     return figure
 
