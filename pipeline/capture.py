@@ -43,7 +43,7 @@ def capture(
     with journal.writing(resume, overwrite):
         if resume and journal.begun:
             earlier = Run.open(path)
-            _require_same_capture(earlier.header, camera, calibration)
+            require_same_capture(earlier.header, camera, calibration)
             header = replace(with_frames_asked(earlier, camera.film), stop_reason=None)
             if journal.finished:
                 if header.blocks == earlier.header.blocks:
@@ -172,7 +172,7 @@ def new_header(camera: Camera[Any, Any], calibration: Calibration | None) -> Hea
     )
 
 
-def _require_same_capture(header: Header, camera: Camera[Any, Any], calibration: Calibration | None) -> None:
+def require_same_capture(header: Header, camera: Camera[Any, Any], calibration: Calibration | None) -> None:
     if header.setup is None:
         raise InputError("That run was imported, so there is no capture to resume; choose another name.")
     stored = header.calibration

@@ -43,7 +43,7 @@ def reconstruct_series(
     opened: list[Run] = []
     for source in [runs] if isinstance(runs, Run | str | Path) else cast(Sequence[object], runs):
         if not isinstance(source, Run | str | Path):
-            raise InputError("Readings need their operators", "give one for each frame as `operators=`")
+            raise InputError("Readings need their operators", "give one for each frame, as the second argument")
         opened += [source] if isinstance(source, Run) else map(Run.open, runs_in([source]))
     if not opened:
         raise InputError("A series needs at least one run.")
@@ -71,7 +71,9 @@ def _from_readings(
         )
     if len(shapes := {one.shape for one in each}) > 1:
         raise InputError(f"The operators are for images of {' and '.join(map(str, shapes))}; give them one shape.")
-    problems = map(InverseProblem, cast(Sequence[Any], readings), each, _noise_of_frames(noise, len(each), each[0].channels))
+    problems = map(
+        InverseProblem, cast(Sequence[Any], readings), each, _noise_of_frames(noise, len(each), each[0].channels)
+    )
     results = [result for _, result in solve_frames(problems, solver, **options)]
     return as_series(results, stacked([result.image for result in results]))
 
