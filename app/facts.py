@@ -10,6 +10,7 @@ from codedlight.cameras.kind import CameraKind
 from codedlight.cameras.registry import CAMERAS
 from codedlight.cameras.vocabulary import Fact, Term, Vocabulary
 from codedlight.formats import Calibration, Header, Run
+from codedlight.pictures.lengths import readable_pixel
 
 _CHANNELS = Term(
     "Channels",
@@ -137,6 +138,8 @@ def _settings(header: Header) -> Iterator[Fact]:
     for name, value in header.metadata.model_dump(mode="json", exclude_unset=True).items():
         if isinstance(value, str | int | float):
             yield words.term(name).fact(value, reading_unit(header))
+    if pixel := header.view.turned_pixel_um:
+        yield Fact("Pixel size", readable_pixel(pixel), "Of one pixel of the image, in the scene.")
     yield _CHANNELS.fact(header.channels.kind)
     if (wavelengths := header.channels.wavelengths_nm) is not None:
         yield Fact("Wavelengths", f"{min(wavelengths):.4g} to {max(wavelengths):.4g} nm")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveInt, ValidationError
 
+from codedlight.abridging import abridged
 from codedlight.errors import ConfigError
 from codedlight.registry import suggestion
 
@@ -17,6 +18,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
+
+    def __repr_str__(self, join_str: str) -> str:
+        return abridged(super().__repr_str__(join_str))  # type: ignore[misc]
 
 
 def validated(model: type[Model], content: object, source: str, section: str = "") -> Model:

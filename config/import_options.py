@@ -16,7 +16,7 @@ from pydantic import (
 
 from codedlight.config.base import Settings
 from codedlight.config.lensless_options import Bayer, Crop
-from codedlight.config.schema import Size, View
+from codedlight.config.schema import PixelSize, Size, View
 from codedlight.errors import InputError
 from codedlight.patterns import Order
 
@@ -26,7 +26,7 @@ Selector = Literal["format", "psf", "calibration", "table", "block", "matrix", "
 NamedSet = Literal["walsh", "hadamard", "near-hadamard", "fourier", "raster"]
 TimeUnit = Literal["days", "h", "min", "s", "ms", "us", "ns"]
 Format = Literal["spas", "one-pix", "photon-cube", "swissspad2-half", "swissspad2-full", "spad512"]
-_COMMON = {"turn", "flip_vertical", "flip_horizontal", "white_balance", "sample", "overwrite"}
+_COMMON = {"turn", "flip_vertical", "flip_horizontal", "white_balance", "pixel_size_um", "sample", "overwrite"}
 _READINGS = {"pairs", "meaning", "channels", "variable", "decimal", "wavelengths"}
 _LOGS = {"columns", "pattern_column", "time_column", "time_unit", "count_from", "repetitions"}
 _TRACES = {"trigger_column", "samples_per_pattern"}
@@ -36,6 +36,7 @@ _ADVICE = {
     **dict.fromkeys(("only_rows", "only_columns"), "write the first and the last, such as 8-15"),
     "samples_per_pattern": "divide the sample rate by the pattern rate",
     "crop": "write rows x columns for the middle, such as 140x140, or add the top and left, such as 140x140+10+20",
+    "pixel_size_um": "write micrometres, such as 12.5, or the height x the width, such as 12.5x25",
     "white_balance": "write the gains of red, green and blue, such as 1.2,1,0.8",
 }
 _APPLY: dict[Selector, set[str]] = {
@@ -112,6 +113,7 @@ class ImportOptions(Settings):
     white_balance: Annotated[tuple[PositiveFloat, PositiveFloat, PositiveFloat], BeforeValidator(_listed)] | None = None
     flip_vertical: bool = False
     flip_horizontal: bool = False
+    pixel_size_um: PixelSize | None = None
     sample: str = ""
     overwrite: bool = False
 

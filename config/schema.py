@@ -20,6 +20,9 @@ ROLES: tuple[Role, ...] = get_args(Role)
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(two_numbers)]
 """Rows, then columns."""
+_Micrometres = Annotated[float, Field(ge=1e-4, le=1e10)]
+PixelSize = Annotated[tuple[_Micrometres, _Micrometres], BeforeValidator(two_numbers)]
+"""The height, then the width."""
 
 
 class DeviceEntry(Settings):
@@ -55,12 +58,25 @@ class Timing(Settings):
 
 
 class View(Settings):
-    """How the image is presented: flipped, then turned anticlockwise, with a gain for each colour."""
+    """How the image is presented: flipped, then turned anticlockwise, with a gain for each colour.
+
+    `pixel_size_um` is the size in the scene of one pixel of the image, before it is turned.
+    """
 
     flip_vertical: bool = False
     flip_horizontal: bool = False
     turn_degrees: Literal[0, 90, 180, 270] = 0
     white_balance: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    pixel_size_um: PixelSize | None = None
+
+    @property
+    def swaps_axes(self) -> bool:
+        return self.turn_degrees in (90, 270)
+
+    @property
+    def turned_pixel_um(self) -> tuple[float, float] | None:
+        """The height and the width of a pixel of the image as it is presented."""
+        return self.pixel_size_um and (self.pixel_size_um[::-1] if self.swaps_axes else self.pixel_size_um)
 
     @property
     def unbalanced(self) -> Self:

@@ -13,6 +13,9 @@ from .pipeline.bench import Bench as Bench
 from .pipeline.extensions import register as register
 from .pipeline.importing import import_file as import_file
 from .pipeline.inpainting import inpaint as inpaint
+from .pipeline.measurements import edge_resolution as edge_resolution
+from .pipeline.measurements import halves_resolution as halves_resolution
+from .pipeline.measurements import line_profile as line_profile
 from .pipeline.reconstruct import pose as pose
 from .pipeline.reconstruct import reconstruct as reconstruct
 from .pipeline.series import reconstruct_series as reconstruct_series

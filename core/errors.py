@@ -3,6 +3,7 @@
 A message names an option as Python does, in backticks: `overwrite=True`, or `size=` without a value.
 """
 
+from codedlight.abridging import abridged
 from codedlight.findings import Finding
 
 
@@ -22,6 +23,8 @@ class CodedlightError(Exception):
     code = "error"
 
     def __init__(self, seen: str = "", remedy: str = "", *, code: str = "") -> None:
+        seen = abridged(str(seen))
+        remedy = abridged(remedy)
         super().__init__(f"{seen}; {remedy}." if remedy else seen)
         self.seen = seen
         self.remedy = remedy
@@ -123,7 +126,7 @@ FORESEEN = (CodedlightError, OSError, MemoryError)
 def message_of(error: Exception) -> str:
     """Word one of the `FORESEEN` errors, with the notes that were added to it."""
     unsaid = "The machine ran out of memory." if isinstance(error, MemoryError) else repr(error)
-    return " ".join([str(error) or unsaid, *getattr(error, "__notes__", [])])
+    return " ".join(map(abridged, [str(error) or unsaid, *getattr(error, "__notes__", [])]))
 
 
 def finding_of(error: Exception) -> Finding:

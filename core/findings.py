@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Literal, get_args
 
+from codedlight.abridging import abridged
+
 Severity = Literal["ok", "corrected", "doubtful", "failed"]
 
 
@@ -29,6 +31,7 @@ class Finding:
     remedy: str = ""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "seen", abridged(self.seen))
         if self.severity not in get_args(Severity):
             raise ValueError(f"There is no severity {self.severity!r}; choose from {', '.join(get_args(Severity))}.")
         if self.severity in ("doubtful", "failed") and not self.remedy:

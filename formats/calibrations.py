@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from codedlight import notebook
 from codedlight.errors import CalibrationError
 from codedlight.files import refuse_overwrite
 from codedlight.findings import Finding, HasFindings
@@ -149,6 +150,11 @@ class Calibration(HasFindings):
     def __repr__(self) -> str:
         error = f", held-out error {self.quality['held_out_error']:.3g}" if "held_out_error" in self.quality else ""
         return f"<Calibration of {self.camera}, made {self.created}{error}>"
+
+    def _repr_html_(self) -> str:
+        rows = {"Camera": self.camera, "Made": self.created}
+        rows |= {name: f"{value:.3g}" for name, value in self.quality.items()}
+        return notebook.table("Calibration", rows, self.findings)
 
 
 CalibrationSource = Calibration | str | Path | None

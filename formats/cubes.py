@@ -1,5 +1,6 @@
 """Writes spectral cubes and films in the formats that other programs open with their axes: ENVI and OME-TIFF."""
 
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,23 @@ def write_ome(path: Path, result: Result[Any]) -> None:
     if result.times_s is not None:
         since_s = (result.times_s - result.times_s[0]).repeat(planes.shape[1])
         metadata["Plane"] = [{"DeltaT": each, "DeltaTUnit": "s"} for each in since_s.tolist()]
-    tifffile.imwrite(path, planes, ome=True, photometric="minisblack", metadata=metadata)
+    if result.pixel_size_um:  # OME's default unit is the micrometre
+        metadata["PhysicalSizeY"], metadata["PhysicalSizeX"] = result.pixel_size_um
+    tifffile.imwrite(path, planes, ome=True, photometric="minisblack", metadata=metadata, **resolution_tags(result))
+
+
+def resolution_tags(result: Result[Any]) -> dict[str, Any]:
+    """Return the pixel size as the arguments that make tifffile write the standard tags, which ImageJ reads."""
+    if not result.pixel_size_um:
+        return {}
+    height, width = result.pixel_size_um
+    return {"resolution": (_per_cm(width), _per_cm(height)), "resolutionunit": "CENTIMETER"}
+
+
+def _per_cm(micrometres: float) -> tuple[int, int]:
+    """Return pixels per centimetre as a fraction whose parts also fit a signed 32-bit number."""
+    exact = Fraction(1e4 / micrometres)
+    return exact.limit_denominator(max(1, int((2**31 - 1) / (exact + 1)))).as_integer_ratio()
 
 
 def envi_files(header: Path) -> tuple[Path, Path]:
@@ -49,6 +66,9 @@ def save_envi(path: Path, result: Result[Any]) -> list[Path]:
     if result.wavelengths_nm is not None:
         fields["wavelength units"] = "Nanometers"
         fields["wavelength"] = "{\n" + ",\n".join(map(repr, result.wavelengths_nm.tolist())) + "}"
+    if result.pixel_size_um:
+        height, width = result.pixel_size_um
+        fields["pixel size"] = f"{{{width / 1e6:.12g}, {height / 1e6:.12g}, units=Meters}}"
     header, values = envi_files(path)
     with replacing(values) as temporary:
         temporary.write_bytes(cube.tobytes())

@@ -94,7 +94,7 @@ class Header(HasFindings):
         shared = {
             "channels": self.channels.kind,
             "wavelengths_nm": None if wavelengths is None else [float(each) for each in wavelengths],
-            "view": self.view.model_dump(mode="json"),
+            "view": self.view.model_dump(mode="json", exclude=None if self.view.pixel_size_um else {"pixel_size_um"}),
             "layout": self.layout and self.layout.model_dump(mode="json"),
             "stop_reason": self.stop_reason and asdict(self.stop_reason),
             "bench": self.setup,

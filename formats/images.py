@@ -13,6 +13,7 @@ from codedlight.files import refuse_overwrite, replacing, writing_all
 from codedlight.formats import cubes
 from codedlight.formats.matlab import write_mat
 from codedlight.pictures import grey_if_equal, read_picture
+from codedlight.pictures.display import for_viewing as for_viewing
 from codedlight.reconstruction.result import Result
 
 ANIMATED = (".gif", ".apng")
@@ -58,15 +59,6 @@ def viewed(image: ArrayLike, view: View) -> NDArray[Any]:
     return np.ascontiguousarray(np.rot90(image, view.turn_degrees // 90))
 
 
-def for_viewing(image: NDArray[Any]) -> NDArray[np.float64]:
-    """Stretch an image to 0..1, all colours alike. More channels than colours are averaged."""
-    image = image.mean(2) if image.ndim == 3 and image.shape[2] != 3 else image
-    low, high = np.percentile(image, (0.2, 99.8))
-    high = max(high, low + 0.4 * (image.max() - low))  # a few bright points on black are the picture, not outliers
-    low = 0 if -0.25 * high < low < 0 else low
-    return np.clip((image.astype(np.float64) - low) / (high - low), 0, 1) if high > low else np.zeros(image.shape)
-
-
 def check_image_path(path: Path, overwrite: bool, fps: float = FPS) -> None:
     """Refuse what cannot be written, before the work is done."""
     if path.suffix.lower() not in SUFFIXES:
@@ -88,8 +80,8 @@ def save_image(
     Parameters
     ----------
     path : path
-        .npy, .tif and .mat keep the values, and hold a time series as a stack; the last two also keep its wavelengths
-        and times. So does .ome.tif, for ImageJ. .hdr is an ENVI cube, with its values in a .img beside it. The others
+        .npy, .tif and .mat keep the values, and hold a time series as a stack; the last two also keep its wavelengths,
+        times and pixel size. So does .ome.tif. .hdr is an ENVI cube, with its values in a .img beside it. The others
         are scaled for viewing, a series on one scale: .png, with numbered files, .gif and .apng.
     image : ndarray or Result
     overwrite : bool
@@ -122,8 +114,8 @@ def _as_result(image: NDArray[Any] | Result[Any]) -> Result[Any]:
 
 def _write_values(path: Path, suffix: str, result: Result[Any]) -> None:
     values = np.asarray(result.image)
-    named = {"wavelengths_nm": result.wavelengths_nm, "times_s": result.times_s}
-    axes = {name: axis for name, axis in named.items() if axis is not None}
+    named = {"wavelengths_nm": result.wavelengths_nm, "times_s": result.times_s, "pixel_size_um": result.pixel_size_um}
+    axes = {name: np.asarray(axis) for name, axis in named.items() if axis is not None}
     if suffix == ".mat":
         write_mat(path, {"image": np.moveaxis(values, 0, -1) if result.series else values, **axes})
     elif suffix == ".npy":
@@ -135,6 +127,7 @@ def _write_values(path: Path, suffix: str, result: Result[Any]) -> None:
         channels = values.shape[3 if result.series else 2 :]
         layout: Any = {"planarconfig": "contig"} if channels > (1,) else {}
         colour = "rgb" if channels == (3,) else "minisblack"
+        layout |= cubes.resolution_tags(result)
         metadata = {name: axis.tolist() for name, axis in axes.items()}
         tifffile.imwrite(path, values.astype(np.float32), photometric=colour, metadata=metadata, **layout)
 

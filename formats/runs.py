@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight import notebook
 from codedlight.errors import InputError
 from codedlight.findings import Finding
 from codedlight.formats import hdf5
@@ -17,6 +18,7 @@ from codedlight.formats.calibrations import CalibrationSource, as_calibration
 from codedlight.formats.header import Header
 from codedlight.formats.journal import Journal
 from codedlight.formats.migrations import upgraded_header
+from codedlight.pictures.lengths import readable_pixel
 from codedlight.readings import ReadingTable
 
 _STREAM_BYTES = 32 << 20
@@ -87,6 +89,22 @@ class Run:
     def __repr__(self) -> str:
         state = "complete" if self.complete else f"{self.blocks_taken} of {self.header.blocks} blocks"
         return f"<Run {self.path}: {self.header.camera}, {state}>"
+
+    def _repr_html_(self) -> str:
+        header = self.header
+        patterns = header.patterns
+        pixel = header.view.turned_pixel_um
+        rows = {
+            "Camera": header.camera + (", simulated" if header.simulated else ""),
+            "Sample": header.sample,
+            "Imported from": header.source,
+            "Made": header.created,
+            "Blocks": f"{self.blocks_taken} of {header.blocks}",
+            "Patterns": patterns and "{:,} {} of {} x {}".format(len(patterns), patterns.kind, *patterns.shape),
+            "Pixel": pixel and readable_pixel(pixel),
+            "Calibration": f"made {header.calibration.created}" if header.calibration else "none",
+        }
+        return notebook.table(f"Run {self.path}", rows, self.findings)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

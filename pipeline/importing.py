@@ -67,6 +67,7 @@ def import_file(
     flip_vertical: bool = False,
     flip_horizontal: bool = False,
     white_balance: tuple[float, float, float] | str | None = None,
+    pixel_size_um: float | tuple[float, float] | str | None = None,
     sample: str = "",
     overwrite: bool = False,
 ) -> Run:
@@ -110,6 +111,8 @@ def import_file(
         jots, and the frames of each image of a series.
     turn, flip_vertical, flip_horizontal, white_balance
         How to present the image: flipped, then turned anticlockwise, with gains for red, green and blue.
+    pixel_size_um
+        The size of a pixel in the scene: one number, or its height and its width before the turn.
     sample, overwrite
         What was in front of the camera, and whether to replace a run that exists already.
     """

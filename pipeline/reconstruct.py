@@ -27,7 +27,9 @@ from codedlight.reconstruction.inverse_problem import InverseProblem, Operator
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
 from codedlight.reconstruction.names import SolverChoice
 from codedlight.reconstruction.operators import LinearOperator
+from codedlight.reconstruction.origin import Origin
 from codedlight.reconstruction.pieces import channel_spans
+from codedlight.reconstruction.repeats import Solve
 from codedlight.reconstruction.result import Result
 
 if TYPE_CHECKING:
@@ -141,20 +143,23 @@ def reconstruct(
         if not isinstance(operator, Operator) or ratio is not None or calibration is not None:
             raise InputError("An array needs its operator from `codedlight.operators`, and no ratio or calibration.")
         readings = cast("Readings", source)  # a list does too
-        return InverseProblem(readings, operator, noise).solve(solver, nonnegative, together, **options)
+        given = InverseProblem(readings, operator, noise)
+        result = given.solve(solver, nonnegative, together, **options)
+        kept = given.kept()
+        origin = Origin(lambda: [kept], _solving(solver, nonnegative, together, options))
+        return replace(result, batch_axes=result.image.ndim - len(operator.shape), origin=origin)
     if operator is not None:
         raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")
     run = as_run(source).calibrated(calibration)
     if run.header.layout and solver == "auto":  # neighbours in the patterns are no neighbours in the scene
         solver = "linear"
 
+    problems = partial(_problems, run, ratio, corrections, noise)
+    origin = Origin(problems, _solving(solver, nonnegative, together, options), run.header.view.swaps_axes)
     results = []
     doubts = []
-    for part, part_noise in _parts(run, noise):
-        problem = pose(part, ratio, corrections)
-        if part_noise is not None:
-            problem = replace(problem, noise=part_noise)
-        result = problem.solve(solver, nonnegative, together, **options)
+    for problem in problems():
+        result = origin.solve(problem)
         doubts.append(() if run.header.layout else problem.model_findings(result))
         results.append(presented(result, problem, run.header.view))
     result = _joined_channels(results)
@@ -167,7 +172,20 @@ def reconstruct(
         result,
         findings=result.findings + min(doubts, key=len),  # a dark part of a spectrum is no fault
         wavelengths_nm=None if wavelengths is None else np.array(wavelengths),
+        origin=origin,
     )
+
+
+def _solving(solver: SolverChoice, nonnegative: bool | None, together: bool, options: dict[str, object]) -> Solve:
+    return lambda problem: problem.solve(solver, nonnegative, together, **options)
+
+
+def _problems(
+    run: Run, ratio: float | None, corrections: CorrectionChoice, noise: Array | None
+) -> Iterator[InverseProblem]:
+    for part, part_noise in _parts(run, noise):
+        problem = pose(part, ratio, corrections)
+        yield problem if part_noise is None else replace(problem, noise=part_noise)
 
 
 def presented(result: Result, problem: InverseProblem, view: View) -> Result:
@@ -183,6 +201,7 @@ def presented(result: Result, problem: InverseProblem, view: View) -> Result:
         saturated=None if result.saturated is None else each_image(result.saturated, orient),
         preview=None if result.preview is None else each_image(result.preview, orient),
         findings=problem.findings + result.findings,
+        pixel_size_um=view.turned_pixel_um,
     )
 
 

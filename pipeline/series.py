@@ -125,6 +125,7 @@ def _as_series(results: Sequence[Result], image: Any) -> Result:
         seconds=sum(each.seconds for each in results),
         findings=merged_findings(each.findings for each in results),
         series=True,
+        origin=None,
     )
 
 
@@ -143,10 +144,12 @@ class Frames:
             raise InputError(f"{source} gives images of shape {found}, and the series has {wanted}; leave it out.")
         if not np.array_equal(np.asarray(result.wavelengths_nm), np.asarray(first.wavelengths_nm)):
             raise InputError(f"{source} has other wavelengths than the series; leave it out.")
+        if result.pixel_size_um != first.pixel_size_um:
+            raise InputError(f"{source} has another pixel size than the series; leave it out.")
         if self._values + result.image.size > MAX_VALUES:
             raise InputError(f"With {source} the series passes the limit of {MAX_VALUES} values; join fewer runs.")
         self._values += result.image.size
-        self._results.append(result)
+        self._results.append(replace(result, origin=None))
 
     def result(self) -> Result:
         """Stack the frames. Their previews are dropped, as each has a brightness scale of its own."""

@@ -13,7 +13,7 @@ from codedlight.errors import InputError
 from codedlight.findings import Finding, HasFindings
 from codedlight.reconstruction import own_solver as own_solvers
 from codedlight.reconstruction import solve as linear_solvers
-from codedlight.reconstruction.arrays import Array
+from codedlight.reconstruction.arrays import Array, as_tensor
 from codedlight.reconstruction.jots import solve as jot_solvers
 from codedlight.reconstruction.jots import validation as jot_validation
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
@@ -73,6 +73,12 @@ class InverseProblem(HasFindings):
         if nonnegative is not None and not nonnegative:
             raise InputError("A binary sensor counts photons, so its image cannot be signed.")
         return jot_solvers.solve(self.readings, self.operator, solver, together, **options)
+
+    def kept(self) -> Self:
+        """Return the problem with its own copy of linear readings, without gradients, for later use."""
+        if not isinstance(self.operator, LinearOperator):
+            return self
+        return replace(self, readings=as_tensor(cast(Array, self.readings), "readings").numpy(force=True).copy())
 
     def first_image(self) -> Self:
         """Return the problem of the first image of a series, or else this one."""

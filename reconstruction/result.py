@@ -1,14 +1,22 @@
 """What a reconstruction returns."""
 
-from dataclasses import dataclass
-from typing import Any, Generic
+from dataclasses import dataclass, field
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
+from codedlight import notebook
+from codedlight.errors import InputError
 from codedlight.findings import Finding, HasFindings
+from codedlight.pictures.display import address_of, for_viewing, png_of
+from codedlight.pictures.lengths import PixelSize, aspect_of, readable_pixel, scale_bar
 from codedlight.readings import Values
+
+if TYPE_CHECKING:
+    from codedlight.reconstruction.origin import Origin
 
 ImageT = TypeVar("ImageT", default=NDArray[Any], covariant=True)
 
@@ -37,6 +45,12 @@ class Result(HasFindings, Generic[ImageT]):
         Whether the first axis of the images is time.
     wavelengths_nm, times_s : ndarray, optional
         The wavelength of each channel, and when each frame of a series began on the clock of its run.
+    pixel_size_um : (height, width), optional
+        Of a pixel in the scene, in micrometres.
+    batch_axes : int
+        How many leading axes of `image` are a batch.
+    origin : optional
+        What `uncertainty` needs to solve again. A pickle leaves it out.
     """
 
     image: ImageT
@@ -49,8 +63,73 @@ class Result(HasFindings, Generic[ImageT]):
     series: bool = False
     wavelengths_nm: Values | None = None
     times_s: Values | None = None
+    pixel_size_um: PixelSize | None = None
+    batch_axes: int = 0
+    origin: "Origin | None" = field(default=None, compare=False)
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """The image as a NumPy array, even if it is a tensor."""
+        return _as_array(self.image)
+
+    @property
+    def leading_axes(self) -> int:
+        """How many axes of `image` come before the rows."""
+        return max(self.batch_axes, self.series)
+
+    def uncertainty(self) -> NDArray[Any]:
+        """Return the standard deviation of each value's error, from the noise and from what was never measured.
+
+        The first call runs the solver nine more times.
+        """
+        return self.required_origin("An uncertainty").uncertainty.copy()
+
+    def interval(self, level: float = 0.9) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the images between which the share `level` of the true values should lie."""
+        if not (isinstance(level, float | np.floating) and 0 < level < 1):
+            raise InputError(f"`level={level!r}` is no share", "give a number between 0 and 1, such as 0.9")
+        reach = NormalDist().inv_cdf((1 + float(level)) / 2) * self.uncertainty()
+        return self.values - reach, self.values + reach
+
+    def required_origin(self, wanted: str) -> "Origin":
+        """Return `origin`, or say why that which is `wanted` cannot be had."""
+        if self.series:
+            raise InputError(f"{wanted} is for one image, and this is a series", "reconstruct one frame by itself")
+        if self.origin is None:
+            raise InputError(
+                f"{wanted} needs the readings, which this result does not have",
+                "ask the result that `reconstruct` returns, before it is pickled or sent from a worker",
+            )
+        return self.origin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"origin": None}
+
+    def _first_picture(self) -> NDArray[Any]:
+        first = (0,) * self.leading_axes
+        return for_viewing(self.values[first]) if self.preview is None else _as_array(self.preview)[first]
+
+    def _repr_png_(self) -> bytes:
+        return png_of(self._first_picture())
+
+    def _repr_html_(self) -> str:
+        picture = self._first_picture()
+        size = self.pixel_size_um
+        rows = {
+            "Shape": " x ".join(map(str, self.values.shape)) + (", the first shown" if self.leading_axes else ""),
+            "Pixel": size and readable_pixel(size),
+            "Values": f"{self.values.min():.3g} to {self.values.max():.3g}",
+            "Solver": f"{self.solver}, {self.seconds:.2g} s",
+        }
+        bar = scale_bar(picture.shape[1], size)
+        shown = notebook.picture(address_of(png_of(picture)), aspect_of(picture.shape, size), bar)
+        return shown + notebook.table("Result", rows, self.findings)
 
     def __repr__(self) -> str:
         size = " x ".join(map(str, np.shape(self.image)))  # type: ignore[call-overload]
         codes = ", ".join(finding.code for finding in self.findings) or "none"
         return f"<Result {size} by {self.solver} in {self.seconds:.2g} s; findings: {codes}>"
+
+
+def _as_array(values: Any) -> NDArray[Any]:
+    return np.asarray(values.numpy(force=True) if hasattr(values, "detach") else values)

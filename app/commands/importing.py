@@ -81,6 +81,7 @@ def import_file(
     flip_vertical: Annotated[bool, _view("Swap top and bottom.", "--flip-vertical")] = False,
     flip_horizontal: Annotated[bool, _view("Swap left and right.", "--flip-horizontal")] = False,
     white_balance: Annotated[Text, _view("Gains for red, green and blue.", metavar="R,G,B")] = None,
+    pixel_size_um: Annotated[Text, _view("A pixel's size in the scene, in micrometres.", metavar="SIZE|HxW")] = None,
     sample: Annotated[str, _view("What was in front of the camera.")] = "",
     overwrite: Overwrite = False,
 ) -> None:

@@ -36,6 +36,7 @@ view:
   flip_vertical: false
   flip_horizontal: false
   turn_degrees: 0         # anticlockwise, after the flips
+  # pixel_size_um: 12.5   # of one pixel in the scene, for scale bars; or height x width
 
 simulation:               # ignored by real devices
   scene: camera           # a built-in picture, bars, points or an image file

@@ -1,0 +1,36 @@
+"""What a result remembers of how it was made, so that it can be solved again on demand."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from codedlight.reconstruction.arrays import as_tensor
+from codedlight.reconstruction.inverse_problem import InverseProblem
+from codedlight.reconstruction.repeats import Solve
+from codedlight.reconstruction.uncertainty import standard_deviation
+
+
+@dataclass(frozen=True, repr=False)
+class Origin:
+    """`problems` poses the readings anew, so that a result of a run holds none. A large spectrum has several.
+
+    `turned` says that the user's image has the solver's rows as its columns.
+    """
+
+    problems: Callable[[], Iterable[InverseProblem]]
+    solve: Solve
+    turned: bool = False
+
+    @cached_property
+    def uncertainty(self) -> NDArray[Any]:
+        """The standard deviation of each value of the user's image."""
+        maps = []
+        for problem in self.problems():
+            image = as_tensor(self.solve(problem).image, "image").numpy(force=True)
+            spread = standard_deviation(problem, self.solve, image)
+            maps.append(np.abs(problem.finish(spread)))  # which crops, turns and scales, and adds nothing
+        return maps[0] if len(maps) == 1 else np.dstack(maps)
