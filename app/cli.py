@@ -14,7 +14,7 @@ import typer
 
 import codedlight
 from codedlight.app import terminal
-from codedlight.app.commands import bench, hardware, importing, inpaint, live, runs, train
+from codedlight.app.commands import bench, hardware, importing, inpaint, live, measure, runs, train
 from codedlight.errors import FORESEEN, message_of
 
 
@@ -50,6 +50,7 @@ for command in (
     *(bench.demo, bench.init, bench.run, bench.calibrate, bench.capture, bench.record, bench.check, live.live),
     *(hardware.devices, hardware.verify, hardware.shutdown),
     *(importing.import_file, runs.reconstruct, runs.report, runs.export, runs.info, inpaint.inpaint, train.train),
+    measure.measure,
 ):
     app.command(command.__name__.removesuffix("_file"))(_with_plugins(command))
 

@@ -81,6 +81,12 @@ def reading_unit(header: Header) -> str:
     return _unit_of(header.devices.get("detector"))
 
 
+def image_unit(header: Header) -> str:
+    """The unit of an image's values. An imported calibration does not say what its white was."""
+    white = header.calibration is not None and not header.source
+    return _vocabulary(header.camera).image_unit or ("share of the calibration's white" if white else "arbitrary units")
+
+
 def patterns_taken(run: Run) -> int:
     """Count the patterns that were read in every colour. An unfinished run or an adaptive one has not read them all."""
     if not run.blocks_taken:

@@ -86,7 +86,7 @@ def _compare(run: Run, result: Result, scene: NDArray[Any], path: Path) -> float
         panels = [(title, _picture_of_cube(cube, result.wavelengths_nm)) for title, cube in panels]
     elif result.preview is not None:
         panels.append(("Tone-mapped preview", result.preview[first]))
-    save_figure(picture_grid([panels], inches=4), path)
+    save_figure(picture_grid([panels], inches=4, pixel_um=result.pixel_size_um), path)
     return score
 
 

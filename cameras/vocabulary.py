@@ -51,13 +51,17 @@ class Vocabulary:
         By the name of a field of the camera's metadata, or of a figure of its calibration's quality.
     captions : mapping of str
         How to read each chart that the camera draws, by the chart's title.
+    image_unit : str
+        That of an image's values, where it does not depend on a calibration.
     """
 
     terms: Mapping[str, Term] = field(default_factory=dict)
     captions: Mapping[str, str] = field(default_factory=dict)
+    image_unit: str = ""
 
     def __or__(self, other: Self) -> Self:
-        return type(self)({**self.terms, **other.terms}, {**self.captions, **other.captions})
+        unit = other.image_unit or self.image_unit
+        return type(self)({**self.terms, **other.terms}, {**self.captions, **other.captions}, unit)
 
     def caption(self, title: str, reading_unit: str) -> str:
         """Return the caption of the chart with this `title`. A reading is in `reading_unit`, if that is known."""

@@ -21,7 +21,7 @@ def table(title: str, rows: Mapping[str, object], findings: Iterable[Finding]) -
 
 
 def picture(address: str, aspect: float, bar: tuple[float, str] | None) -> str:
-    """Return the HTML of a picture whose width over its height is `aspect`. `bar` is a share of that width, in words."""
+    """Return the HTML of a picture whose width over its height is `aspect`. `bar` is a `ScaleBar`."""
     width = min(640, max(1, round(320 * aspect)))
     style = f"display: block; width: {width}px; height: {max(1, round(width / aspect))}px; image-rendering: pixelated"
     image = f'<img src="{escape(address)}" alt="The image" style="{style}">'

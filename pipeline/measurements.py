@@ -135,7 +135,7 @@ def line_profile(
     return LineProfile(tuple(ends[0].tolist()), tuple(ends[1].tolist()), distances, along, unit, spread)
 
 
-def edge_resolution(image: Result[Any] | ArrayLike, box: Sequence[int] | None = None) -> EdgeResolution:
+def edge_resolution(image: Result[Any] | ArrayLike, box: Sequence[float] | None = None) -> EdgeResolution:
     """Measure the blur of a straight, slanted edge. Channels are averaged.
 
     Parameters

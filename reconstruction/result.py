@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from codedlight.reconstruction.origin import Origin
 
 ImageT = TypeVar("ImageT", default=NDArray[Any], covariant=True)
+NINETY_PERCENT = NormalDist().inv_cdf(0.95)
+"""Half the width of a 90 % interval, in standard deviations."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, special
 from torch import Tensor
 
 from codedlight.errors import InputError
@@ -47,65 +47,51 @@ def _of_linear_camera(repeats: Repeats, image: NDArray[Any]) -> NDArray[Any]:
         raise InputError(f"An uncertainty needs at least {_FEWEST} readings, so that some can be kept back.")
     planes = repeats.planes(image)
     rng = np.random.default_rng(0)
-    place = _places(repeats, rng)
-    folds = [repeats.system.detail & (place > share) for share in _GIVEN]
+    ranks = _ranks(repeats, rng)
+    folds = [repeats.system.detail & (ranks > share * repeats.system.count) for share in _GIVEN]
     earlier = [repeats.without(fold) for fold in folds]
-    law = ErrorLaw.fitted(_misses(repeats, place, folds, earlier), len(place))
+    squares = torch.stack([repeats.coefficients - repeats.predicted(each) for each in earlier]).double().square()
+    noise = repeats.noise.double().numpy()
+    misses = Misses(squares.numpy(), torch.stack(folds).numpy(), np.array(_GIVEN), noise, ranks.numpy())
+    law = ErrorLaw.fitted(repeats.system, misses)
 
     draws = _DRAWS if repeats.noise.any() else 1
     errors = torch.cat([repeats.redrawn(planes, rng) - planes for _ in range(draws)])
     simulated = _pooled(errors.square().mean(0).numpy())
-    total = _error_of_the_read(repeats, law, place, planes, errors) + _error_of_the_unread(repeats, law, place)
+    total = law.unread + _error_of_the_read(repeats, law, misses, planes, errors)
     missing = np.maximum(total[:, None, None] / repeats.system.unknowns - simulated.mean((1, 2), keepdims=True), 0)
     variance = simulated + missing * _whereabouts(planes, earlier)
     return repeats.image(torch.from_numpy(np.sqrt(variance)).float()[None])
 
 
-def _places(repeats: Repeats, rng: np.random.Generator) -> Tensor:
-    """Each coefficient's place in the order of reading, over the number read. Without an order, the strongest lead."""
+def _ranks(repeats: Repeats, rng: np.random.Generator) -> Tensor:
+    """Each coefficient's place in the order of reading, from 1. Without an order, the strongest lead."""
     system = repeats.system
     gains = system.gains.expand_as(repeats.coefficients).numpy(force=True)
     order = -gains.round(6) if system.read_order is None else system.read_order.expand(gains.shape).numpy()
-    ranks = np.lexsort((rng.random(gains.shape), order, gains == 0)).argsort()
-    return (torch.from_numpy(ranks) + 1).double() / system.count
-
-
-def _misses(repeats: Repeats, place: Tensor, folds: list[Tensor], earlier: list[Tensor]) -> Misses:
-    back = torch.stack(folds)
-    squares = torch.stack([repeats.coefficients - repeats.predicted(each) for each in earlier]).double().square()
-    gains = repeats.system.norm * repeats.system.gains.double()
-    given = torch.tensor(_GIVEN).double()[:, None, None]
-    columns = (squares, gains, repeats.noise.double(), place, given, torch.arange(len(place))[:, None])
-    return Misses(*(each.masked_select(back).numpy(force=True) for each in columns))
-
-
-def _error_of_the_unread(repeats: Repeats, law: ErrorLaw, place: Tensor) -> NDArray[np.float64]:
-    """The summed variance of the coefficients that were never read, for each channel."""
-    count = repeats.system.count.expand(len(place), 1).numpy()
-    numbers = np.arange(1, repeats.system.unknowns + 1)
-    return (law.variance(numbers / count) * (numbers > count)).sum(1)
+    return torch.from_numpy(np.lexsort((rng.random(gains.shape), order, gains == 0)).argsort()) + 1
 
 
 def _error_of_the_read(
-    repeats: Repeats, law: ErrorLaw, place: Tensor, planes: Tensor, errors: Tensor
+    repeats: Repeats, law: ErrorLaw, misses: Misses, planes: Tensor, errors: Tensor
 ) -> NDArray[np.float64]:
     """The summed variance of the coefficients that were read: the largest of three lower bounds."""
     system = repeats.system
     power = (system.norm * system.gains.double()).square().numpy(force=True)
-    noise = repeats.noise.double().square().numpy()
-    guessed = law.variance(place.numpy())
+    noise = misses.noise**2
     if repeats.problem.noise is None:  # if it is unknown, it may be all of the last readings' miss
-        noise = np.where(noise > 0, noise, law.levels[:, None] * power.max(1, keepdims=True))
+        last = (misses.squares[-1] * misses.back[-1]).sum(1) / np.maximum(misses.back[-1].sum(1), 1)
+        noise = np.where(noise > 0, noise, last[:, None])
     # No solver does better than to weigh each reading against its own guess of it.
-    best = ((power > 0) * guessed * noise / (noise + power * guessed + 1e-300)).sum(1)
+    best = (law.guessed * noise / (power * (noise + law.guessed) + 1e-300)).sum(1)
     best *= np.minimum(system.unknowns / system.count.numpy()[:, 0], 1)
 
     def energy(coefficients: Tensor) -> NDArray[np.float64]:
         image = system.solve(coefficients / system.norm, repeats.damping).double()
-        return image.square().sum((2, 3)).mean(0).reshape(len(place), -1).sum(1).numpy(force=True)
+        return image.square().sum((2, 3)).mean(0).reshape(len(noise), -1).sum(1).numpy(force=True)
 
     simulated = energy(system.norm * system.apply(errors))
-    chance = torch.randn(1, *place.shape, generator=torch.Generator().manual_seed(0)) * repeats.noise
+    chance = torch.randn(1, *law.guessed.shape, generator=torch.Generator().manual_seed(0)) * repeats.noise
     misfit = energy((repeats.coefficients - repeats.predicted(planes))[None]) - energy(chance)
     return np.max([best, simulated, misfit], axis=0)
 
@@ -130,8 +116,6 @@ def _pooled(planes: NDArray[Any], axes: tuple[int, int] = (1, 2)) -> NDArray[np.
 
 def _of_binary_sensor(problem: InverseProblem, jots: Jots, solve: Solve, image: NDArray[Any]) -> NDArray[Any]:
     """Every pixel is read, so its error is that of the photons, and the detail that the solver smooths away."""
-    from scipy import special
-
     frames = counted(cast(Counts, problem.readings), jots.reading_shape).frames
     chance = special.gammainc(jots.thresholds.numpy(), jots.rates(image))
     rng = np.random.default_rng(0)

@@ -7,8 +7,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from codedlight.app.facts import image_unit
 from codedlight.app.report.comparison import Comparison, compare
 from codedlight.app.report.corrections import Effect, effects
+from codedlight.app.report.measurements import Measurements, measure
 from codedlight.app.report.reference import LEAST_CORRELATION, registered
 from codedlight.calibration.registration import Registration
 from codedlight.cameras.registry import camera_kind
@@ -38,6 +40,8 @@ class Analysis:
         The corrections that the user did not allow.
     registration : Registration, optional
         The best fit of the reference, however poor.
+    unit : str
+        Of the image's values.
     """
 
     main: Result
@@ -47,6 +51,8 @@ class Analysis:
     switched_off: list[str]
     registration: Registration | None
     reference_name: str
+    unit: str
+    measurements: Measurements
 
     @property
     def match(self) -> Registration | None:
@@ -78,19 +84,26 @@ def analyse(
         switched_off=sorted(ALL - allowed),
         registration=registered(main.image, picture, run.header),
         reference_name=name,
+        unit=image_unit(run.header),
+        measurements=Measurements() if brief else measure(main, solve_again=not _is_slow(run, whole)),
     )
 
 
 def _usual_solvers(run: Run, problem: InverseProblem, brief: bool) -> tuple[SolverChoice, ...]:
     family = camera_kind(run.header.camera).solvers
-    values = max(math.prod(problem.operator.shape), math.prod(problem.operator.reading_shape))
-    if values > _MOST_VALUES or run.header.layout:
+    if _is_slow(run, problem):
         return family.brief[:1]
     return family.brief if brief else family.compared
+
+
+def _is_slow(run: Run, problem: InverseProblem) -> bool:
+    """Whether the image is too large to solve many times, or is laid out so that a prior cannot help it."""
+    values = max(math.prod(problem.operator.shape), math.prod(problem.operator.reading_shape))
+    return values > _MOST_VALUES or bool(run.header.layout)
 
 
 def _first_image(result: Result) -> Result:
     if not result.series:
         return result
     preview = None if result.preview is None else result.preview[0]
-    return replace(result, image=result.image[0], preview=preview, series=False)
+    return replace(result, image=result.image[0], preview=preview, series=False, origin=None)

@@ -5,13 +5,16 @@ from functools import partial
 from importlib.resources import files
 
 import jinja2
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 import codedlight
 from codedlight.app import facts
-from codedlight.app.report import charts, glossary
+from codedlight.app.report import charts, glossary, measurements
 from codedlight.app.report.analysis import Analysis
-from codedlight.app.report.pictures import grid_pictures, main_pictures
+from codedlight.app.report.pictures import grid_pictures, main_pictures, uncertainty_pictures
 from codedlight.app.report.reference import describe_registration
 from codedlight.app.report.spectra import spectra_chart
 from codedlight.app.report.verdict import INVENTING, verdict_on, worst_first
@@ -21,6 +24,7 @@ from codedlight.cameras.registry import camera_kind
 from codedlight.findings import Finding
 from codedlight.formats import Run
 from codedlight.formats.figures import picture_grid, png_address
+from codedlight.pictures.lengths import aspect_of, scale_bar
 
 
 class Page:
@@ -33,6 +37,8 @@ class Page:
         self._kind = camera_kind(run.header.camera)
         self._pictures = main_pictures(analysis) if analysis else []
         self._grid = list(zip(analysis.comparison.grid, grid_pictures(analysis), strict=True)) if analysis else []
+        self._uncertainty = uncertainty_pictures(analysis) if analysis else []
+        self._pixel_um = run.header.view.turned_pixel_um
         calibration = run.header.calibration
         self._quality = facts.describe_quality(calibration) if calibration else {}
         self._charts = {}
@@ -42,6 +48,8 @@ class Page:
             self._charts["spectra"] = chart
         if analysis and analysis.comparison.predictions:
             self._charts["held-out"] = charts.prediction_chart(analysis.comparison.predictions)
+        if analysis and (chart := analysis.measurements.chart(analysis.unit)):
+            self._charts["resolution"] = chart
         if calibration and (chart := charts.calibration_chart(calibration, self._quality, self._kind)):
             self._charts["calibration"] = chart
 
@@ -58,6 +66,11 @@ class Page:
             findings=[shown(finding) for finding in worst_first(self._findings)],
             analysis=analysis,
             pictures=self._pictures,
+            uncertainty=self._uncertainty,
+            measured=list(analysis.measurements.facts()) if analysis else [],
+            measured_captions=measurements.CAPTIONS,
+            aspect_of=partial(aspect_of, size=self._pixel_um),
+            scale_bar=partial(scale_bar, size=self._pixel_um),
             headline=list(_headline(analysis)) if analysis else [],
             registration=describe_registration(match, analysis.main.image) if analysis and match else [],
             grid=self._grid,
@@ -74,18 +87,22 @@ class Page:
     def figures(self) -> Iterator[tuple[str, Figure]]:
         """Yield each figure that this report has, with its name."""
         if self._analysis:
-            yield "image", picture_grid([[each[:2] for each in self._pictures]], self._run.header.sample)
+            laid_out = partial(picture_grid, pixel_um=self._pixel_um)
+            for name, pictures in (("image", self._pictures), ("uncertainty", self._uncertainty)):
+                if pictures:
+                    panels = [(each.title, each.image, each.bar) for each in pictures]
+                    yield name, laid_out([panels], self._run.header.sample)
             rows = [
-                [(f"{row.label}, {cell.title}\n{cell.caption}".strip(), cell.image) for cell in cells]
+                [(f"{row.label}, {cell.title}\n{cell.caption}".strip(), cell.image, cell.bar) for cell in cells]
                 for row, cells in self._grid
             ]
-            yield "grid", picture_grid(rows)
+            yield "grid", laid_out(rows)
             steps = [
-                [(f"{each.name}: {title.lower()}", image) for title, image in each.pictures]
+                [(f"{each.name}: {title.lower()}", image) for title, image, *_ in each.pictures]
                 for each in self._analysis.corrections
             ]
             if steps:
-                yield "corrections", picture_grid(steps)
+                yield "corrections", laid_out(steps)
         for name, chart in self._charts.items():
             yield name, chart.together()
 
@@ -115,4 +132,5 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
     )
     environment.filters["png"] = png_address
+    environment.filters["gradient"] = lambda name: ", ".join(map(to_hex, colormaps[name](np.linspace(0, 1, 17))))
     return environment.get_template("report.html")

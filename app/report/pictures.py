@@ -4,35 +4,45 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import colormaps
 from numpy.typing import NDArray
 
 from codedlight.app.report.analysis import Analysis
 from codedlight.calibration.registration import Registration
+from codedlight.formats.figures import ColourBar
 from codedlight.formats.images import for_viewing, viewable
-from codedlight.reconstruction.result import Result
+from codedlight.pictures.display import viewing_range
+from codedlight.reconstruction.result import NINETY_PERCENT, Result
 
 
 class Picture(NamedTuple):
     title: str
     image: NDArray[Any]
     caption: str = ""
+    bar: ColourBar | None = None
 
 
 def main_pictures(analysis: Analysis) -> list[Picture]:
     """The image, and then any reference and the difference from it."""
     main = analysis.main
     found = analysis.match
-    image = Picture(f"Image ({main.solver})", viewable(main))
+    image = Picture(f"Image ({main.solver})", viewable(main), bar=_bar([main], analysis.unit))
     if found is None:
         return [image]
     matched = _displayable(found.matched(main.image))
     reference = _displayable(found.reference)
     difference = np.zeros_like(reference)
     difference[found.overlap] = np.abs(np.clip(matched, 0, 1) - reference)[found.overlap]
+    white = ColourBar(0, 1, "share of the reference's white")
     pictures = [
-        image._replace(image=matched) if main.image.shape == found.reference.shape else image,
-        Picture(analysis.reference_name, reference, "The reference for the scores."),
-        Picture("Difference \N{MULTIPLICATION SIGN} 4", 4 * difference, "Black where the two agree."),
+        image._replace(image=matched, bar=white) if main.image.shape == found.reference.shape else image,
+        Picture(analysis.reference_name, reference, "The reference for the scores.", white),
+        Picture(
+            "Difference \N{MULTIPLICATION SIGN} 4",
+            4 * difference,
+            "Black where the two agree.",
+            white._replace(high=0.25),
+        ),
     ]
     if main.preview is not None and main.wavelengths_nm is not None:
         pictures.insert(0, Picture("True colour", main.preview, "As the eye would see it. The others are band means."))
@@ -41,11 +51,32 @@ def main_pictures(analysis: Analysis) -> list[Picture]:
     return pictures
 
 
+def uncertainty_pictures(analysis: Analysis) -> list[Picture]:
+    """The image in its own unit, beside half the width of each pixel's 90 % interval."""
+    main = analysis.main
+    if analysis.measurements.uncertainty is None:
+        return []
+    reach = NINETY_PERCENT * np.atleast_3d(analysis.measurements.uncertainty).mean(2)
+    bar = ColourBar(0, float(reach.max()) or 1, analysis.unit, "magma")
+    caption = "Nine in ten true values should lie this close to the image. Bright detail may be invented."
+    return [
+        Picture(f"Image ({main.solver})", viewable(main), bar=_bar([main], analysis.unit)),
+        Picture("Uncertainty (90 %)", colormaps[bar.colours](reach / bar.high)[..., :3], caption, bar),
+    ]
+
+
 def grid_pictures(analysis: Analysis) -> list[list[Picture]]:
     """For each row of the grid, each solver's image with its scores. All have one scale."""
     rows = [row.results for row in analysis.comparison.grid]
     scaled = iter(_on_one_scale([cell for row in rows for cell in row]))
-    return [[Picture(cell.solver, next(scaled), _scores(cell, analysis.match)) for cell in row] for row in rows]
+    bar = _bar([cell for row in rows for cell in row], analysis.unit)
+    return [[Picture(cell.solver, next(scaled), _scores(cell, analysis.match), bar) for cell in row] for row in rows]
+
+
+def _bar(cells: Sequence[Result], unit: str) -> ColourBar | None:
+    """The scale that these images share. A preview has none, as it is not linear."""
+    low, high = viewing_range(np.concatenate([_displayable(cell.image) for cell in cells]))
+    return ColourBar(float(low), float(high), unit) if cells[0].preview is None and high > low else None
 
 
 def _displayable(image: NDArray[Any]) -> NDArray[Any]:

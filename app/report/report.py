@@ -18,7 +18,17 @@ from codedlight.progress import Progress, quietly
 from codedlight.reconstruction.names import SolverChoice
 from codedlight.reconstruction.result import Result
 
-FIGURES = ("image", "spectra", "corrections", "grid", "held-out", "readings", "calibration")
+FIGURES = (
+    "image",
+    "uncertainty",
+    "resolution",
+    "spectra",
+    "corrections",
+    "grid",
+    "held-out",
+    "readings",
+    "calibration",
+)
 
 
 def report(

@@ -23,4 +23,5 @@ VOCABULARY = Vocabulary(
         "Jots that fire": "The share of the jots that fire in each frame. It stays level if the light is steady.",
         "Threshold of each jot, top left": "How many photons each jot needs to fire, in one corner of the sensor.",
     },
+    image_unit="photons per jot and frame",
 )
