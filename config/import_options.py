@@ -126,7 +126,7 @@ class ImportOptions(Settings):
             fault = error.errors()[0]
             name = str(fault["loc"][0])
             advice = _ADVICE.get(name, "see the manual's page on importing")
-            raise InputError(f"`{name}={given[name]!r}`: {fault['msg']}; {advice}.") from error
+            raise InputError(f"`{name}={given[name]!r}`: {fault['msg']}; {advice}.") from None
         selector = options.selector
         if selector is not None and options.format not in ("spas", "one-pix"):
             for name in options.given_besides({selector} | _APPLY[selector]):

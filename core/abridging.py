@@ -6,7 +6,7 @@ _MOST_CHARACTERS = 3000
 _GAP = " [...] "
 _SHOWN = 4  # values at the start of a long list
 _VALUE = r"(?:[-+]?(?:\d++\.?+\d*+|\.\d++)(?:e[-+]?\d++)?+j?|True|False|None|-?inf|nan|'[^'\s]{0,40}+')"
-_BETWEEN = r"(?:[\s,\[\]()]|\.\.\.|array\b|tensor\b|np\.\w++|(?:dtype|shape|device|requires_grad)=[\w.':]*+)++"
+_BETWEEN = r"(?:[\s,:\[\]()]|\.\.\.|array\b|tensor\b|np\.\w++|(?:dtype|shape|device|requires_grad)=[\w.':]*+)++"
 _LONG_LIST = re.compile(rf"(?<![\w.])((?:{_VALUE}{_BETWEEN}){{{_SHOWN}}})(?:{_VALUE}{_BETWEEN}){{36,}}({_VALUE})")
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import fft
 from skimage.filters import window
 from torch import Tensor
 
@@ -18,6 +19,7 @@ THRESHOLD = 1 / 7
 """The correlation at which the field reads the resolution."""
 _RINGS = 12
 _CONFIDENCE = 2.0  # standard errors, which chance passes once in 44 rings
+_OUTSTANDING = 6  # times the median size of a reading: four standard deviations, were they Gaussian
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,11 +34,12 @@ class Rings:
     def cutoff(self) -> float:
         """The frequency at which the correlation falls to `THRESHOLD`, or at which the confirmed rings end."""
         step = float(self.frequencies[1] - self.frequencies[0])
-        # One ring may fail for lack of detail there, as between the lines of a grating's spectrum.
         holds = self.confirmed & (self.correlation >= THRESHOLD)
-        ends = ~holds & ~np.append(holds[1:], False)
+        if not holds.any():
+            return 0.0
+        ends = ~holds & np.logical_or.accumulate(holds)  # a fine texture has nothing in the first rings
         first = int(ends.argmax()) if ends.any() else len(holds)
-        if 0 < first < len(holds) and self.confirmed[first]:
+        if first < len(holds) and self.confirmed[first]:
             above, below = self.correlation[first - 1 : first + 1]
             return float(self.frequencies[first - 1] + step * (above - THRESHOLD) / (above - below))
         return first * step
@@ -46,34 +49,39 @@ def rings_of(repeats: Repeats, pitch: tuple[float, float]) -> Rings:
     """Frequencies are in cycles per unit of `pitch`, which holds the height and the width of a pixel."""
     system = repeats.system
     coin = torch.rand(system.gains.shape[1], generator=torch.Generator().manual_seed(0)) < 0.5
-    folds = [system.detail & coin, system.detail & ~coin]  # both halves keep the mean level
-    images = [repeats.without(fold) for fold in folds]
+    # A few coarse patterns can hold most of the picture. An image that lacks one is ruined, so both halves get them.
+    sizes = repeats.coefficients.abs().where(system.detail, torch.nan)
+    split = sizes <= _OUTSTANDING * sizes.nanmedian(-1, keepdim=True).values
+    folds = [split & coin, split & ~coin]
+    images = torch.cat([repeats.without(fold) for fold in folds])
+    back = torch.stack(folds)
+    misses = torch.stack([repeats.coefficients - repeats.predicted(each[None]) for each in images]).masked_select(back)
 
     height, width = system.shape[1:]
     count = max(2, min(_RINGS, min(height, width) // 4))
     step = 0.5 / max(pitch) / count
-    radius = np.hypot(np.fft.fftfreq(height, pitch[0])[:, None], np.fft.fftfreq(width, pitch[1]))
-    masks = torch.from_numpy(((radius // step) == np.arange(count)[:, None, None]) & (radius > 0))
+    radius = np.hypot(np.arange(height)[:, None] / height / pitch[0], np.arange(width) / width / pitch[1]) / 2
+    # A transform finds fine detail at the borders of any picture. Cosines find less, and the taper hides the rest.
+    spectra = fft.dctn(images.numpy(), axes=(2, 3), norm="ortho")
+    taper = np.outer(window("hann", height), window("hann", width))
+    correlation, confirmed = [], []
+    for number in range(count):
+        mask = (radius // step == number) & (radius > 0)
+        ring = torch.from_numpy(taper * fft.idctn(spectra * mask, axes=(2, 3), norm="ortho"))
+        correlation.append(float((ring[0] * ring[1]).sum() / (ring[0].norm() * ring[1].norm() + 1e-300)))
+        confirmed.append(_is_confirmed(repeats, ring, back, misses.double()))
+    return Rings((np.arange(count) + 0.5) * step, np.array(correlation), np.array(confirmed))
 
-    taper = torch.from_numpy(np.outer(window(("tukey", 0.5), height), window(("tukey", 0.5), width)))
-    one, other = (torch.fft.fft2((each - each.mean((2, 3), keepdim=True)) * taper)[0] for each in images)
-    products = ((one * other.conj()).real, one.abs().square(), other.abs().square())
-    shared, first, second = ((each.sum(0) * masks).sum((1, 2)) for each in products)
-    return Rings(
-        frequencies=(np.arange(count) + 0.5) * step,
-        correlation=(shared / (first * second).sqrt().clamp_min(1e-300)).numpy(),
-        confirmed=np.array([_is_confirmed(repeats, folds, images, mask) for mask in masks]),
-    )
 
+def _is_confirmed(repeats: Repeats, ring: Tensor, back: Tensor, misses: Tensor) -> bool:
+    """Whether the readings hold this ring of both images. `misses` are theirs, on the readings kept `back` from each.
 
-def _is_confirmed(repeats: Repeats, folds: list[Tensor], images: list[Tensor], mask: Tensor) -> bool:
-    """Whether the readings that an image was not given hold its ring, beyond chance and at over half its strength."""
-    added, left = [], []
-    for fold, image in zip(folds, images, strict=True):
-        ring = torch.fft.ifft2(torch.fft.fft2(image) * mask).real
-        added.append(repeats.predicted(ring).masked_select(fold))
-        left.append((repeats.coefficients - repeats.predicted(image)).masked_select(fold))
-    guess, miss = torch.cat(added).double(), torch.cat(left).double()
-    found = (guess * (miss + guess)).sum()
-    chance = (guess * miss).norm()
-    return bool(found > guess.square().sum() / 2 and found > _CONFIDENCE * chance)
+    Either the readings that both were given measure most of the ring. Or those that an image was not given hold it
+    beyond chance, and at over half its strength.
+    """
+    predicted = torch.stack([repeats.predicted(each[None].float()) for each in ring]).double()
+    if predicted.masked_select(~back.any(0)).square().sum() > (repeats.system.norm * ring).square().sum() / 2:
+        return True
+    guess = predicted.masked_select(back)
+    found = (guess * (misses + guess)).sum()
+    return bool(found > guess.square().sum() / 2 and found > _CONFIDENCE * (guess * misses).norm())

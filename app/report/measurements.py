@@ -74,6 +74,7 @@ class Measurements:
         def draw(*panels: Axes) -> None:
             for drawer, axes in zip(drawers, panels, strict=True):
                 drawer(axes)
+                axes.locator_params(axis="x", nbins=6)
 
         return Chart(len(drawers), draw) if drawers else None
 
