@@ -38,8 +38,15 @@ def _merged(content: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
             if not isinstance(old, dict) or value.get("driver", old.get("driver")) != old.get("driver"):
                 old = {}
             result[key] = _merged(old, value)
-        elif isinstance(value, Path):
-            result[key] = str(value)
         else:
-            result[key] = value.tolist() if hasattr(value, "tolist") else value
+            result[key] = _plain(value)
     return result
+
+
+def _plain(value: Any) -> Any:
+    """Turn paths and NumPy's values into what YAML can hold, inside lists too."""
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, Path):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value

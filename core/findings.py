@@ -33,7 +33,8 @@ class Finding:
     def __post_init__(self) -> None:
         object.__setattr__(self, "seen", abridged(self.seen))
         if self.severity not in get_args(Severity):
-            raise ValueError(f"There is no severity {self.severity!r}; choose from {', '.join(get_args(Severity))}.")
+            known = ", ".join(get_args(Severity))
+            raise ValueError(abridged(f"There is no severity {self.severity!r}; choose from {known}."))
         if self.severity in ("doubtful", "failed") and not self.remedy:
             raise ValueError(f"The {self.severity} finding {self.code!r} needs a remedy.")
 

@@ -74,11 +74,13 @@ class Repeats:
         readings = operator.readings_from(operator.hidden(self._readings), ()).numpy(force=True)
         return self.planes(self.solve(replace(self.problem, readings=readings, operator=operator)).image)
 
-    def redrawn(self, planes: Tensor, rng: np.random.Generator) -> Tensor:
-        """Solve from simulated readings, with new noise, of a scene that is these `planes`."""
+    def redrawn(self, planes: Tensor, draws: int, rng: np.random.Generator) -> Tensor:
+        """Solve a batch of simulated readings, each with new noise, of a scene that is these `planes`."""
         clean = self.operator.reading_planes(self.operator.forward(self.image(planes)))[0]
-        noise = as_tensor(rng.standard_normal(clean.flatten(2).shape, np.float32), "noise") * self.noise
-        readings = self.operator.readings_from(clean + noise.reshape(clean.shape), ()).numpy(force=True)
+        noise = as_tensor(rng.standard_normal((draws, *clean.flatten(2).shape[1:]), np.float32), "noise") * self.noise
+        readings = self.operator.readings_from(clean + noise.reshape(draws, *clean.shape[1:]), (draws,)).numpy(
+            force=True
+        )
         return self.planes(self.solve(replace(self.problem, readings=readings)).image)
 
     @cached_property

@@ -56,7 +56,7 @@ def _of_linear_camera(repeats: Repeats, image: NDArray[Any]) -> NDArray[Any]:
     law = ErrorLaw.fitted(repeats.system, misses)
 
     draws = _DRAWS if repeats.noise.any() else 1
-    errors = torch.cat([repeats.redrawn(planes, rng) - planes for _ in range(draws)])
+    errors = repeats.redrawn(planes, draws, rng) - planes
     simulated = _pooled(errors.square().mean(0).numpy())
     total = law.unread + _error_of_the_read(repeats, law, misses, planes, errors)
     missing = np.maximum(total[:, None, None] / repeats.system.unknowns - simulated.mean((1, 2), keepdims=True), 0)

@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "import.md",
         "measuring.md",
         "own-patterns.md",
+        "units.md",
     ],
 )
 def test_the_examples_run(tmp_path, monkeypatch, page):

@@ -24,7 +24,7 @@ from codedlight.reconstruction.names import SolverName
 from codedlight.reconstruction.validation import HeldOutTest
 
 SMALL = {
-    "spc": {"region": {"size": 32, "pitch": 4}, "sample": "<b>$x_$</b> =1+1"},
+    "spc": {"region": {"size": 32, "pitch": 4}, "sample": "<b>$x_$</b> =1+1", "view": {"pixel_size_um": 10}},
     "lisens": {"region": {"size": 32, "pitch": 8}},
     "flatcam": {"region": {"size": 16}, "calibration": {"pictures": 8}},
     "binary": {"detector": {"rows": 160, "columns": 160}},
@@ -109,7 +109,9 @@ def test_the_command_with_a_reference_and_figures(cli, runs):
     assert "&lt;b&gt;$x_$&lt;/b&gt; =1+1" in page
     assert "<b>" not in page
     assert not re.search(r'(src|href)="(?!data:)', page)
-    for name in ("image", "grid", "held-out", "readings", "calibration"):
+    for words in ("100 \N{MICRO SIGN}m</div>", "share of the calibration", "Uncertainty (90 %)", "Line profile"):
+        assert words in page
+    for name in ("image", "uncertainty", "resolution", "grid", "held-out", "readings", "calibration"):
         assert Path(f"out/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert Path(f"out/{name}.png").read_bytes().startswith(b"\x89PNG")
     assert "--overwrite" in cli.fails("report", run.path)

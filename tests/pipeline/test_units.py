@@ -3,7 +3,6 @@
 import json
 import pickle
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,16 +86,10 @@ def test_the_command_measures_the_benchs_defocus(cli, run):
     profile = np.genfromtxt("profile.csv", delimiter=",", names=True)
     assert profile["distance_um"][-1] == 15 * 25
     np.testing.assert_allclose(profile["uncertainty"], tifffile.imread("u.tif")[:, 3], rtol=1e-5)
+    assert "Edge FWHM" in cli("measure", run.path, "--box", "0,4,16,28", "--solver", "linear")
     assert "--edge" in cli.fails("measure", run.path)
     assert "four numbers" in cli.fails("measure", run.path, "--box", "1,2")
     assert "--overwrite" in cli.fails("measure", run.path, "--line", "0,0,1,1")
-
-
-def test_the_report_has_scales_and_error_bars(run, tmp_path):
-    cl.report(run, tmp_path / "report.html", solvers=["linear"])
-    page = Path(tmp_path / "report.html").read_text("utf-8")
-    for words in ("100 \N{MICRO SIGN}m</div>", 'class="colour-bar"', "Uncertainty (90 %)", "Edge FWHM", "Line profile"):
-        assert words in page
 
 
 @pytest.mark.parametrize(("sigma", "slope"), [(0.5, 0.1), (1.5, -0.2), (3, 8)])
@@ -143,8 +136,11 @@ def back_projection(readings, operator):
     [("tv", "scrambled", 0.4, 0.1), ("linear", "zigzag", 1, 2), (back_projection, "zigzag", 0.5, 1)],
 )
 def test_the_intervals_hold_nine_in_ten(rng, solver, order, ratio, noise):
-    low, high = solved(rng, SCENE, solver, order, ratio, noise).interval()
-    assert 0.85 <= np.mean((low <= SCENE) & (high >= SCENE)) <= 0.95
+    held = []
+    for scene in (SCENE, load_scene("astronaut", SCENE.shape), load_scene("chelsea", SCENE.shape)):
+        low, high = solved(rng, scene, solver, order, ratio, noise).interval()
+        held.append((low <= scene) & (scene <= high))
+    assert 0.85 <= np.mean(held) <= 0.95
 
 
 def test_the_map_marks_what_a_low_ratio_gets_wrong(rng):
