@@ -48,7 +48,7 @@ def picture_grid(
             axes.imshow(np.clip(image, 0, 1), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
             axes.set_aspect(1 / aspect_of((1, 1), pixel_um))
             if scale := scale_bar(image.shape[1], pixel_um):
-                _draw_scale_bar(axes, scale)
+                _draw_scale_bar(figure, axes, scale)
             for bar in filter(None, bars):
                 _draw_colour_bar(figure, axes, bar)
             axes.set_title(caption, fontsize=10, parse_math=False)
@@ -57,9 +57,9 @@ def picture_grid(
     return figure
 
 
-def _draw_scale_bar(axes: Axes, bar: ScaleBar) -> None:
+def _draw_scale_bar(figure: Figure, axes: Axes, bar: ScaleBar) -> None:
     """Draw it under the picture, where it hides nothing."""
-    below = offset_copy(axes.transAxes, axes.get_figure(), y=-7, units="points")
+    below = offset_copy(axes.transAxes, figure, y=-7, units="points")
     axes.plot([0, bar.share], [0, 0], color="black", linewidth=3, solid_capstyle="butt", clip_on=False, transform=below)
     axes.text(bar.share, 0, f"  {bar.label}", transform=below, va="center", fontsize=9)
 

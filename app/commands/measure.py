@@ -72,7 +72,7 @@ def measure(
             _write_profile(output, found.profile)
             files.append(output)
         if uncertainty:
-            files += save_image(uncertainty, replace(result, image=found.uncertainty, preview=None), overwrite)
+            files += save_image(uncertainty, replace(result, image=result.uncertainty(), preview=None), overwrite)
     if as_json:
         plain = {"edge": _plain(found.edge), "halves": _plain(found.halves)}
         terminal.show_json(plain | {"files": files, "findings": result.findings})

@@ -32,7 +32,7 @@ def effects(run: Run, problem: InverseProblem) -> Iterator[Effect]:
     for name, before, after in zip(names, images, images[1:], strict=False):
         gain = abs(np.vdot(before, after)) / (np.vdot(before, before) + 1e-300)  # a change of scale alone is not shown
         difference = after.astype(np.float64) - gain * before
-        pictures = [
+        pictures: list[Panel] = [
             ("Before", for_viewing(before)),
             ("After", for_viewing(after)),
             ("The change", _about_grey(difference)),
