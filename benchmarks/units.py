@@ -73,7 +73,7 @@ def main() -> None:
     for case in itertools.product(("zigzag", "scrambled"), (0.1, 0.5), (0.005, 0.05)):
         learned = [coverage(each, "learned", *case) for each in (photographs, cells)]
         others = [coverage(photographs + cells, each, *case)[0].split()[0] for each in ("tv", "linear")]
-        rows.append([*case, learned[0][0], learned[1][0], *others, f"{learned[0][1]}, {learned[1][1]}"])
+        rows.append([*map(str, case), learned[0][0], learned[1][0], *others, f"{learned[0][1]}, {learned[1][1]}"])
     table(["Order", "Ratio", "Noise", "Photographs", "Cells", "tv", "linear", "Marked"], rows)
 
 
