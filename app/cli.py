@@ -15,7 +15,7 @@ import typer
 
 import codedlight
 from codedlight.app import terminal
-from codedlight.app.commands import bench, compare, hardware, importing, inpaint, live, runs, train
+from codedlight.app.commands import bench, compare, hardware, importing, inpaint, live, measure, runs, train
 from codedlight.config.changes import ChangedBench, read_changes
 from codedlight.errors import FORESEEN, message_of
 
@@ -72,6 +72,7 @@ for command in (
     *(bench.sweep, compare.compare),
     *(hardware.devices, hardware.verify, hardware.shutdown),
     *(importing.import_file, runs.reconstruct, runs.report, runs.export, runs.info, inpaint.inpaint, train.train),
+    measure.measure,
 ):
     app.command(command.__name__.removesuffix("_file"))(_with_plugins(_with_settings(command)))
 

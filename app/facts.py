@@ -11,6 +11,7 @@ from codedlight.cameras.registry import CAMERAS
 from codedlight.cameras.vocabulary import Fact, Term, Vocabulary, reading_unit_of
 from codedlight.formats import Calibration, Header, Run
 from codedlight.formats.parts import frame_times_s
+from codedlight.pictures.lengths import readable_pixel
 
 _CHANNELS = Term(
     "Channels",
@@ -81,6 +82,12 @@ def readable_time(iso: str) -> str:
 def reading_unit(header: Header) -> str:
     """The unit of a raw reading. That of an imported recording is not known."""
     return reading_unit_of(header.devices.get("detector"))
+
+
+def image_unit(header: Header) -> str:
+    """The unit of an image's values. An imported calibration does not say what its white was."""
+    white = header.calibration is not None and not header.source
+    return _vocabulary(header.camera).image_unit or ("share of the calibration's white" if white else "arbitrary units")
 
 
 def patterns_taken(run: Run) -> int:
@@ -156,6 +163,8 @@ def _settings(header: Header) -> Iterator[Fact]:
     for name, value in header.metadata.model_dump(mode="json", exclude_unset=True).items():
         if isinstance(value, str | int | float):
             yield words.term(name).fact(value, reading_unit(header))
+    if pixel := header.view.turned_pixel_um:
+        yield Fact("Pixel size", readable_pixel(pixel), "Of one pixel of the image, in the scene.")
     yield _CHANNELS.fact(header.channels.kind)
     if (wavelengths := header.channels.wavelengths_nm) is not None:
         span = f"{min(wavelengths):.4g} to {max(wavelengths):.4g} nm"

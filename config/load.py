@@ -41,8 +41,15 @@ def _merged(content: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
             result[key] = _merged(old, value)
         elif value is Unset.DEFAULT:
             result.pop(key, None)
-        elif isinstance(value, Path):
-            result[key] = str(value)
         else:
-            result[key] = value.tolist() if hasattr(value, "tolist") else value
+            result[key] = _plain(value)
     return result
+
+
+def _plain(value: Any) -> Any:
+    """Turn paths and NumPy's values into what YAML can hold, inside lists too."""
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, Path):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value

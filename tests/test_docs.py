@@ -25,6 +25,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "own-method.md",
         "own-patterns.md",
         "together.md",
+        "units.md",
         "video.md",
     ],
 )

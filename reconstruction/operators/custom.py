@@ -19,7 +19,7 @@ from codedlight.reconstruction.systems import Map, System
 
 
 class Custom(Probed):
-    """Your own camera, from two functions. They must pass `dot_test`.
+    """Your own camera, from two functions: ``y = forward(x)``. They must pass `dot_test`.
 
     Parameters
     ----------
@@ -62,13 +62,13 @@ class Custom(Probed):
         self, function: Callable[[Any], Any], name: str, given: Tensor, gives: tuple[int, ...] | None = None
     ) -> Tensor:
         if given.requires_grad and torch.is_grad_enabled() and not self._tensors:
-            raise InputError("Gradients cannot pass through NumPy", "write the functions in torch, with `tensors=True`")
+            raise InputError("Gradients cannot pass through NumPy", "write the functions in torch, and set `tensors`")
         try:
             returned = function(given.float().clone() if self._tensors else given.numpy(force=True).astype(float))
         except CodedlightError:
             raise
         except Exception as error:
-            kind = "a tensor" if self._tensors else "a NumPy array (or a tensor, with `tensors=True`)"
+            kind = "a tensor" if self._tensors else "a NumPy array (or a tensor, if `tensors` is set)"
             raise InputError(
                 f"The {name} function raised {type(error).__name__} ({str(error)[:300]})",
                 f"it must take {kind} of shape {tuple(given.shape)}",
@@ -80,7 +80,7 @@ class Custom(Probed):
 
 
 class Stack(Probed):
-    """Several cameras that see one image. Its readings are theirs, each flattened, one after the other.
+    """Several cameras on one image: ``y = concatenate([each.forward(x).ravel() for each in operators])``.
 
     Parameters
     ----------

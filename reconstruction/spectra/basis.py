@@ -77,7 +77,7 @@ def _lines(spectra: Tensor, width: int, threshold: float) -> Tensor:
     bins = pad(spectra, (0, 0, 0, -len(spectra) % width)).unflatten(0, (-1, width))
     is_high = bins.sum(1).abs() > threshold * math.sqrt(width)
     places = is_high.any(0)
-    near = pad(is_high[:, places], (0, 0, 1, 1))
+    near = pad(is_high, (0, 0, 1, 1))[:, places]
     near = near[:-2] | near[1:-1] | near[2:]
     return (bins[..., places] * near[:, None]).flatten(0, 1)[: len(spectra)]
 

@@ -60,7 +60,7 @@ def test_every_solver_takes_functions(rng):
         (lambda x: np.roll(x, 1), lambda y: np.roll(y, 1), "fails the dot test"),
         (lambda x: x.ravel(), lambda y: y, r"adjoint function returned shape \(16,\)"),
         (np.fft.fft2, np.fft.ifft2, "real numbers"),
-        (lambda x: x.permute(1, 0), lambda y: y, "tensors=True"),
+        (lambda x: x.permute(1, 0), lambda y: y, "if `tensors` is set"),
         (lambda x: 0 * x, lambda y: 0 * y, "measures nothing"),
     ],
 )
