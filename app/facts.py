@@ -10,6 +10,8 @@ from codedlight.cameras.kind import CameraKind
 from codedlight.cameras.registry import CAMERAS
 from codedlight.cameras.vocabulary import Fact, Term, Vocabulary, reading_unit_of
 from codedlight.formats import Calibration, Header, Run
+from codedlight.formats.parts import frame_times_s
+from codedlight.pictures.lengths import readable_pixel
 
 _CHANNELS = Term(
     "Channels",
@@ -64,6 +66,7 @@ def describe_run(run: Run) -> list[Fact]:
     ]
     if header.sample:
         facts.append(Fact("Sample", header.sample))
+    facts += describe_film(run)
     facts += _patterns(run)
     facts.append(_readings(run))
     facts += _settings(header)
@@ -79,6 +82,12 @@ def readable_time(iso: str) -> str:
 def reading_unit(header: Header) -> str:
     """The unit of a raw reading. That of an imported recording is not known."""
     return reading_unit_of(header.devices.get("detector"))
+
+
+def image_unit(header: Header) -> str:
+    """The unit of an image's values. An imported calibration does not say what its white was."""
+    white = header.calibration is not None and not header.source
+    return _vocabulary(header.camera).image_unit or ("share of the calibration's white" if white else "arbitrary units")
 
 
 def patterns_taken(run: Run) -> int:
@@ -102,8 +111,24 @@ def _vocabulary(camera: str) -> Vocabulary:
 def _state(run: Run) -> Fact:
     if run.complete:
         return Fact("State", f"complete; it {run.header.ending}" if run.header.ending else "complete")
-    value = f"unfinished, {run.blocks_taken} of {run.header.blocks} blocks"
+    value = f"unfinished, {run.blocks_taken} of {run.header.blocks} {run.header.block_name}"
     return Fact("State", value, "A block is a group of readings that are taken and saved together.")
+
+
+def describe_film(run: Run) -> Iterator[Fact]:
+    """Yield nothing for a still."""
+    film = run.header.film
+    if film is None or not run.blocks_taken:
+        return
+    steps_s = np.diff(frame_times_s(run))
+    pace = ""
+    if len(steps_s):
+        usual_s = float(np.median(steps_s))
+        pace = f", {1 / usual_s:.3g} a second" if usual_s < 1 else f", one in {usual_s:.3g} s"
+        pace += f", with a longest step of {steps_s.max():.3g} s" if steps_s.max() > 2 * usual_s else ""
+    yield Fact("Frames", f"{run.blocks_taken:,}{pace}", "The run is a film. It keeps the time of each frame.")
+    repeat = f"which repeat after {film.cycle} frames" if film.cycle > 1 else "the same in each"
+    yield Fact("Patterns in a frame", f"{film.patterns:,}, {repeat}", "Frames with other patterns help each other.")
 
 
 def _patterns(run: Run) -> Iterator[Fact]:
@@ -116,6 +141,10 @@ def _patterns(run: Run) -> Iterator[Fact]:
     rows_only = " It is the same all along each row." if patterns.shape[1] == 1 else ""
     size = "{} x {} pixels".format(*patterns.shape)
     yield Fact("Pattern size", size, f"The height and the width of one pattern.{rows_only}")
+    if film := run.header.film:
+        meaning = f"The patterns of one frame, over the {patterns.pixels:,} that would measure every pixel."
+        yield Fact("Ratio", f"{film.patterns / patterns.pixels:.3g}", meaning)
+        return
     meaning = f"The {taken:,} patterns taken, over the {patterns.pixels:,} that would measure every pixel."
     if unread:
         meaning += f" All {len(patterns):,} would give {len(patterns) / patterns.pixels:.3g}."
@@ -134,6 +163,8 @@ def _settings(header: Header) -> Iterator[Fact]:
     for name, value in header.metadata.model_dump(mode="json", exclude_unset=True).items():
         if isinstance(value, str | int | float):
             yield words.term(name).fact(value, reading_unit(header))
+    if pixel := header.view.turned_pixel_um:
+        yield Fact("Pixel size", readable_pixel(pixel), "Of one pixel of the image, in the scene.")
     yield _CHANNELS.fact(header.channels.kind)
     if (wavelengths := header.channels.wavelengths_nm) is not None:
         span = f"{min(wavelengths):.4g} to {max(wavelengths):.4g} nm"

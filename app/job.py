@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from codedlight.calibration.registration import psnr
 from codedlight.cameras.adaptation import converted
-from codedlight.errors import CaptureError, InputError
+from codedlight.errors import InputError
 from codedlight.files import refuse_overwrite, writing_all
 from codedlight.formats import Journal, Run, as_calibration
 from codedlight.formats.figures import picture_grid, save_figure
@@ -18,12 +18,13 @@ from codedlight.formats.images import save_image, viewed
 from codedlight.pictures.cubes import true_colour
 from codedlight.pipeline.bench import Bench
 from codedlight.progress import Progress
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import SolverChoice
 from codedlight.reconstruction.result import Result
 
 ProgressBar = Callable[[str], AbstractContextManager[Progress]]
 """Opens a progress display with a title."""
 _PICTURES = ("image.png", "image.tif", "comparison.png", "report.html")
+_ANIMATION = "film.gif"
 
 
 def take_run(
@@ -38,19 +39,19 @@ def take_run(
     run_file = folder / "run.h5"
     journal = Journal(run_file)
     if not resume:
-        if journal.finished and not overwrite and not (folder / _PICTURES[0]).exists():
+        if (
+            journal.finished
+            and not overwrite
+            and not any((folder / each).exists() for each in (_PICTURES[0], _ANIMATION))
+        ):
             raise InputError(f"{run_file} is complete, but has no pictures yet; pass `resume=True` to make them.")
         journal.refuse_overwrite(overwrite)
-        for name in _PICTURES:
+        for name in (*_PICTURES, _ANIMATION):
             refuse_overwrite(folder / name, overwrite)
     calibration = as_calibration(calibration_file)
     bench.camera.plan(calibration and converted(bench.camera, calibration))
     if calibration is None and not (resume and journal.begun):
-        if not bench.camera.prompter.attended:
-            raise CaptureError(
-                "Somebody has to swap the calibration target for the sample, and there is no terminal to ask at. "
-                "Run `codedlight calibrate` first, put the sample in, and pass `calibration=`."
-            )
+        bench.camera.prompter.require_somebody_to_swap()
         if not resume:
             journal.supersede()
         with progress_bar("Calibrating") as progress:
@@ -61,19 +62,30 @@ def take_run(
 
 
 @writing_all()
-def make_pictures(run: Run, folder: Path, solver: SolverName) -> tuple[Result, float | None]:
+def make_pictures(run: Run, folder: Path, solver: SolverChoice) -> tuple[Result, float | None]:
     """Reconstruct, and for a simulated run draw the scene beside the result and return its PSNR too."""
     from codedlight.app.report.report import brief_report
     from codedlight.pipeline.reconstruct import reconstruct  # torch loads only once the devices are closed
 
     result = reconstruct(run, solver=solver)
-    for name in _PICTURES[:2]:
+    for name in (main_picture(run), _PICTURES[1]):
         save_image(folder / name, result, overwrite=True)
     score = None
     if run.header.scene is not None:
-        score = _compare(run, result, viewed(run.header.scene, run.header.view), folder / _PICTURES[2])
+        score = _compare(run, result, _true_image(run), folder / _PICTURES[2])
     brief_report(run, result, folder / _PICTURES[3])
     return result, score
+
+
+def main_picture(run: Run) -> str:
+    """Return the name of the picture that is for viewing."""
+    return _ANIMATION if run.header.film else _PICTURES[0]
+
+
+def _true_image(run: Run) -> NDArray[Any]:
+    scene = np.asarray(run.header.scene)
+    view = run.header.view
+    return np.stack([viewed(each, view) for each in scene]) if run.header.film else viewed(scene, view)
 
 
 def _compare(run: Run, result: Result, scene: NDArray[Any], path: Path) -> float:
@@ -81,12 +93,15 @@ def _compare(run: Run, result: Result, scene: NDArray[Any], path: Path) -> float
     score = psnr(result.image, scene, peak)
     caption = f"Result ({result.solver}): PSNR {score:.2f} dB"
     first = 0 if result.series else ...
-    panels = [("Simulated scene", scene / peak), (caption, result.image[first] / peak)]
+    panels = [
+        ("Simulated scene", (scene[0] if run.header.film else scene) / peak),
+        (caption, result.image[first] / peak),
+    ]
     if result.wavelengths_nm is not None:
         panels = [(title, _picture_of_cube(cube, result.wavelengths_nm)) for title, cube in panels]
     elif result.preview is not None:
         panels.append(("Tone-mapped preview", result.preview[first]))
-    save_figure(picture_grid([panels], inches=4), path)
+    save_figure(picture_grid([panels], inches=4, pixel_um=result.pixel_size_um), path)
     return score
 
 

@@ -9,16 +9,21 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from codedlight.config.base import Settings, two_numbers
+from codedlight.config.changes import ChangedBench
 from codedlight.patterns.base import MAX_SIDE
 
 _DAY_S = 86_400
-BenchSource = str | Path | Mapping[str, Any]
-"""A bench file, a preset, or the sections of a bench file."""
+MAX_FRAMES = 100_000
+BenchSource = str | Path | ChangedBench | Mapping[str, Any]
+"""A bench file or a preset, perhaps with changes, or the sections of a bench file."""
 Role = Literal["modulator", "detector", "motor"]
 ROLES: tuple[Role, ...] = get_args(Role)
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(two_numbers)]
 """Rows, then columns."""
+_Micrometres = Annotated[float, Field(ge=1e-4, le=1e10)]
+PixelSize = Annotated[tuple[_Micrometres, _Micrometres], BeforeValidator(two_numbers)]
+"""The height, then the width."""
 
 
 class DeviceEntry(Settings):
@@ -53,13 +58,35 @@ class Timing(Settings):
         return self.model_dump(include={"settle_s", "samples", "dwell_s"})
 
 
+class FilmSettings(Settings):
+    """Makes a capture a film of a sample that may move."""
+
+    frames: int = Field(ge=1, le=MAX_FRAMES)
+    interval_s: float = Field(default=0, ge=0, le=_DAY_S, description="The least time from one frame to the next.")
+    cycle: int = Field(default=32, ge=1, le=256, description="The most frames before the patterns repeat.")
+    dark_s: float = Field(default=60, ge=0, description="For how long the film goes on without any light.")
+
+
 class View(Settings):
-    """How the image is presented: flipped, then turned anticlockwise, with a gain for each colour."""
+    """How the image is presented: flipped, then turned anticlockwise, with a gain for each colour.
+
+    `pixel_size_um` is the size in the scene of one pixel of the image, before it is turned.
+    """
 
     flip_vertical: bool = False
     flip_horizontal: bool = False
     turn_degrees: Literal[0, 90, 180, 270] = 0
     white_balance: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    pixel_size_um: PixelSize | None = None
+
+    @property
+    def swaps_axes(self) -> bool:
+        return self.turn_degrees in (90, 270)
+
+    @property
+    def turned_pixel_um(self) -> tuple[float, float] | None:
+        """The height and the width of a pixel of the image as it is presented."""
+        return self.pixel_size_um and (self.pixel_size_um[::-1] if self.swaps_axes else self.pixel_size_um)
 
     @property
     def unbalanced(self) -> Self:
@@ -79,6 +106,8 @@ class FieldSimulation(Simulation):
     """`field` is where the scene and the light lie. By default that is the calibration's region, or else the file's."""
 
     field: Region | None = None
+    clip: str | None = Field(default=None, description="A moving scene, which takes the place of `scene`.")
+    clip_rate_hz: float = Field(default=1, gt=0, le=1e6, description="Its pictures in a second.")
 
 
 class BenchConfig(Settings):

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from codedlight import notebook
 from codedlight.errors import CalibrationError
 from codedlight.files import refuse_overwrite
 from codedlight.findings import Finding, HasFindings
@@ -36,7 +37,7 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any], among_others: b
 
 def changed_settings(then: Mapping[str, Any], now: Mapping[str, Any], among_others: bool = False) -> Changes:
     """Like `differences`, but as data."""
-    then, now = (_flat(json.loads(json.dumps(each))) for each in (then, now))
+    then, now = (flat_settings(json.loads(json.dumps(each))) for each in (then, now))
     keys = then if among_others else then | now
     return {key: (then.get(key), now.get(key)) for key in keys if then.get(key) != now.get(key)}
 
@@ -45,10 +46,11 @@ def described(changes: Changes) -> str:
     return "; ".join(f"{key} was {then} and is now {now}" for key, (then, now) in changes.items())
 
 
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat_settings(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return the values of nested sections by their dotted keys."""
     flat = {}
     for key, value in tree.items():
-        flat.update(_flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+        flat.update(flat_settings(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
     return flat
 
 
@@ -149,6 +151,11 @@ class Calibration(HasFindings):
     def __repr__(self) -> str:
         error = f", held-out error {self.quality['held_out_error']:.3g}" if "held_out_error" in self.quality else ""
         return f"<Calibration of {self.camera}, made {self.created}{error}>"
+
+    def _repr_html_(self) -> str:
+        rows = {"Camera": self.camera, "Made": self.created}
+        rows |= {name: f"{value:.3g}" for name, value in self.quality.items()}
+        return notebook.table("Calibration", rows, self.findings)
 
 
 CalibrationSource = Calibration | str | Path | None

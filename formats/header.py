@@ -56,6 +56,18 @@ class Ending(Settings):
         return f"ended when new readings were predicted to within {self.error:.3g}, and {self.limit:g} was asked for"
 
 
+class Film(Settings):
+    """Each frame shows so many `patterns` of the run's set, and after a `cycle` of frames they repeat.
+
+    `clock_zero_s` is the time at which a virtual bench's clock read zero.
+    """
+
+    patterns: int
+    cycle: int
+    interval_s: float = 0.0
+    clock_zero_s: float | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Header(HasFindings):
     """Everything in a run but its readings.
@@ -81,7 +93,9 @@ class Header(HasFindings):
     scene, scene_peak : ndarray and float, optional
         The ground truth of a simulated run, and the value of its white. A spectral one is kept as a `MixedCube`.
     blocks : int
-        How many blocks make the run whole.
+        How many blocks make the run whole. Of a film, how many frames.
+    film : Film, optional
+        Only for a film. Its column `repetition` numbers the frames, and its `scene` has a picture for each.
     """
 
     camera: str
@@ -104,8 +118,14 @@ class Header(HasFindings):
     scene: NDArray[np.floating] | MixedCube | None = None
     scene_peak: float = 1.0
     blocks: int = 1
+    film: Film | None = None
     created: str = field(default_factory=timestamp)
     identifier: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def block_name(self) -> str:
+        """What `blocks` counts."""
+        return "frames" if self.film else "blocks"
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -114,8 +134,9 @@ class Header(HasFindings):
         shared = {
             "channels": self.channels.kind,
             "wavelengths_nm": None if wavelengths is None else [float(each) for each in wavelengths],
-            "view": self.view.model_dump(mode="json"),
+            "view": self.view.model_dump(mode="json", exclude=None if self.view.pixel_size_um else {"pixel_size_um"}),
             "layout": self.layout and self.layout.model_dump(mode="json"),
+            "film": self.film and self.film.model_dump(mode="json"),
             "stop_reason": self.stop_reason and asdict(self.stop_reason),
             "ending": self.ending and self.ending.model_dump(mode="json"),
             "bench": self.setup,
@@ -157,6 +178,7 @@ class Header(HasFindings):
             channels=ChannelAxis(settings.pop("channels"), settings.pop("wavelengths_nm", None)),
             view=View(**settings.pop("view", {})),
             layout=PixelLayout(**settings.pop("layout")) if "layout" in settings else None,
+            film=Film(**settings.pop("film")) if "film" in settings else None,
             findings=tuple(Finding(**each) for each in settings.pop("findings")),
             stop_reason=Finding(**settings.pop("stop_reason")) if "stop_reason" in settings else None,
             ending=Ending(**settings.pop("ending")) if "ending" in settings else None,

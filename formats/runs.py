@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight import notebook
 from codedlight.errors import InputError
 from codedlight.findings import Finding
 from codedlight.formats import hdf5
@@ -17,6 +18,7 @@ from codedlight.formats.calibrations import CalibrationSource, as_calibration
 from codedlight.formats.header import Header
 from codedlight.formats.journal import Journal
 from codedlight.formats.migrations import upgraded_header
+from codedlight.pictures.lengths import readable_pixel
 from codedlight.readings import ReadingTable
 
 _STREAM_BYTES = 32 << 20
@@ -80,13 +82,31 @@ class Run:
             findings = (self.header.stop_reason, *findings)
         if self.complete:
             return findings
-        seen = f"The run is unfinished: {self.blocks_taken} of {self.header.blocks} blocks were taken."
+        seen = (
+            f"The run is unfinished: {self.blocks_taken} of {self.header.blocks} {self.header.block_name} were taken."
+        )
         unfinished = Finding("unfinished", "doubtful", seen, "Finish its capture with `resume=True`.")
         return unfinished, *findings
 
     def __repr__(self) -> str:
         state = "complete" if self.complete else f"{self.blocks_taken} of {self.header.blocks} blocks"
         return f"<Run {self.path}: {self.header.camera}, {state}>"
+
+    def _repr_html_(self) -> str:
+        header = self.header
+        patterns = header.patterns
+        pixel = header.view.turned_pixel_um
+        rows = {
+            "Camera": header.camera + (", simulated" if header.simulated else ""),
+            "Sample": header.sample,
+            "Imported from": header.source,
+            "Made": header.created,
+            "Blocks": f"{self.blocks_taken} of {header.blocks}",
+            "Patterns": patterns and "{:,} {} of {} x {}".format(len(patterns), patterns.kind, *patterns.shape),
+            "Pixel": pixel and readable_pixel(pixel),
+            "Calibration": f"made {header.calibration.created}" if header.calibration else "none",
+        }
+        return notebook.table(f"Run {self.path}", rows, self.findings)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -121,17 +141,30 @@ class Run:
         return ReadingTable(**{name: self.column(name) for name in known})
 
     def stream(self, name: str, rows: range | None = None) -> Iterator[NDArray[Any]]:
-        """Yield the column `name` in pieces of bounded size. Of a finished run, `rows` may choose a stretch."""
+        """Yield the column `name` in pieces of bounded size, or of that column the stretch `rows`."""
         if name not in self.names:
             raise InputError(f"{self.path} has no column {name!r}; it has {', '.join(self.names)}.")
         if self._journal:
-            yield from (self._journal.read(block, name)[name] for block in self._blocks)
+            yield from self._from_journal(self._journal, name, rows)
             return
         with hdf5.opened(self.path, "run") as file:
             dataset = file["data"][name]
             step = max(1, _STREAM_BYTES * len(dataset) // max(1, dataset.nbytes))
             rows = range(len(dataset)) if rows is None else rows
             yield from (dataset[start : min(start + step, rows.stop)] for start in rows[::step])
+
+    def _from_journal(self, journal: Journal, name: str, rows: range | None) -> Iterator[NDArray[Any]]:
+        if rows is None:
+            yield from (journal.read(block, name)[name] for block in self._blocks)
+            return
+        edges = self._block_edges
+        for k in np.flatnonzero((edges[1:] > rows.start) & (edges[:-1] < rows.stop)):
+            yield journal.read(self._blocks[k], name)[name][max(0, rows.start - edges[k]) : rows.stop - edges[k]]
+
+    @cached_property
+    def _block_edges(self) -> NDArray[np.intp]:
+        """The first row of each block of an unfinished run, and the end of the last."""
+        return np.cumsum([0, *map(len, self.stream("block"))])
 
 
 RunSource = Run | str | Path
@@ -154,8 +187,10 @@ class TakenBlocks(Mapping[int, ReadingTable]):
         self._journal = journal
 
     def commit(self, number: int, table: ReadingTable) -> None:
-        numbered = replace(table, block=np.full(len(table), number, np.int32))
-        self._journal.commit(f"{number:08d}", numbered.columns)
+        """Store a block, or a film's frame, whose blocks are numbered already."""
+        if not len(table.repetition):
+            table = replace(table, block=np.full(len(table), number, np.int32))
+        self._journal.commit(f"{number:08d}", table.columns)
 
     def set_aside(self, first: int) -> None:
         """Take the blocks from number `first` on out of the run, so that they are taken again. They are kept."""

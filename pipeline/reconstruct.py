@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,18 +16,22 @@ from codedlight.config.schema import View
 from codedlight.corrections import CorrectionChoice, chosen
 from codedlight.errors import InputError
 from codedlight.findings import Finding, merged_findings
-from codedlight.formats import CalibrationSource, Run, RunSource, as_run
+from codedlight.formats import CalibrationSource, Run, RunSource, as_calibration, as_run
 from codedlight.formats.header import PixelLayout
 from codedlight.formats.images import viewed
-from codedlight.formats.parts import Part
+from codedlight.formats.parts import FilmFrame, Part, is_film, repetitions
 from codedlight.patterns.registry import unknown_set
-from codedlight.pictures.cubes import true_colour
+from codedlight.pictures.cubes import colour_of_light, true_colour
+from codedlight.pipeline.stacks import Frames
 from codedlight.reconstruction.arrays import Array
+from codedlight.reconstruction.frames import solve_frames
 from codedlight.reconstruction.inverse_problem import InverseProblem, Operator
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import SolverChoice
 from codedlight.reconstruction.operators import LinearOperator
+from codedlight.reconstruction.origin import Origin
 from codedlight.reconstruction.pieces import channel_spans
+from codedlight.reconstruction.repeats import Solve
 from codedlight.reconstruction.result import Result
 
 if TYPE_CHECKING:
@@ -59,14 +63,21 @@ def pose(run: RunSource, ratio: float | None = None, corrections: CorrectionChoi
     return replace(
         problem,
         finish=lambda image: viewed(_laid_out(problem.finish(image), header.layout), header.view),
-        findings=(*run.findings, *_repetition_findings(run), *problem.findings),
+        findings=(*run.findings, *_repetition_findings(run), *(_located(each, run) for each in problem.findings)),
     )
+
+
+def _located(finding: Finding, run: Run) -> Finding:
+    """Readings are counted within their frame, so a finding that names some also names that."""
+    if isinstance(run, FilmFrame) and finding.code in ("rejected-readings", "faulty-pairs"):
+        return replace(finding, seen=f"In frame {run.number}: {finding.seen}")
+    return finding
 
 
 def _repetition_findings(run: Run) -> Iterator[Finding]:
     count = len(np.unique(run.column("repetition"))) if "repetition" in run.names else 1
     if count > 1:
-        seen = f"The run's {count} repetitions are averaged."
+        seen = f"The run's {count} {'frames' if run.header.film else 'repetitions'} are averaged."
         yield Finding("repetitions", "corrected", seen, "`reconstruct_series` gives an image of each.")
 
 
@@ -80,34 +91,36 @@ def _laid_out(image: NDArray[Any], layout: PixelLayout | None) -> NDArray[Any]:
 
 @overload
 def reconstruct(
-    source: Tensor, operator: Operator, solver: SolverName = ..., *, noise: Array | None = ..., **options: Any
+    source: Tensor, operator: Operator, solver: SolverChoice = ..., *, noise: Array | None = ..., **options: Any
 ) -> Result[Tensor]: ...
 @overload
 def reconstruct(
     source: RunSource | ArrayLike | Counts | Series,
     operator: Operator | None = None,
-    solver: SolverName = "auto",
+    solver: SolverChoice = "auto",
     *,
     ratio: float | None = None,
     noise: Array | None = None,
     calibration: CalibrationSource = None,
     corrections: CorrectionChoice = "all",
     nonnegative: bool | None = None,
+    together: bool = True,
     **options: object,
 ) -> Result: ...
 def reconstruct(
     source: RunSource | Array | Counts | Series,
     operator: Operator | None = None,
-    solver: SolverName = "auto",
+    solver: SolverChoice = "auto",
     *,
     ratio: float | None = None,
     noise: Array | None = None,
     calibration: CalibrationSource = None,
     corrections: CorrectionChoice = "all",
     nonnegative: bool | None = None,
+    together: bool = True,
     **options: object,
 ) -> Result[NDArray[Any] | Tensor]:
-    """Reconstruct an image.
+    """Reconstruct an image. A film gives a series of them, with time as the first axis.
 
     Parameters
     ----------
@@ -115,8 +128,9 @@ def reconstruct(
         A run, or the readings of `operator`. Leading axes of an array are a batch.
     operator : an operator from `codedlight.operators`
         Only with an array.
-    solver : str
-        ``auto`` is the best for the case. The others are listed in the manual.
+    solver : str or callable
+        ``auto`` is the best for the case. The others are listed in the manual. Your own is a function or a torch module
+        that takes ``(readings, operator, noise)``, or only the first of those, and returns the image.
     ratio : float, optional
         Use only the first ``ratio * pixels`` patterns of a run.
     noise : float, or one for each channel, optional
@@ -128,6 +142,8 @@ def reconstruct(
     nonnegative : bool, optional
         Whether the image is light, and so nowhere negative. By default that is assumed where the camera measures
         light and the readings allow it, except by ``linear``.
+    together : bool
+        Whether more than three channels, or the frames of a film, help each other. ``linear`` never lets them.
     **options
         For the solver, such as the `weight` of ``linear`` and ``tv``, or the `denoiser` of ``plug-and-play``.
     """
@@ -136,32 +152,85 @@ def reconstruct(
         if not isinstance(operator, Operator) or ratio is not None or calibration is not None:
             raise InputError("An array needs its operator from `codedlight.operators`, and no ratio or calibration.")
         readings = cast("Readings", source)  # a list does too
-        return InverseProblem(readings, operator, noise).solve(solver, nonnegative, **options)
+        given = InverseProblem(readings, operator, noise)
+        result = given.solve(solver, nonnegative, together, **options)
+        kept = given.kept()
+        origin = Origin(lambda: [kept], _solving(solver, nonnegative, together, options))
+        return replace(result, batch_axes=result.image.ndim - len(operator.shape), origin=origin)
     if operator is not None:
         raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")
     run = as_run(source).calibrated(calibration)
+    if is_film(run):
+        given = {"ratio": ratio, "noise": noise, "corrections": corrections, "nonnegative": nonnegative}
+        return each_frame(run, solver, together=together, **given, **options)
     if run.header.layout and solver == "auto":  # neighbours in the patterns are no neighbours in the scene
         solver = "linear"
 
+    problems = partial(_problems, run, ratio, corrections, noise)
+    origin = Origin(problems, _solving(solver, nonnegative, together, options), run.header.view.swaps_axes)
     results = []
     doubts = []
-    for part, part_noise in _parts(run, noise):
-        problem = pose(part, ratio, corrections)
-        if part_noise is not None:
-            problem = replace(problem, noise=part_noise)
-        result = problem.solve(solver, nonnegative, **options)
+    for problem in problems():
+        result = origin.solve(problem)
         doubts.append(() if run.header.layout else problem.model_findings(result))
         results.append(presented(result, problem, run.header.view))
     result = _joined_channels(results)
     doubts = [each for each, part in zip(doubts, results, strict=True) if part.image.any()] or doubts
     wavelengths = run.header.channels.wavelengths_nm
-    if wavelengths is not None and run.header.calibration:  # the cube is a reflectance, so its colours are known
-        result = replace(result, preview=true_colour(np.atleast_3d(result.image), wavelengths))
+    if wavelengths is not None:
+        render = true_colour if run.header.calibration else colour_of_light  # only a calibration gives reflectances
+        result = replace(result, preview=render(np.atleast_3d(result.image), wavelengths))
     return replace(
         result,
         findings=result.findings + min(doubts, key=len),  # a dark part of a spectrum is no fault
         wavelengths_nm=None if wavelengths is None else np.array(wavelengths),
+        origin=origin,
     )
+
+
+def each_frame(run: Run, solver: SolverChoice = "auto", **options: Any) -> Result:
+    """Return the series of a run's frames or repetitions. `reconstruct` describes `solver` and `options`."""
+    parts = repetitions(run)
+    if len(parts) > 1 and run.header.channels.kind != "spectral" and not run.header.layout:
+        results = _film(parts, solver, **options)
+    else:
+        results = (reconstruct(part, solver=solver, **options) for part in parts)
+    frames = Frames()
+    for part, result in zip(parts, results, strict=True):
+        started_s = next(part.stream("times_s")).min(keepdims=True) if "times_s" in part.names else None
+        frames.add(replace(result, times_s=started_s), run.path)
+    return frames.result()
+
+
+def _film(
+    parts: Sequence[Run],
+    solver: SolverChoice,
+    *,
+    ratio: float | None = None,
+    noise: Array | None = None,
+    calibration: CalibrationSource = None,
+    corrections: CorrectionChoice = "all",
+    **options: Any,
+) -> Iterator[Result]:
+    """Solve the frames of one run. They share their model, so it is tested on the first."""
+    calibration = as_calibration(calibration)
+    posed = (pose(part.calibrated(calibration), ratio, corrections) for part in parts)
+    problems = (each if noise is None else replace(each, noise=noise) for each in posed)
+    for number, (problem, result) in enumerate(solve_frames(problems, solver, **options)):
+        doubts = () if number else problem.model_findings(result)
+        yield presented(replace(result, findings=result.findings + doubts), problem, parts[0].header.view)
+
+
+def _solving(solver: SolverChoice, nonnegative: bool | None, together: bool, options: dict[str, object]) -> Solve:
+    return lambda problem: problem.solve(solver, nonnegative, together, **options)
+
+
+def _problems(
+    run: Run, ratio: float | None, corrections: CorrectionChoice, noise: Array | None
+) -> Iterator[InverseProblem]:
+    for part, part_noise in _parts(run, noise):
+        problem = pose(part, ratio, corrections)
+        yield problem if part_noise is None else replace(problem, noise=part_noise)
 
 
 def presented(result: Result, problem: InverseProblem, view: View) -> Result:
@@ -177,6 +246,7 @@ def presented(result: Result, problem: InverseProblem, view: View) -> Result:
         saturated=None if result.saturated is None else each_image(result.saturated, orient),
         preview=None if result.preview is None else each_image(result.preview, orient),
         findings=problem.findings + result.findings,
+        pixel_size_um=view.turned_pixel_um,
     )
 
 

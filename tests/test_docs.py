@@ -18,11 +18,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "api.md",
         "binary.md",
         "calibrate-once.md",
+        "compare.md",
         "exchange.md",
         "findings.md",
         "import.md",
-        "measuring.md",
+        "own-method.md",
         "own-patterns.md",
+        "together.md",
+        "units.md",
+        "video.md",
     ],
 )
 def test_the_examples_run(tmp_path, monkeypatch, page):

@@ -11,13 +11,29 @@ from codedlight.app import terminal
 from codedlight.app.spelling import shown
 from codedlight.app.terminal import Json, Overwrite
 from codedlight.config import shipped_presets
+from codedlight.config.changes import ChangedBench, read_changes, read_grid
 from codedlight.errors import CaptureError, InputError, MissingDevicesError
 from codedlight.findings import Finding
 
 if TYPE_CHECKING:
+    from codedlight.cameras.prompter import Ask
     from codedlight.pipeline.bench import Bench
 
-BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A bench file, or a preset such as sim-spc.")]
+
+def file_or_preset(name: str) -> ChangedBench:
+    """The help shows this function's name as the argument's type."""
+    return ChangedBench(name)
+
+
+BenchName = Annotated[
+    ChangedBench,
+    typer.Argument(metavar="BENCH", parser=file_or_preset, help="A bench file, or a preset such as sim-spc."),
+]
+"""A command with a parameter `bench` of this type gets --set from `cli.py`, and finds those changes in it."""
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting, as in patterns.ratio=0.1. Repeat it for more."),
+]
 CameraName = Annotated[
     str, typer.Argument(metavar="CAMERA", help=f"{', '.join(shipped_presets())}, or one that a package adds.")
 ]
@@ -25,22 +41,28 @@ Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the
 File = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 CalibrationFile = Annotated[Path | None, typer.Option("--calibration", help="A file from `codedlight calibrate`.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Finish what an interrupted command left.")]
-Solver = Annotated[str, typer.Option(help="auto, linear, tv, learned, best, pixelcnn; jots: ml, ista, fista, mlnet.")]
+Solver = Annotated[
+    str,
+    typer.Option(help="auto, linear, tv, learned, best, pixelcnn; jots: ml, ista, fista, mlnet; or a plugin's."),
+]
 Trace = Annotated[Path | None, typer.Option(help="Record every exchange with the devices in this new file.")]
 Replay = Annotated[Path | None, typer.Option(help="Let this trace answer in place of the devices.")]
 
 
-def open_bench(name: str, trace: Path | None, replay: Path | None, every_device: bool = False) -> "Bench":
+def person_at_terminal() -> "Ask | None":
     from codedlight.cameras.prompter import ask_at_terminal, terminal_or_nobody
-    from codedlight.pipeline.bench import Bench
 
     def ask(request: str) -> None:
         terminal.clear_for_prompt()
         ask_at_terminal(request)
 
-    return Bench.open(
-        name, ask=ask if terminal_or_nobody() else None, trace=trace, replay=replay, every_device=every_device
-    )
+    return ask if terminal_or_nobody() else None
+
+
+def open_bench(name: ChangedBench, trace: Path | None, replay: Path | None, every_device: bool = False) -> "Bench":
+    from codedlight.pipeline.bench import Bench
+
+    return Bench.open(name, ask=person_at_terminal(), trace=trace, replay=replay, every_device=every_device)
 
 
 @contextmanager
@@ -58,11 +80,13 @@ def demo(
     overwrite: Overwrite = False,
     trace: Trace = None,
     replay: Replay = None,
+    settings: Settings = None,
 ) -> None:
     """Run a simulated camera from calibration to image, with nothing attached."""
     from codedlight.cameras.registry import preset_path
 
-    run(str(preset_path(camera)), output, overwrite=overwrite, trace=trace, replay=replay)
+    preset = ChangedBench(preset_path(camera), read_changes(settings or ()))
+    run(preset, output, overwrite=overwrite, trace=trace, replay=replay)
 
 
 def init(camera: CameraName = "spc", output: File = Path("bench.yaml"), overwrite: Overwrite = False) -> None:
@@ -90,12 +114,13 @@ def run(
     from codedlight.app import job
 
     with _resumable(), open_bench(bench, trace, replay) as opened:
-        known_solver = opened.kind.solvers.resolve(solver)
+        opened.kind.solvers.require(solver)
         taken = job.take_run(opened, output, calibration, resume, overwrite, terminal.progress_bar)
-    result, psnr = job.make_pictures(taken, output, known_solver)
+    result, psnr = job.make_pictures(taken, output, solver)
     terminal.show_findings(taken.header.calibration.findings if taken.header.calibration else ())
     terminal.show_findings(result.findings)
-    terminal.say(f"Wrote {taken.path}, {output / 'image.png'} and {output / 'report.html'} (solver {result.solver}).")
+    picture = output / job.main_picture(taken)
+    terminal.say(f"Wrote {taken.path}, {picture} and {output / 'report.html'} (solver {result.solver}).")
     if psnr is not None:
         terminal.say(f"PSNR {psnr:.2f} dB against the simulated scene: see {output / 'comparison.png'}")
 
@@ -148,21 +173,77 @@ def capture(
 
 def record(
     bench: BenchName,
-    frames: Annotated[int, typer.Option(help="How many runs to take.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs.")] = Path("recording"),
+    frames: Annotated[int | None, typer.Option(help="How many to take. By default `film.frames`.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A film, which ends in .h5, or a folder for a whole run of each frame. By default film.h5, or the "
+            "folder recording for a camera without patterns.",
+        ),
+    ] = None,
     calibration: CalibrationFile = None,
-    interval: Annotated[float, typer.Option(help="The least seconds from the start of a frame to the next.")] = 0.0,
+    interval: Annotated[
+        float | None, typer.Option(help="The least seconds from the start of a frame to the next.")
+    ] = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
     trace: Trace = None,
     replay: Replay = None,
 ) -> None:
-    """Capture the sample again and again, for a video or a time lapse."""
+    """Film a moving sample, or take a time lapse."""
+    from codedlight.app.facts import describe_film
+    from codedlight.formats import Run
     from codedlight.pipeline import video
 
     with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Recording") as progress:
-        video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)
-    terminal.say(f"Wrote {frames} runs into {output}. Next: codedlight reconstruct {output} -o video.gif")
+        output = output or Path("film.h5" if opened.camera.can_film else "recording")
+        paths = video.record(opened, output, frames, calibration, interval, resume, overwrite, progress)
+    written = f"{len(paths)} runs into {output}"
+    if video.names_a_film(output):
+        film = Run.open(output)
+        terminal.show_facts(describe_film(film))
+        terminal.show_findings(film.findings)
+        written = str(output)
+    terminal.say(f"Wrote {written}. Next: codedlight reconstruct {output} -o video.gif")
+
+
+def sweep(
+    bench: BenchName,
+    vary: Annotated[
+        list[str],
+        typer.Option(metavar="KEY=A,B,...", help="A setting and its values, as in patterns.ratio=0.1,0.5. Repeat it."),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs.")] = Path("sweep"),
+    calibration: CalibrationFile = None,
+    uncalibrated: Annotated[bool, typer.Option("--uncalibrated", help="Capture without any calibration.")] = False,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Capture a run for every combination of some settings, with one calibration."""
+    from codedlight.pipeline.sweep import sweep
+
+    with _resumable(), terminal.progress_bar("Calibrating") as steps, terminal.progress_bar("Sweeping") as points:
+
+        def progress(done: int, total: int) -> None:
+            if not done:  # only one bar can be shown at a time
+                terminal.clear_for_prompt()
+            points(done, total)
+
+        runs = sweep(
+            bench,
+            read_grid(vary),
+            output,
+            calibration,
+            resume,
+            overwrite,
+            progress,
+            uncalibrated=uncalibrated,
+            calibration_progress=steps,
+            ask=person_at_terminal(),
+        )
+    terminal.say(f"{output} has the {len(runs)} runs. Next: codedlight compare {output}")
 
 
 def check(bench: BenchName, as_json: Json = False, trace: Trace = None, replay: Replay = None) -> None:

@@ -1,7 +1,7 @@
 """The commands that read run files."""
 
 from pathlib import Path
-from typing import Annotated, cast, get_args
+from typing import Annotated, get_args
 
 import typer
 
@@ -10,7 +10,6 @@ from codedlight.app.commands.bench import CalibrationFile, File, Solver
 from codedlight.app.spelling import for_commands
 from codedlight.app.terminal import Json, Overwrite
 from codedlight.corrections import CorrectionName, chosen
-from codedlight.reconstruction.names import SolverName
 
 Corrections = Annotated[
     str,
@@ -31,7 +30,8 @@ def reconstruct(
         typer.Option(
             "--output",
             "-o",
-            help=".npy, .tif and .mat keep the values, .png is for viewing, and .gif and .apng are videos. "
+            help=".npy, .tif, .ome.tif, .hdr (ENVI) and .mat keep the values, .png is for viewing, and .gif and .apng "
+            "are videos. "
             "With several images, each run's name is put in front.",
         ),
     ] = Path("image.png"),
@@ -55,6 +55,9 @@ def reconstruct(
             show_default=False,
         ),
     ] = None,
+    separately: Annotated[
+        bool, typer.Option("--separately", help="Solve each band of a spectrum, or each frame of a film, by itself.")
+    ] = False,
     video: Annotated[
         bool, typer.Option("--video", help="Join the runs, or their repetitions, into one stack.")
     ] = False,
@@ -68,6 +71,7 @@ def reconstruct(
 
     options: dict[str, object] = {"solver": solver, "ratio": ratio, "noise": noise, "calibration": calibration}
     options["corrections"] = chosen(corrections)
+    options["together"] = not separately
     stated = {"weights": weights, "weight": weight, "nonnegative": nonnegative}
     options |= {name: value for name, value in stated.items() if value is not None}
     outcomes = []
@@ -101,9 +105,8 @@ def report(
     from codedlight.app.report import report
 
     with terminal.progress_bar("Comparing") as progress:
-        solvers = cast("list[SolverName] | None", solver)
         findings = report.write_report(
-            run, output, reference, solvers, ratio or None, figures, overwrite, progress, corrections, calibration
+            run, output, reference, solver, ratio or None, figures, overwrite, progress, corrections, calibration
         )
     terminal.show_findings(findings)
     terminal.say(f"Wrote {output}{f', and its figures in {figures}' if figures else ''}.")

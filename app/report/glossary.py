@@ -23,4 +23,5 @@ CORRECTIONS: dict[CorrectionName, str] = {
     "drift": "A slow change of the light is taken out.",
     "flicker": "A ripple of the light is taken out.",
     "offset": "A constant that is in every reading is subtracted.",
+    "motion": "The frames of a moving scene are aligned before they are summed.",
 }

@@ -15,17 +15,27 @@ from codedlight.formats import CalibrationSource, Run, RunSource, as_run
 from codedlight.formats.figures import save_figure
 from codedlight.pipeline.reconstruct import reconstruct
 from codedlight.progress import Progress, quietly
-from codedlight.reconstruction.names import SolverName
+from codedlight.reconstruction.names import SolverChoice
 from codedlight.reconstruction.result import Result
 
-FIGURES = ("image", "corrections", "grid", "held-out", "readings", "calibration")
+FIGURES = (
+    "image",
+    "uncertainty",
+    "resolution",
+    "spectra",
+    "corrections",
+    "grid",
+    "held-out",
+    "readings",
+    "calibration",
+)
 
 
 def report(
     run: RunSource,
     path: str | Path = "report.html",
     reference: str | Path | None = None,
-    solvers: Sequence[SolverName] | None = None,
+    solvers: Sequence[SolverChoice] | None = None,
     ratios: Sequence[float] | None = None,
     figures: str | Path | None = None,
     overwrite: bool = False,
@@ -67,7 +77,7 @@ def write_report(
     run: RunSource,
     path: str | Path,
     reference: str | Path | None,
-    solvers: Sequence[SolverName] | None,
+    solvers: Sequence[SolverChoice] | None,
     ratios: Sequence[float] | None,
     figures: str | Path | None,
     overwrite: bool,

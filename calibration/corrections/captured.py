@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from codedlight.calibration.corrections import outliers, response
 from codedlight.calibration.corrections.correction import (
@@ -56,11 +57,16 @@ def correct_capture(
 ) -> tuple[CorrectedReadings, dict[int, float]]:
     """Return the corrected readings, and for each colour the noise of a reading that its references show."""
     noises = {}
+    is_film = len(table.repetition) > 0
     for colour, blocks in blocks_by_colour(table).items():
         own = np.flatnonzero((table.channel == colour) & (table.pattern >= OFF))
         recording = Recording(readings, table, own.reshape(-1, 2 if meaning == "pairs" else 1), meaning)
+        if is_film:
+            recording = recording.after(Correction(rejected=_of_another_moment(recording)))
         if meaning == "pairs" and len(recording.rows) >= FEWEST:
             by_sums: dict[Proposer, CorrectionName] = {response.bent: "nonlinearity", outliers.faulty_sums: "outliers"}
+            if is_film:  # motion passes for a bend, so the capture has tested that beforehand
+                by_sums = {outliers.faulty_sums_in_a_film: "outliers"}
             recording = corrected(recording, by_sums, allowed)
         references = [References.of(table.pattern[block], recording.readings.values[block]) for block in blocks]
         noises[colour] = float(np.sqrt(np.mean([each.noise**2 for each in references])))
@@ -70,14 +76,28 @@ def correct_capture(
         if meaning != "pairs":  # the difference of a pair has no offset
             zero = np.mean([_zero(each, meaning) for each in references], (0, 1))
             recording = recording.after(Correction(rows=recording.span, offset=zero))
-        drift = partial(_drift, blocks, noises[colour])
+        drift = partial(_drift_in_a_film if is_film else _drift, blocks, noises[colour])
         readings = corrected_once(recording, drift, "drift", allowed).readings
     return readings, noises
+
+
+def _of_another_moment(recording: Recording) -> NDArray[np.intp]:
+    """The rows that a video stream dropped and showed again later. All on is kept, as no image can do without it."""
+    times_s = recording.table.times_s
+    late = times_s > np.minimum.accumulate(times_s[::-1])[::-1]
+    rows = recording.rows
+    return rows[(late & (recording.table.pattern > 0))[rows].any(1)].ravel()
 
 
 def _zero(references: References, meaning: Meaning) -> Values:
     """What a coefficient of zero reads, at the head and at the tail."""
     return (references.on + references.off) / 2 if meaning == "masks" else references.off
+
+
+def _drift_in_a_film(blocks: list[slice], noise: float, recording: Recording) -> Iterator[Hypothesis]:
+    """Motion changes the light, and that is no fault. Only readings without pairs need their zero to follow it."""
+    if recording.meaning != "pairs":
+        yield from (replace(each, finding=None) for each in _drift(blocks, noise, recording))
 
 
 def _drift(blocks: list[slice], noise: float, recording: Recording) -> Iterator[Hypothesis]:

@@ -39,6 +39,7 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
 
 def pose_table(header: Header, table: ReadingTable, ratio: float | None, corrections: Corrections) -> InverseProblem:
     metadata = PatternedMetadata.of(header)
+    corrections = metadata.allowed(corrections)
     patterns = header.patterns
     assert patterns is not None
     assert header.setup is not None

@@ -25,6 +25,7 @@ def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProb
 
 def pose_table(header: Header, raw: ReadingTable, ratio: float | None, corrections: Corrections) -> InverseProblem:
     metadata = PatternedMetadata.of(header)
+    corrections = metadata.allowed(corrections)
     whole = header.patterns
     assert whole is not None
     calibrated = header.calibration.arrays if header.calibration else {}
