@@ -89,7 +89,7 @@ class Result(HasFindings, Generic[ImageT]):
     def interval(self, level: float = 0.9) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the images between which the share `level` of the true values should lie."""
         if not (isinstance(level, float | np.floating) and 0 < level < 1):
-            raise InputError(f"`level={level!r}` is no share", "give a number between 0 and 1, such as 0.9")
+            raise InputError(f"A `level` of {level!r} is no share", "give a number between 0 and 1, such as 0.9")
         reach = NormalDist().inv_cdf((1 + float(level)) / 2) * self.uncertainty()
         return self.values - reach, self.values + reach
 
