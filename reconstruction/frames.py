@@ -8,19 +8,20 @@ from itertools import chain, islice
 from typing import Any, cast
 
 import torch
+from torch import Tensor
 
 from codedlight.errors import CodedlightError, InputError
 from codedlight.reconstruction import learned
 from codedlight.reconstruction.arrays import Array, like
 from codedlight.reconstruction.assumptions import settled
-from codedlight.reconstruction.film.solve import FILM_SOLVERS, solve_window, windows
+from codedlight.reconstruction.film.solve import FILM_SOLVERS, in_shots, solve_window, windows
 from codedlight.reconstruction.film.systems import film_problem
 from codedlight.reconstruction.inverse_problem import InverseProblem
 from codedlight.reconstruction.names import LINEAR, SolverChoice, SolverName, own_solver
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.result import Result
-from codedlight.reconstruction.solve import on_best_device, scaled_problem
+from codedlight.reconstruction.solve import guarded, on_best_device, scaled_problem, wants_gradients
 
 
 def solve_frames(
@@ -42,7 +43,8 @@ def solve_frames(
     operator = _operator(first[0])
     for window, counted in windows(chain(first, coming), operator.channels * operator.height * operator.width):
         work = partial(_solve, window, name, nonnegative, weights)
-        result = on_best_device(work, cast(Array, window[0].readings))
+        with torch.set_grad_enabled(any(wants_gradients(frame.readings, _operator(frame)) for frame in window)):
+            result = on_best_device(work, cast(Array, window[0].readings))
         kept = window[counted]
         for frame, image in zip(kept, result.image[counted], strict=True):
             yield frame, replace(result, image=image, seconds=result.seconds / len(kept))
@@ -65,7 +67,6 @@ def _operator(frame: InverseProblem) -> LinearOperator:
     return frame.operator
 
 
-@torch.no_grad()
 def _solve(
     frames: Sequence[InverseProblem],
     name: SolverName,
@@ -78,26 +79,39 @@ def _solve(
     readings = [_planes(frame, operators[0]).to(device) for frame in frames]
     scaled = list(map(scaled_problem, readings, operators, [frame.noise for frame in frames]))
     units = [unit / problem.system.norm for problem, unit in scaled]
-    common = max(units, key=float)
-    problems = [_in_unit(problem, float(unit / common)) for (problem, _), unit in zip(scaled, units, strict=True)]
-    sign = settled(problems[len(problems) // 2], nonnegative, operators[0].sees_light).nonnegative
-    problems = [replace(each, nonnegative=sign) for each in problems]
-    if len(problems) * operators[0].channels == 3:  # which would pass for a colour image
-        problems.append(problems[1])
-    solution = solve_window(film_problem(problems), name == "best", weights)
+
+    def solved(shot: Sequence[int]) -> Tensor:
+        common = max((units[each] for each in shot), key=float)
+        if len(shot) == 1:
+            alone = guarded(name, operators[shot[0]].sees_light, nonnegative, weights=weights)
+            return alone(scaled[shot[0]][0]) * common[..., None]
+        problems = [
+            _in_unit(settled(scaled[each][0], nonnegative, operators[each].sees_light), float(units[each] / common))
+            for each in shot
+        ]
+        if len(problems) * operators[0].channels == 3:  # which would pass for a colour image
+            problems.append(problems[1])
+        film = solve_window(film_problem(problems), name == "best", weights)
+        return film.reshape(len(problems), *problems[0].system.shape)[: len(shot)] * common[..., None]
+
+    contrasts = [
+        problem.contrast.mean() * unit.squeeze() * given.any()
+        for (problem, _), unit, given in zip(scaled, units, readings, strict=True)
+    ]
+    solution = in_shots(range(len(frames)), torch.stack(contrasts), solved)
     if not solution.sum().isfinite():
         raise CodedlightError(f"The solver {name!r} diverged on these readings; try `solver='linear'`.")
-    planes = (solution * common[..., None]).to(readings[0].dtype).chunk(len(problems), 1)
+    planes = solution.to(readings[0].dtype).split(1)
     images = [
         each.image_from(each.scene_planes(plane * given.any()), ())
-        for each, plane, given in zip(operators, planes, readings, strict=False)
+        for each, plane, given in zip(operators, planes, readings, strict=True)
     ]
     noise = sum(float((problem.noise * unit).mean()) for problem, unit in scaled) / len(frames)
     image = like(torch.stack(images), cast(Array, frames[0].readings))
     return Result(image, name, noise, time.perf_counter() - started)
 
 
-def _planes(frame: InverseProblem, first: LinearOperator) -> torch.Tensor:
+def _planes(frame: InverseProblem, first: LinearOperator) -> Tensor:
     operator = _operator(frame)
     if operator.shape != first.shape:
         raise InputError(f"One frame has an image of {operator.shape} and another of {first.shape}; make them equal.")

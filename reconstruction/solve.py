@@ -79,14 +79,18 @@ def solve(
         signed = partial(solve_in_pieces, guarded(name, False, False, **options))
         method = SpectralSolver(method, signed, operator.sees_light, nonnegative)
         if name in FILM_SOLVERS and options.get("weights") is None:
-            film = partial(solve_channels_as_film, name == "best", operator.sees_light, nonnegative)
+            film = partial(solve_channels_as_film, method.alone, name == "best", operator.sees_light, nonnegative)
             method = replace(method, unshared=film)
-    wanted = torch.is_grad_enabled() and isinstance(readings, Tensor) and (readings.requires_grad or operator.learns)
+    wanted = wants_gradients(readings, operator)
     if wanted and name not in _DIFFERENTIABLE:
         raise InputError(f"Gradients do not pass through the solver {name!r}", "call it under `torch.no_grad()`")
     with torch.set_grad_enabled(wanted):
         work = partial(_solve, readings, operator, name, method, noise)
         return on_best_device(work, readings, move=name not in _STAY_PUT)
+
+
+def wants_gradients(readings: object, operator: LinearOperator) -> bool:
+    return torch.is_grad_enabled() and isinstance(readings, Tensor) and (readings.requires_grad or operator.learns)
 
 
 def guarded(solver: SolverChoice, sees_light: bool, nonnegative: bool | None = None, **options: object) -> Solver:
@@ -121,7 +125,7 @@ def scaled_problem(planes: Tensor, operator: LinearOperator, noise: Array | None
     if noise is not None and system.model_error and not system.model_error.size:
         system = replace(system, model_error=None)  # the user has stated all the error that there is
     with torch.no_grad():
-        sigma = operator.noise_in(scaled) if noise is None else (_given_noise(noise, operator).to(unit) / unit).float()
+        sigma = operator.noise_in(scaled) if noise is None else (given_noise(noise, operator).to(unit) / unit).float()
     sigma = sigma.expand(len(planes), operator.channels, 1)
     coefficients = system.rotate(scaled)
     if isinstance(system, TrackedSystem):
@@ -150,7 +154,8 @@ def _solve(
     return Result(image, name, float((problem.noise * unit).mean()), time.perf_counter() - started)
 
 
-def _given_noise(noise: Array, operator: LinearOperator) -> Tensor:
+def given_noise(noise: Array, operator: LinearOperator) -> Tensor:
+    """Check the user's noise, and return it as (1, channels or 1, 1)."""
     sigma = as_tensor(noise, "noise").reshape(1, -1, 1)
     if sigma.numel() not in (1, operator.channels) or bool((sigma < 0).any()):
         raise InputError(

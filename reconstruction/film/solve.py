@@ -1,7 +1,7 @@
 """Runs the film model on overlapping windows of frames, or of channels that each have their own patterns."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, pairwise
 from typing import TypeVar
 
 import torch
@@ -11,6 +11,7 @@ from codedlight.reconstruction import learned
 from codedlight.reconstruction.agreement import agreeing
 from codedlight.reconstruction.assumptions import settled
 from codedlight.reconstruction.film.model import FilmModel
+from codedlight.reconstruction.film.motion import optical_flow, sampling_grid, warped
 from codedlight.reconstruction.names import SolverName
 from codedlight.reconstruction.pieces import subsystem
 from codedlight.reconstruction.problem import Problem
@@ -39,19 +40,70 @@ def windows(frames: Iterable[T], pixels: int) -> Iterator[tuple[list[T], slice]]
     yield held, slice(first, None)
 
 
+def in_shots(frames: Sequence[T], contrasts: Tensor, solve: Callable[[Sequence[T]], Tensor]) -> Tensor:
+    """Solve frames together, except across a cut, where a flat image predicts a frame as well as its neighbour does.
+
+    Such a neighbour has nothing to give, and the little that the model lets through would drown a dim frame.
+    Twice the contrast proves a cut beforehand. The other cuts show in the images, and their shots are solved again.
+
+    Parameters
+    ----------
+    contrasts : Tensor, shape (frames,)
+    solve : callable
+        From successive frames, or only one, to (frames, colours, height, width). All are in one unit.
+    """
+    parts = []
+    for span in _split(frames, contrasts.diff().abs() >= _lesser(contrasts)):
+        film = solve(span)
+        shots = _split(span, _cuts(film)) if len(span) > 1 else [span]
+        parts += [film] if len(shots) == 1 else map(solve, shots)
+    return torch.cat(parts)
+
+
+@torch.no_grad()
+def _cuts(film: Tensor) -> Tensor:
+    """Say which pairs of successive frames differ, after their motion, by as much as one of them varies."""
+    varying = film - film.mean((2, 3), keepdim=True)
+    varying = (varying / varying.abs().max().clamp_min(torch.finfo(film.dtype).tiny)).float()
+    grey = varying.mean(1, keepdim=True)
+    predicted = warped(varying[:-1], sampling_grid(optical_flow(grey[1:], grey[:-1])))
+    misses, sizes = (each.square().sum((1, 2, 3)) for each in (varying[1:] - predicted, varying))
+    return misses >= _lesser(sizes)
+
+
+def _lesser(values: Tensor) -> Tensor:
+    return torch.minimum(values[:-1], values[1:])
+
+
+def _split(frames: Sequence[T], is_cut: Tensor) -> list[Sequence[T]]:
+    edges = [0, *(is_cut.nonzero()[:, 0] + 1).tolist(), len(frames)]
+    return [frames[start:stop] for start, stop in pairwise(edges)]
+
+
 def solve_window(problem: Problem, thorough: bool = False, weights: learned.Weights = None) -> Tensor:
     """Solve a problem whose channels are frames, and hold the result to the readings."""
     model = load_weights(FilmModel, "film", weights, problem.coefficients.device)
     return agreeing(problem, learned.solve_with(problem, [model], learned.every_stage if thorough else learned.once))
 
 
-def solve_channels_as_film(thorough: bool, sees_light: bool, nonnegative: bool | None, problem: Problem) -> Tensor:
-    """Neighbouring wavelengths are alike, as neighbouring frames are."""
-    channels, height, width = problem.system.shape
-    parts = []
-    for window, counted in windows(range(channels), height * width):
-        span = slice(window[0], window[-1] + 1)
+def solve_channels_as_film(
+    alone: Callable[[Problem], Tensor], thorough: bool, sees_light: bool, nonnegative: bool | None, problem: Problem
+) -> Tensor:
+    """Neighbouring wavelengths are alike, as neighbouring frames are. `alone` solves those that are not."""
+
+    def solved(numbers: Sequence[int]) -> Tensor:
+        if len(numbers) == 3:  # which would pass for a colour image
+            return torch.cat([solved([number]) for number in numbers])
+        span = slice(numbers[0], numbers[-1] + 1)
         system = subsystem(problem.system, span, shared=False)
         part = Problem(system, problem.coefficients[:, span], problem.noise[:, span], problem.exact)
-        parts.append(solve_window(settled(part, nonnegative, sees_light), thorough)[:, counted])
-    return torch.cat(parts, 1)
+        cube = alone(part) if len(numbers) == 1 else solve_window(settled(part, nonnegative, sees_light), thorough)
+        return cube.transpose(0, 1)
+
+    channels, height, width = problem.system.shape
+    contrasts = problem.contrast.flatten() * problem.coefficients[0].any(1)
+    parts = [
+        in_shots(window, contrasts[window], solved)[counted]
+        for window, counted in windows(range(channels), height * width)
+    ]
+    return torch.cat(parts).transpose(0, 1)

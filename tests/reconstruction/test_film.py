@@ -5,14 +5,14 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.ndimage import shift
+from scipy.ndimage import gaussian_filter, shift
 from skimage import data, transform
 
 import codedlight as cl
 from codedlight.patterns import hadamard_patterns
 from codedlight.patterns.film import film_schedule
 from codedlight.reconstruction.film.motion import optical_flow
-from codedlight.reconstruction.film.solve import windows
+from codedlight.reconstruction.film.solve import in_shots, windows
 
 SIDE = 32
 CAMERA, COINS = (transform.resize(each, (SIDE, SIDE), anti_aliasing=True) for each in (data.camera(), data.coins()))
@@ -41,9 +41,19 @@ def test_a_drifting_scene_gains_from_its_neighbours_and_a_cut_leaves_no_ghost():
     result = solved(film, operators)
     assert result.series
     assert (psnrs(result, film) - psnrs(solved(film, operators, together=False), film)).min() > 1
-    other = film[5] - film[4]
-    for frame in (4, 5):
-        assert abs(np.vdot(result.image[frame] - film[frame], other) / np.vdot(other, other)) < 0.08
+    for own, other in ((4, 5), (5, 4)):
+        parts = np.stack([film[other].ravel(), film[own].ravel(), np.ones(SIDE**2)], 1)
+        ghost = np.linalg.lstsq(parts, result.image[own].ravel())[0][0]
+        assert abs(ghost) < 0.02
+
+
+def test_particles_that_move_by_their_own_size_make_no_cut():
+    spots = np.zeros((SIDE, SIDE))
+    spots[[5, 12, 20, 26], [6, 15, 4, 12]] = 1
+    film = torch.tensor(np.stack([np.roll(gaussian_filter(spots, 0.8), 2 * k, 1) for k in range(3)]))[:, None]
+    shots = []
+    in_shots(range(3), torch.ones(3), lambda shot: shots.append(shot) or film[list(shot)])
+    assert shots == [range(3)]
 
 
 @pytest.mark.parametrize(("frames", "shape"), [(1, (16, 16)), (3, (16, 16)), (2, (12, 20, 3))])
@@ -60,6 +70,31 @@ def test_frames_of_unrelated_grain_are_no_worse_than_the_plain_inverse(rng):
     operators = film_operators(4, 0.4)
     ours, plain = (psnrs(solved(film, operators, solver=each), film).mean() for each in ("auto", "linear"))
     assert ours > plain - 0.3
+
+
+@pytest.mark.parametrize(("level", "unit"), [(0, 1), (1e-3, 1e-12)])
+def test_a_blank_or_dim_frame_is_no_worse_for_its_bright_neighbours(level, unit):
+    film = unit * CAMERA[::2, ::2] * np.array([1, 1, level])[:, None, None]
+    operators = film_operators(3, 0.3, (16, 16))
+    images = solved(film, operators, noise=0).image
+    alone = cl.reconstruct(operators[2](film[2]), operators[2], noise=0).image
+    np.testing.assert_allclose(images[2], alone, atol=1e-3 * level * unit)
+    assert np.abs(images[0] - film[0]).mean() < 0.03 * unit
+
+
+def test_each_frame_has_its_own_sign():
+    film = CAMERA[::2, ::2] - np.array([0.5, 0])[:, None, None]
+    operator = cl.operators.Hadamard((16, 16), 0.5, "zigzag")
+    operator.sees_light = True
+    assert solved(film, [operator] * 2).image[0].min() < -0.3
+
+
+def test_gradients_reach_the_readings_of_a_film():
+    operator = cl.operators.Hadamard((8, 8), 0.5, "zigzag")
+    readings = torch.tensor(operator(np.stack([CAMERA[::4, ::4]] * 2))).float().requires_grad_()
+    cl.reconstruct_series(readings, operator, noise=0.1).image[0].square().sum().backward()
+    assert readings.grad.isfinite().all()
+    assert readings.grad[1].any()
 
 
 def test_one_operator_and_tensors_will_do():
