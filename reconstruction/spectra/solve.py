@@ -61,7 +61,8 @@ class SpectralSolver:
         coefficients = problem.coefficients[0] / units
         measured = coefficients.detach()[:, system.gains[0] > 0]
         basis = bases.common_spectra(measured)
-        if not _compresses(measured, basis):
+        varying = system.level(coefficients.detach()[:, None])[1][:, 0]  # any two bands have a mean level in common
+        if not _compresses(varying[:, system.gains[0] > 0], basis):
             return self.alone(problem)
         if is_noisy:
             basis = bases.extended(basis, bases.rare_spectra(system, bases.without(coefficients, basis)).detach())
@@ -114,10 +115,10 @@ def _misfit(problem: Problem, cube: Tensor) -> Tensor:
 
 def _units(measured: Tensor, noise: Tensor) -> Tensor:
     """Return each channel's noise. Where none is known, the weakest principal components stand in for it."""
-    floor = _ROUND_OFF * measured.square().mean().sqrt() + 1e-20
+    floor = _ROUND_OFF * measured.square().mean(1, keepdim=True).sqrt() + 1e-20
     if not noise.any():
         sizes = bases.principal(measured)[1]
-        return (sizes[len(sizes) // 2] / sum(map(math.sqrt, measured.shape))).clamp_min(floor).expand_as(noise)
+        return (sizes[len(sizes) // 2] / sum(map(math.sqrt, measured.shape))).clamp_min(floor.max()).expand_as(noise)
     return noise.clamp_min(floor)
 
 

@@ -62,10 +62,28 @@ def test_without_known_noise_every_reading_is_fitted(rng, ratio):
     np.testing.assert_allclose(operator.forward(image), operator.forward(scene), atol=0.02)
 
 
-def test_unrelated_channels_are_solved_one_by_one(rng):
-    scene = gaussian_filter(rng.normal(size=(SIDE, SIDE, 5)), (1.5, 1.5, 0))
+@pytest.mark.parametrize("background", [0, 2])
+def test_unrelated_channels_are_solved_one_by_one(rng, background):
+    scene = gaussian_filter(rng.normal(size=(SIDE, SIDE, 5)), (1.5, 1.5, 0)) + background
     images = [solved(scene, np.random.default_rng(0), 0.3, 0.01, solver="tv", together=each) for each in (True, False)]
     np.testing.assert_array_equal(*images)
+
+
+def test_unrelated_and_unlit_bands_with_patterns_of_their_own_are_solved_one_by_one():
+    pictures = [transform.resize(each, (16, 16), anti_aliasing=True) for each in (data.camera(), data.camera().T)]
+    scene = np.dstack([*pictures, np.zeros((16, 16, 2))])
+    operator = cl.operators.Hadamard(scene.shape, 0.4)
+    together, alone = (cl.reconstruct(operator(scene), operator, together=each).image for each in (True, False))
+    assert psnr(together, scene) > psnr(alone, scene) - 0.3
+    assert abs(together[..., 2:]).max() < 1e-9
+
+
+def test_a_very_dim_band_keeps_its_own_picture():
+    scene = cube(6)
+    scene[..., 2] = 1e-5 * scene[::-1, :, 2]
+    noise = 0.003 * scene.max((0, 1))
+    ours, plain = (solved(scene, np.random.default_rng(0), 0.3, noise, solver=each) for each in ("tv", "linear"))
+    assert psnr(ours[..., 2], scene[..., 2]) > psnr(plain[..., 2], scene[..., 2]) + 2
 
 
 def test_more_spectra_than_a_basis_takes_are_not_lost(rng, monkeypatch):
