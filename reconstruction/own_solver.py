@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +14,7 @@ from codedlight.reconstruction.arrays import as_tensor, like
 from codedlight.reconstruction.names import OwnSolver
 from codedlight.reconstruction.operators import Jots, LinearOperator
 from codedlight.reconstruction.result import Result
+from codedlight.reconstruction.solve import given_noise
 
 
 def solve(
@@ -26,9 +26,9 @@ def solve(
         image = _image(solver, readings, operator, None, options).numpy(force=True)
     else:
         planes, batch = operator.reading_planes(readings)
-        if noise is None:
-            noise = operator.noise_in(planes.detach().float()).mean((0, 2)).squeeze().numpy(force=True)
-        noise = float(noise) if np.ndim(noise) == 0 else noise
+        sigma = operator.noise_in(planes.detach().float()) if noise is None else given_noise(noise, operator)
+        sigma = sigma.mean((0, 2))
+        noise = sigma.item() if len(sigma) == 1 else sigma
         each = as_tensor(readings, "readings").reshape(-1, *operator.reading_shape).clone()  # it may change them
         images = torch.stack([_image(solver, like(one, readings), operator, noise, options) for one in each])
         image = like(images.reshape(*batch, *operator.shape), readings)
@@ -43,6 +43,8 @@ def _image(
     with _evaluating(function, wants_gradients=isinstance(readings, Tensor)):
         if isinstance(function, nn.Module) and isinstance(operator, LinearOperator):
             readings = as_tensor(readings, "readings").to(next(function.parameters(), torch.empty(0)))
+        if isinstance(noise, Tensor):
+            noise = noise.to(readings) if isinstance(readings, Tensor) else noise.numpy(force=True)
         arguments = _as_many_as_it_takes(solver, (readings, operator, noise), options)
         try:
             returned = function(*arguments, **options)

@@ -84,3 +84,17 @@ def test_a_plugin_names_it_for_the_commands_and_the_report(cli, tmp_path, monkey
     page = (tmp_path / "report.html").read_text("utf-8")
     assert 'data-name="mine"' in page
     assert 'data-name="back_projection"' in page
+
+
+@pytest.mark.parametrize("kind", [np.asarray, torch.tensor])
+def test_the_noise_is_checked_and_is_of_the_kind_of_the_readings(kind):
+    operator = cl.operators.Hadamard((4, 4, 3))
+    readings = kind(np.ones(operator.reading_shape))
+
+    def weighted(readings, operator, noise):
+        assert type(noise) is type(readings)
+        return operator.T @ (readings / noise**2)
+
+    assert cl.reconstruct(readings, operator, weighted, noise=[1, 2, 3]).noise == 2
+    with pytest.raises(cl.errors.InputError, match="one for each channel"):
+        cl.reconstruct(readings, operator, weighted, noise=[-1, 2])
