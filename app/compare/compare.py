@@ -21,6 +21,7 @@ from codedlight.cameras.registry import camera_kind
 from codedlight.corrections import CorrectionChoice, Corrections, chosen
 from codedlight.errors import InputError
 from codedlight.formats import CalibrationSource, Run, RunSource, as_calibration
+from codedlight.formats.parts import one_frame
 from codedlight.formats.run_folders import runs_in
 from codedlight.pipeline.reconstruct import pose
 from codedlight.progress import Progress, quietly
@@ -62,7 +63,7 @@ def compare(
         Is given the runs done and the runs in all.
     """
     calibration = as_calibration(calibration)
-    opened = [run.calibrated(calibration) for run in _opened(runs)]
+    opened = [one_frame(run.calibrated(calibration), 0) for run in _opened(runs)]
     named = distinct_solvers([solvers] if isinstance(solvers, str) or callable(solvers) else solvers or ())
     for run, solver in itertools.product(opened, named):
         camera_kind(run.header.camera).solvers.require(solver)

@@ -11,6 +11,7 @@ from codedlight.app.report.reference import as_reference, mismatch, read_referen
 from codedlight.calibration.registration import Registration
 from codedlight.errors import InputError
 from codedlight.formats import Run
+from codedlight.formats.parts import is_film
 from codedlight.reconstruction.arrays import as_tensor
 from codedlight.reconstruction.result import Result
 
@@ -52,6 +53,8 @@ def metrics(image: Result[Any] | ArrayLike, reference: Run | ReferenceSource, re
         raise InputError(f"The image has shape {values.shape}", "give one picture, with any channels last")
     values = values[..., 0] if values.shape[2:] == (1,) else values
     if isinstance(reference, Run):
+        if is_film(reference):
+            raise InputError("A film has a scene for each frame", "give one of them, such as run.header.scene[0]")
         if reference.header.scene is None or not register:
             raise InputError(
                 "A run is a reference only if it is simulated, and not with `register=False`", "give a picture"

@@ -10,6 +10,7 @@ from scipy import ndimage
 import codedlight as cl
 from codedlight.drivers.simulated import load_scene
 from codedlight.errors import InputError
+from codedlight.formats.parts import one_frame
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "paper_table.py"
 FORMULA = "=1+$\\frac$,-2"
@@ -78,3 +79,16 @@ def test_a_reference_with_only_the_same_broad_shape_is_refused_everywhere(cli, r
         cl.metrics(cl.reconstruct(runs[0], solver="linear"), other)
     assert cause in cli.fails("compare", runs[0], "--solver", "linear", "--reference", "other.npy")
     assert cause in cli("report", runs[0], "--solver", "linear", "--reference", "other.npy")
+
+
+def test_a_film_is_scored_by_its_first_frame(tmp_path):
+    path = tmp_path / "film.h5"
+    with cl.Bench.open("sim-film", {"region": {"size": 16, "pitch": 4}}) as bench:
+        cl.record(bench, path, frames=2)
+    (row,) = cl.compare(path, "linear")
+    first = cl.reconstruct(path, solver="linear").image[0]
+    np.testing.assert_allclose(row.result.image, first)
+    assert row.patterns == len(cl.pose(one_frame(cl.Run.open(path), 0)).readings)
+    assert row.psnr_db > 15
+    with pytest.raises(InputError, match="each frame"):
+        cl.metrics(first, cl.Run.open(path))
