@@ -52,7 +52,7 @@ def in_shots(frames: Sequence[T], contrasts: Tensor, solve: Callable[[Sequence[T
     solve : callable
         From successive frames, or only one, to (frames, colours, height, width). All are in one unit.
     """
-    parts = []
+    parts: list[Tensor] = []
     for span in _split(frames, contrasts.diff().abs() >= _lesser(contrasts)):
         film = solve(span)
         shots = _split(span, _cuts(film)) if len(span) > 1 else [span]
