@@ -63,7 +63,7 @@ class Preview:
 
     def of(self, problem: InverseProblem) -> dict[str, Any]:
         """Reconstruct a frame, and show it with its sharpness."""
-        result = problem.solve(self.solver, None, **self.options)
+        result = problem.solve(self.solver, nonnegative=None, together=True, **self.options)
         result = replace(result, image=problem.finish(result.image))
         if result.preview is None:
             shown = viewable(viewed(result.image, self.view))
