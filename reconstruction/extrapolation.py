@@ -28,7 +28,8 @@ def limit_unread(problem: Problem, image: Tensor) -> Tensor:
         return image
     unread = _unread(problem, image)
     share = _allowed_share(problem, unread, last=1 / 4, margin=4)
-    return image - (1 - share.clamp_max(1).sqrt()) * unread
+    # A guess that is far too strong is unlikely to have the right shape, so it is scaled by the share and not its root.
+    return image - (1 - share.clamp_max(1)) * unread
 
 
 def _applies(problem: Problem) -> bool:
