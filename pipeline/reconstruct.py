@@ -161,8 +161,8 @@ def reconstruct(
         raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")
     run = as_run(source).calibrated(calibration)
     if is_film(run):
-        given = {"ratio": ratio, "noise": noise, "corrections": corrections, "nonnegative": nonnegative}
-        return each_frame(run, solver, together=together, **given, **options)
+        choices = {"ratio": ratio, "noise": noise, "corrections": corrections, "nonnegative": nonnegative}
+        return each_frame(run, solver, together=together, **choices, **options)
     if run.header.layout and solver == "auto":  # neighbours in the patterns are no neighbours in the scene
         solver = "linear"
 
