@@ -23,6 +23,9 @@ class TrackedSystem(System):
     change: Map
     change_back: Map
 
+    def __post_init__(self) -> None:
+        self.level(self.gains[None])  # it caches the constant image's readings, which must not happen without gradients
+
     @classmethod
     def of(cls, fixed: System, forward: Map, adjoint: Map, readings: Tensor) -> Self:
         """`forward` and `adjoint` are the operator's own maps, and `readings` has the shape of one image's."""

@@ -26,7 +26,7 @@ def solve(problem: Problem, start: Tensor) -> Tensor:
     descent = PrimalDual(problem, start)
     image = start
     for index in range(_ROUNDS):
-        strengths = edges(image)
+        strengths = edges(image.detach())
         typical = _typical_edge(strengths)
         size = _FIRST_SIZE * _SHRINKING**index * typical
         weights = 1 / (1 + strengths / (_KNEE * typical))
@@ -43,7 +43,7 @@ def most_edges(problem: Problem) -> Tensor:
 
 def share_on_edges(image: Tensor) -> Tensor:
     """Return the share of each picture's pixels whose edge is over a tenth of a typical one."""
-    strengths = edges(image)
+    strengths = edges(image.detach())
     return picture_mean((strengths > _typical_edge(strengths) / 10).float())
 
 

@@ -34,7 +34,8 @@ def test_the_commands(cli, bench_file):
     cli("export", "out/run.h5", "-o", "run.csv")
     cli("report", "out/run.h5", "--figures", "figures")
     assert "Slit scanner" in Path("report.html").read_text("utf-8")
-    assert {path.stem for path in Path("figures").iterdir()} == {"image", "grid", "held-out", "readings", "calibration"}
+    figures = {"image", "uncertainty", "resolution", "grid", "held-out", "readings", "calibration"}
+    assert {path.stem for path in Path("figures").iterdir()} == figures
 
 
 def test_an_interrupted_capture_gives_an_image_and_resumes(bench_file, interrupt):

@@ -50,7 +50,7 @@ def test_solvers_see_only_a_few_channels_at_a_time(monkeypatch, name, module):
     seen, solve, op = [], module.solve, cl.operators.Fourier(CUBE.shape)
     monkeypatch.setattr(pieces, "PIXELS_AT_ONCE", 8 * 64)
     monkeypatch.setitem(SOLVERS, name, lambda problem: seen.append(problem.system.shape[0]) or solve(problem))
-    assert_allclose(cl.reconstruct(op.forward(CUBE), op, name, noise=0).image, CUBE, atol=0.01)
+    assert_allclose(cl.reconstruct(op.forward(CUBE), op, name, noise=0, together=False).image, CUBE, atol=0.01)
     assert seen == [8, 2, 1]
 
 
