@@ -1,6 +1,8 @@
 """`reconstruct --scheduler`, on a cluster of one worker that listens on loopback."""
 
+import ctypes
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +14,8 @@ import codedlight as cl
 from codedlight.pipeline import cluster
 
 distributed = pytest.importorskip("distributed")
+if sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+    pytest.skip("Dask waits for the coarse ticks of Windows' clock, which wine's lacks", allow_module_level=True)
 LINEAR = ("--solver", "linear")
 
 
