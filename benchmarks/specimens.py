@@ -66,7 +66,7 @@ def beam(rng: Generator, shape: Shape) -> Picture:
     """A Hermite-Gauss mode, a Bessel beam, or a Gaussian beam with fringes."""
     x, y = np.array(_centred(rng, shape)) / rng.uniform(0.08, 0.3)
     fields = (
-        special.eval_hermite(rng.integers(4), x) * special.eval_hermite(rng.integers(4), y),
+        special.eval_hermite(np.intc(rng.integers(4)), x) * special.eval_hermite(np.intc(rng.integers(4)), y),
         special.jv(rng.integers(3), rng.uniform(3, 12) * np.hypot(x, y)),
         np.cos(rng.uniform(2, 14) * x),
     )

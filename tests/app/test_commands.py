@@ -37,8 +37,7 @@ def test_the_demo_makes_a_good_picture(cli):
 def test_help_and_a_wrong_name_list_the_presets(cli):
     cli("init", "sim-meter")
     for said in (cli("init", "--help"), cli.fails("init", "webcam")):
-        unwrapped = re.sub(r"-[\s|│]+", "-", said)
-        assert presets().keys() <= set(re.findall(r"[\w-]+", unwrapped))
+        assert presets().keys() <= set(re.findall(r"[\w-]+", said))
 
 
 def test_step_by_step(cli, bench_file):
