@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter, median_filter
 
 import codedlight as cl
@@ -31,7 +29,7 @@ def rms(values):
     return np.sqrt(np.mean(values**2))
 
 
-@given(st.integers(0, 10**6))
+@pytest.mark.parametrize("index", range(30))  # the same cases under any version of Hypothesis; the benchmark has 1,000
 def test_the_default_is_not_behind_the_plain_inverse(index):
     case = trust.draw_case(seed=1, index=index, shapes=[(32, 32), (24, 40)])
     assert case.score("auto") > case.score("linear") - trust.BEHIND_LINEAR_DB
