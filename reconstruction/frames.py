@@ -10,7 +10,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from codedlight.errors import CodedlightError, InputError
+from codedlight.errors import InputError
 from codedlight.reconstruction import learned
 from codedlight.reconstruction.arrays import Array, like
 from codedlight.reconstruction.assumptions import settled
@@ -21,7 +21,7 @@ from codedlight.reconstruction.names import LINEAR, SolverChoice, SolverName, ow
 from codedlight.reconstruction.operators import LinearOperator
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.result import Result
-from codedlight.reconstruction.solve import guarded, on_best_device, scaled_problem, wants_gradients
+from codedlight.reconstruction.solve import guarded, on_best_device, require_finite, scaled_problem, wants_gradients
 
 
 def solve_frames(
@@ -31,7 +31,7 @@ def solve_frames(
     together: bool = True,
     **options: object,
 ) -> Iterator[tuple[InverseProblem, Result[Any]]]:
-    """Yield each frame with its solver's own image. Only a window of the `frames` is held at a time."""
+    """Yield each of the `frames`, which have one shape, with its solver's own image. One window is held at a time."""
     coming = iter(frames)
     first = list(islice(coming, 2))
     if not (together and len(first) == 2 and _suits(first[0], solver, options)):
@@ -76,7 +76,7 @@ def _solve(
 ) -> Result[Any]:
     started = time.perf_counter()
     operators = [_operator(frame) for frame in frames]
-    readings = [_planes(frame, operators[0]).to(device) for frame in frames]
+    readings = [_planes(frame).to(device) for frame in frames]
     scaled = list(map(scaled_problem, readings, operators, [frame.noise for frame in frames]))
     units = [unit / problem.system.norm for problem, unit in scaled]
 
@@ -99,8 +99,7 @@ def _solve(
         for (problem, _), unit, given in zip(scaled, units, readings, strict=True)
     ]
     solution = in_shots(range(len(frames)), torch.stack(contrasts), solved)
-    if not solution.sum().isfinite():
-        raise CodedlightError(f"The solver {name!r} diverged on these readings; try `solver='linear'`.")
+    require_finite(solution, name)
     planes = solution.to(readings[0].dtype).split(1)
     images = [
         each.image_from(each.scene_planes(plane * given.any()), ())
@@ -111,10 +110,8 @@ def _solve(
     return Result(image, name, noise, time.perf_counter() - started)
 
 
-def _planes(frame: InverseProblem, first: LinearOperator) -> Tensor:
+def _planes(frame: InverseProblem) -> Tensor:
     operator = _operator(frame)
-    if operator.shape != first.shape:
-        raise InputError(f"One frame has an image of {operator.shape} and another of {first.shape}; make them equal.")
     planes, batch = operator.reading_planes(cast(Array, frame.readings))
     if batch:
         raise InputError(f"The readings of a frame must have the shape {operator.reading_shape}, with no leading axis.")

@@ -43,6 +43,14 @@ def _residual_block(x: Tensor, first: Tensor, second: Tensor, gain: Tensor | Non
     return conv2d(inner, second, padding=1).add_(x)
 
 
+def packed(planes: Tensor) -> Tensor:
+    """Bring pictures to the size of the network's features."""
+    height, width = planes.shape[2:]
+    if height % 8 or width % 8:
+        planes = pad(planes, (0, -width % 8, 0, -height % 8), mode="replicate")
+    return pixel_unshuffle(planes, 2)
+
+
 @cache
 def fast_dtype(device: torch.device) -> torch.dtype:
     """Return bfloat16 on hardware that has it, and float32 elsewhere."""
@@ -105,9 +113,7 @@ class Denoiser(nn.Module):
         scales = None if gains is None else gains.to(dtype)[..., None, None].split(GAINS, 1)
 
         def pack(planes: Tensor) -> Tensor:
-            if height % 8 or width % 8:
-                planes = pad(planes, (0, -width % 8, 0, -height % 8), mode="replicate")
-            return pixel_unshuffle(planes.to(dtype).expand(-1, 3, -1, -1), 2)
+            return packed(planes.to(dtype).expand(-1, 3, -1, -1))
 
         def join(*parts: Tensor) -> Tensor:
             return torch.cat([part.permute(0, 2, 3, 1) for part in parts], 3).permute(0, 3, 1, 2)
@@ -116,8 +122,8 @@ class Denoiser(nn.Module):
             gain = None if scales is None or scale is None else scales[scale]
             return _residual_block(x, kernels[f"{name}_1"], kernels[f"{name}_2"], gain)
 
-        packed = pack(image - image.mean((2, 3), keepdim=True))
-        fine = conv2d(join(packed, level.to(dtype).expand_as(packed[:, :1])), kernels["head"], padding=1)
+        varying = pack(image - image.mean((2, 3), keepdim=True))
+        fine = conv2d(join(varying, level.to(dtype).expand_as(varying[:, :1])), kernels["head"], padding=1)
         if hints is not None:
             memory = torch.zeros_like(fine) if memory is None else memory
             fine = conv2d(join(memory, *map(pack, hints)), kernels["carry"]).add_(fine)

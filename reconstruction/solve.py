@@ -47,6 +47,12 @@ def require_options(name: SolverName, method: Solver, options: Mapping[str, obje
         raise InputError(f"The solver {name!r} has no option {unknown[0]!r}; it takes: {', '.join(known) or 'none'}.")
 
 
+def require_finite(image: Tensor, name: SolverName, plain: SolverName = "linear") -> None:
+    """Refuse the image of a solver that has diverged, and point to the `plain` one."""
+    if not image.sum().isfinite():
+        raise CodedlightError(f"The solver {name!r} diverged on these readings; try `solver={plain!r}`.")
+
+
 def on_best_device(work: Callable[[torch.device], Result[Any]], given: Array, move: bool = True) -> Result[Any]:
     """Work on tensors where they are, and on arrays on a GPU, if there is one and it is up to the job."""
     home = given.device if isinstance(given, Tensor) else torch.device("cpu")
@@ -147,8 +153,7 @@ def _solve(
     problem, unit = scaled_problem(planes, operator, noise)
     solution = method(problem)
     solution = solution * planes.flatten(1).any(1)[:, None, None, None]
-    if not solution.sum().isfinite():
-        raise CodedlightError(f"The solver {name!r} diverged on these readings; try `solver='linear'`.")
+    require_finite(solution, name)
     scene = operator.scene_planes((solution * (unit[..., None] / problem.system.norm)).to(planes.dtype))
     image = like(operator.image_from(scene, batch), readings)
     return Result(image, name, float((problem.noise * unit).mean()), time.perf_counter() - started)

@@ -22,13 +22,12 @@ _STEP = 0.34  # of a row's RMS change; the best for 16 levels of a Gaussian
 
 def save_weights(model: nn.Module, path: Path) -> None:
     """Store the weights in half precision."""
-    tensors = {name: value.half().contiguous().cpu() for name, value in model.state_dict().items()}
-    write_atomically(path, save(tensors))
+    write_atomically(path, save(_in_half_precision(model)))
 
 
 def save_as_changes(model: nn.Module, path: Path) -> None:
     """Store a model that was trained from `bench` in a third of the size: its kernels as changes of four bits."""
-    tensors = {name: value.half().contiguous().cpu() for name, value in model.state_dict().items()}
+    tensors = _in_half_precision(model)
     for name, base in load(_BASE.read_bytes()).items():
         if ".matrices." in name:
             change = tensors.pop(name).float() - base.float()
@@ -36,6 +35,10 @@ def save_as_changes(model: nn.Module, path: Path) -> None:
             low, high = (change / size + 8).floor().clamp(0, 15).byte().flatten().chunk(2)
             tensors |= {name + _STEPS: low + 16 * high, name + _SIZE: size}
     write_atomically(path, save(tensors))
+
+
+def _in_half_precision(model: nn.Module) -> dict[str, Tensor]:
+    return {name: value.half().contiguous().cpu() for name, value in model.state_dict().items()}
 
 
 def _expanded(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

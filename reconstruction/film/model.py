@@ -7,13 +7,13 @@ nothing on, and a still one gathers the readings of every frame.
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, interpolate, pad, pixel_unshuffle
+from torch.nn.functional import conv2d, interpolate
 
 from codedlight.reconstruction.blur import blurred
 from codedlight.reconstruction.controller import STAGES
 from codedlight.reconstruction.film.motion import optical_flow, sampling_grid, warped
 from codedlight.reconstruction.film.systems import FilmSystem
-from codedlight.reconstruction.network import WIDTHS
+from codedlight.reconstruction.network import WIDTHS, packed
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.unrolled import Prior, Stage, Unrolled
 
@@ -72,9 +72,9 @@ class _FilmPrior(Prior):
         fused_level = level * (shared + (1 - shared) / count) ** power
 
         hints = torch.stack([noisy - fused, *_by_side(difference), level - fused_level], 2)
-        heard = conv2d(_packed(hints.flatten(0, 1) / self._scale), self._model.listen[self.network(stage)])
+        heard = conv2d(packed(hints.flatten(0, 1) / self._scale), self._model.listen[self.network(stage)])
         self.memory = heard.to(self.dtype) + (0 if self.memory is None else self.memory)
-        half_level = _packed(self._as_pictures(fused_level)).mean(1, keepdim=True)
+        half_level = packed(self._as_pictures(fused_level)).mean(1, keepdim=True)
         result = self.denoised(stage, self._as_pictures(fused), half_level)
         self._distrust = self._gates(stage)
         return result
@@ -133,9 +133,3 @@ def _by_side(pairs: Tensor) -> tuple[Tensor, Tensor]:
 def _correlation(film: Tensor) -> Tensor:
     """The mean correlation of successive frames, from 0 to 1."""
     return torch.cosine_similarity(film[1:].flatten(1), film[:-1].flatten(1), eps=1e-20).mean().clamp(0, 1).detach()
-
-
-def _packed(pictures: Tensor) -> Tensor:
-    """Bring pictures to the size of the network's features."""
-    height, width = pictures.shape[2:]
-    return pixel_unshuffle(pad(pictures, (0, -width % 8, 0, -height % 8), mode="replicate"), 2)

@@ -49,17 +49,17 @@ def merged(
                 sums[(before + half) % 2, block] += ones_in(part[half::2])
                 shown[(before + half) % 2, block] += len(part[half::2])
         first += len(piece)
-    flow = _motion(torch.from_numpy(sums), torch.from_numpy(shown), operator)
+    period = _period(operator)
+    flow = _motion(torch.from_numpy(sums), torch.from_numpy(shown), operator, period)
     if flow is None:
         return Counts(sums.sum((0, 1)), frames)
-    return Counts(_along(torch.from_numpy(sums.sum(0)), flow, operator).numpy(), frames, aligned=True)
+    return Counts(_along(torch.from_numpy(sums.sum(0)), flow, operator, period).numpy(), frames, aligned=True)
 
 
-def _motion(sums: Tensor, shown: Tensor, operator: Jots) -> Tensor | None:
+def _motion(sums: Tensor, shown: Tensor, operator: Jots, period: int) -> Tensor | None:
     """Return each block's flow from the middle one, in jots on a coarse grid, or None if nothing moves."""
     fired = float(sums.sum(dtype=torch.int64) / shown.sum()) / operator.usable.numel()
     rarer = max(min(fired, 1 - fired) * float(shown.min()), 1e-9)
-    period = _period(operator)
     side = period * math.ceil(math.sqrt(_ONES_IN_A_CELL / rarer) / period)
     if min(operator.reading_shape) < side * _FEWEST_CELLS:
         return None
@@ -120,10 +120,9 @@ def _period(operator: Jots) -> int:
     return min(thresholds.shape)
 
 
-def _along(blocks: Tensor, flow: Tensor, operator: Jots) -> Tensor:
+def _along(blocks: Tensor, flow: Tensor, operator: Jots, period: int) -> Tensor:
     """Give each jot the counts of the jot that saw its part of the scene. Whole counts keep their statistics."""
     rows, columns = operator.reading_shape
-    period = _period(operator)
     thresholds = operator.thresholds.flatten()
     own = torch.arange(rows * columns)
     total = torch.zeros(rows * columns, dtype=torch.int64)

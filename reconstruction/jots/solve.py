@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from codedlight.errors import CodedlightError, InputError
+from codedlight.errors import InputError
 from codedlight.findings import Finding
 from codedlight.reconstruction.arrays import like
 from codedlight.reconstruction.jots import learned, ml, mlnet, sparse
@@ -24,7 +24,7 @@ from codedlight.reconstruction.names import JOTS, SolverChoice, SolverName
 from codedlight.reconstruction.operators.jot_counts import counted
 from codedlight.reconstruction.operators.jots import Jots
 from codedlight.reconstruction.result import Result
-from codedlight.reconstruction.solve import Solver, on_best_device, require_options
+from codedlight.reconstruction.solve import Solver, on_best_device, require_finite, require_options
 
 SOLVERS: dict[SolverName, Solver] = {
     "ml": ml.solve,
@@ -83,8 +83,7 @@ def _solve(
             continue
         image.copy_(evidence.image(agreeing(evidence, method(evidence))))
         marks.copy_(evidence.saturated())
-        if not image.sum().isfinite():
-            raise CodedlightError(f"The solver {name!r} diverged on these readings; try `solver='ml'`.")
+        require_finite(image, name, "ml")
 
     findings = (*_findings(dark, saturated), *([_ALIGNED] if aligned else []))
     if not isinstance(series, Series):

@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import shutil
@@ -17,6 +18,25 @@ def rig(make_rig):
 def random_frames():
     rng = np.random.default_rng(0)
     return lambda count: rng.random((count, 6, 8)) < 0.5
+
+
+@pytest.fixture
+def compare_members():
+    """Asserts that a real class has an emulated one's members and parameters. Gives its members that are no methods."""
+
+    def compare(ours, theirs):
+        attributes = []
+        for name, member in vars(ours).items():
+            if not name.startswith("_"):
+                real = getattr(theirs, name)
+                if inspect.isfunction(member):
+                    names, real_names = (list(inspect.signature(each).parameters) for each in (member, real))
+                    assert names == [each for each in real_names if each in names]
+                else:
+                    attributes.append(real)
+        return attributes
+
+    return compare
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """The NI counter driver on an emulator of NI's package, and that emulator against the package."""
 
-import inspect
 from contextlib import contextmanager
 
 import numpy as np
@@ -73,7 +72,7 @@ def test_each_fault_is_named_and_the_tasks_are_closed(make_rig, random_frames, f
         ours.measure(random_frames(5))
 
 
-def test_the_emulator_has_nothing_that_the_real_package_lacks():
+def test_the_emulator_has_nothing_that_the_real_package_lacks(compare_members):
     daqmx = pytest.importorskip("nidaqmx")
     task = daqmx.task
     pairs = {
@@ -85,13 +84,8 @@ def test_the_emulator_has_nothing_that_the_real_package_lacks():
         emulated.COChannelCollection: task.collections.COChannelCollection,
     }
     for ours, theirs in pairs.items():
-        for name, member in vars(ours).items():
-            if not name.startswith("_"):
-                real = getattr(theirs, name)
-                if inspect.isfunction(member):
-                    names, real_names = (list(inspect.signature(each).parameters) for each in (member, real))
-                    assert names == [each for each in real_names if each in names]
-                elif ours in (emulated.CIChannel, emulated.COChannel):
-                    assert real.fset is not None
+        attributes = compare_members(ours, theirs)
+        if ours in (emulated.CIChannel, emulated.COChannel):
+            assert all(real.fset is not None for real in attributes)
     assert {"ci_channels", "co_channels"} <= set(dir(daqmx.Task))
     assert set(ni_counter._FAILURES) <= set(daqmx.error_codes.DAQmxErrors)

@@ -1,6 +1,5 @@
 """The NI-DAQmx driver on an emulator of NI's package, and that emulator against the package."""
 
-import inspect
 from contextlib import contextmanager
 
 import pytest
@@ -91,7 +90,7 @@ def test_a_device_that_cannot_retrigger_takes_one_sample_for_each_trigger(make_r
             ours.measure(random_frames(9), samples=2)
 
 
-def test_the_emulator_has_nothing_that_the_real_package_lacks(rig):
+def test_the_emulator_has_nothing_that_the_real_package_lacks(rig, compare_members):
     daqmx = pytest.importorskip("nidaqmx")
     task = daqmx.task
     pairs = {
@@ -102,12 +101,7 @@ def test_the_emulator_has_nothing_that_the_real_package_lacks(rig):
         emulated.AIChannelCollection: task.collections.AIChannelCollection,
     }
     for ours, theirs in pairs.items():
-        for name, member in vars(ours).items():
-            if not name.startswith("_"):
-                real = getattr(theirs, name)
-                if inspect.isfunction(member):
-                    names, real_names = (list(inspect.signature(each).parameters) for each in (member, real))
-                    assert names == [each for each in real_names if each in names]
+        compare_members(ours, theirs)
     for name, members in vars(emulated.NiDaqEmulator.constants).items():
         assert set(members.__members__) <= set(getattr(daqmx.constants, name).__members__)
     device = emulated.NiDaqEmulator(rig.bench).Device("Dev1")
