@@ -1,4 +1,4 @@
-"""The tables and the plot of docs/binary.md. Needs the extra `exr` for `hdr`, and Linux for `memory`.
+"""The tables and the plot of docs/results/binary.md. Needs the extra `exr` for `hdr`, and Linux for `memory`.
 
 python -m benchmarks.binary [low-light] [hdr] [iterations] [sensors] [calibration] [speed] [memory]
 """

@@ -20,7 +20,9 @@ Picture = NDArray[np.floating]
 def data_folder() -> Path:
     """Return the third-party data, which is no part of the repository."""
     if "CODEDLIGHT_DATA" not in os.environ:
-        raise SystemExit("Set CODEDLIGHT_DATA to the folder of test data; docs/benchmarks.md lists what it holds.")
+        raise SystemExit(
+            "Set CODEDLIGHT_DATA to the folder of test data; docs/development/benchmarks.md lists what it holds."
+        )
     return Path(os.environ["CODEDLIGHT_DATA"])
 
 

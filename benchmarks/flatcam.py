@@ -1,4 +1,4 @@
-"""The tables of docs/flatcam.md.
+"""The tables of docs/results/flatcam.md.
 
 python -m benchmarks.flatcam [seeds] [refinement] [solvers] [real] [full-size]
 """

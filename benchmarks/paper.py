@@ -1,4 +1,4 @@
-"""Redoes the experiments of Dave et al. 2019, as the tables of docs/pixel-prior.md and as picture grids.
+"""Redoes the experiments of Dave et al. 2019, as the tables of docs/results/pixel-prior.md and as picture grids.
 
 python -m benchmarks.paper -o DIR [--kodak 24] [--only lisens-25] [--redo learned]
 

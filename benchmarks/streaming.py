@@ -1,4 +1,4 @@
-"""The figures of docs/streaming.md, on the virtual bench's clock and with its usual flaws."""
+"""The figures of docs/results/streaming.md, on the virtual bench's clock and with its usual flaws."""
 
 import tempfile
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/units.md: the resolutions against a known blur, and how often the intervals hold."""
+"""The tables of docs/results/units.md: the resolutions against a known blur, and how often the intervals hold."""
 
 import itertools
 import tempfile

@@ -39,7 +39,7 @@ _CONTRACTS: tuple[type[Device], ...] = (Modulator, Detector, AreaCamera, BinaryS
 _WIRING = {"port", "address", "timeout_s", "boot_s", "latency_s", "display", "usb"}
 _ANY_DEVICE = (
     "Any instrument can serve as a Python function, as a board that prints numbers (`serial-text`) or as a VISA meter "
-    "(`visa-meter`): see docs/instruments.md. docs/own-device.md shows how to write a driver."
+    "(`visa-meter`): see docs/rigs/instruments.md. docs/how-to/own-device.md shows how to write a driver."
 )
 
 

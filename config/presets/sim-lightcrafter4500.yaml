@@ -2,7 +2,7 @@
 camera: spc
 sample: ""                # free text, kept in the run file
 
-# To go from simulation to hardware, set `simulated: false` on both devices. See docs/streaming.md.
+# To go from simulation to hardware, set `simulated: false` on both devices. See docs/rigs/streaming.md.
 modulator:
   driver: dlpc350
   simulated: true

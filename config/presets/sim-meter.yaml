@@ -1,4 +1,4 @@
-# A single-pixel camera: a DMD or a projector, and a meter that answers a query. See docs/instruments.md.
+# A single-pixel camera: a DMD or a projector, and a meter that answers a query. See docs/rigs/instruments.md.
 camera: spc
 sample: ""                # free text, kept in the run file
 

@@ -125,7 +125,7 @@ def test_the_library_names_only_options_that_exist_and_never_as_flags():
 def test_the_manual_lists_every_code():
     source = "".join(path.read_text("utf-8") for path in LIBRARY)
     codes = set(re.findall(r'(?:Finding\(|judged\(|\bcode ?= ?)\s*"([a-z-]+)"', source))
-    assert codes == set(re.findall(r"`([a-z-]+)`", "".join(_first_cells(ROOT / "docs/findings.md"))))
+    assert codes == set(re.findall(r"`([a-z-]+)`", "".join(_first_cells(ROOT / "docs/reference/findings.md"))))
 
 
 def _first_cells(page):

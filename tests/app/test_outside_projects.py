@@ -23,8 +23,13 @@ METER = {"detector": {"driver": "lightmeter", "simulated": True}}
 
 @pytest.fixture(params=["this manual", "the release's"])
 def examples(request, release):
-    folder = Path(__file__).parents[2] / "docs" if request.param == "this manual" else release / "programs"
-    return lambda page, language: re.findall(rf"```{language}\n(.*?)```", (folder / page).read_text("utf-8"), re.DOTALL)
+    def of(page, language):
+        path = Path(__file__).parents[2] / "docs" / page
+        if request.param != "this manual":
+            path = release / "programs" / path.name
+        return re.findall(rf"```{language}\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
+
+    return of
 
 
 def run_script(examples, page):
@@ -34,7 +39,7 @@ def run_script(examples, page):
 
 
 def test_the_simulator_script(examples):
-    names = run_script(examples, "simulator.md")
+    names = run_script(examples, "explanation/simulator.md")
     assert 0 < names["sample"] < names["white"] < 1023
 
 
@@ -44,7 +49,7 @@ def test_the_hardware_script(examples, make_rig, monkeypatch):
     monkeypatch.setattr(photodiode, "open_transport", lambda settings: rig.port)
     monkeypatch.setattr(SYSTEM_CLOCK, "now", rig.bench.clock.now)
     monkeypatch.setattr(SYSTEM_CLOCK, "sleep", rig.bench.clock.sleep)
-    assert run_script(examples, "drivers.md")["readings"].values.shape == (100,)
+    assert run_script(examples, "reference/drivers.md")["readings"].values.shape == (100,)
     assert rig.board.safe
 
 
@@ -53,8 +58,8 @@ def install(examples, tmp_path, monkeypatch):
     """Leave what pip would for the page's package, with its text changed as asked."""
 
     def install(old="", new="", name="lightmeter"):
-        project = tomllib.loads(examples("own-device.md", "toml")[0].replace(old, new))["project"]
-        (tmp_path / "lightmeter.py").write_text(examples("own-device.md", "python")[0].replace(old, new))
+        project = tomllib.loads(examples("how-to/own-device.md", "toml")[0].replace(old, new))["project"]
+        (tmp_path / "lightmeter.py").write_text(examples("how-to/own-device.md", "python")[0].replace(old, new))
         (info := tmp_path / f"{name}-1.0.dist-info").mkdir()
         (info / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
         ((group, points),) = project["entry-points"].items()
@@ -67,7 +72,7 @@ def install(examples, tmp_path, monkeypatch):
 
 def write_bench(examples, folder):
     head = "camera: spc\nregion: {size: 4, pitch: 16}\nmodulator: {driver: dlpc900, simulated: true}\n"
-    (folder / "bench.yaml").write_text(head + examples("own-device.md", "yaml")[0])
+    (folder / "bench.yaml").write_text(head + examples("how-to/own-device.md", "yaml")[0])
 
 
 def test_the_example_driver_is_listed_passes_the_suite_and_makes_an_image(examples, install, cli, tmp_path):
@@ -110,9 +115,9 @@ def test_two_packages_cannot_share_a_name(install):
 
 
 def test_the_example_tests_pass_in_a_project_of_their_own(examples, tmp_path):
-    script, tests = examples("testing.md", "python")
+    script, tests = examples("how-to/testing.md", "python")
     (tmp_path / "nightly.py").write_text(script)
-    (tmp_path / "bench.yaml").write_text(examples("testing.md", "yaml")[0])
+    (tmp_path / "bench.yaml").write_text(examples("how-to/testing.md", "yaml")[0])
     (tmp_path / "test_nightly.py").write_text(tests)
     (tmp_path / "conftest.py").write_text("import sys\nassert 'codedlight.pipeline' not in sys.modules\n")
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest", "--basetemp", "temporary"]

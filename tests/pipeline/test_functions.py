@@ -270,7 +270,7 @@ def test_a_faulty_plugin_gives_one_message(cli, text, words):
     assert words in cli.fails("init", "--plugin", "rig.py")
 
 
-@pytest.mark.parametrize(("name", "words"), [("pm100d", "did you mean `pm100`"), ("dataq", "docs/instruments.md")])
+@pytest.mark.parametrize(("name", "words"), [("pm100d", "did you mean `pm100`"), ("dataq", "docs/rigs/instruments.md")])
 def test_an_unknown_driver_points_to_all_this(name, words):
     with pytest.raises(ConfigError, match=words):
         cl.Bench.open("sim-spc", {"detector": {"driver": name}})
@@ -278,7 +278,7 @@ def test_an_unknown_driver_points_to_all_this(name, words):
 
 def test_the_examples_of_the_manual_run():
     docs = Path(__file__).parents[2] / "docs"
-    page = "".join((docs / name).read_text("utf-8") for name in ("instruments.md", "scanning.md"))
+    page = "".join((docs / name).read_text("utf-8") for name in ("rigs/instruments.md", "rigs/scanning.md"))
     toy = Toy()
     place = [0, 0]
     names = {
