@@ -61,4 +61,4 @@ def compare(
         except InputError as error:
             error.add_note(f"The table is in {output}.")
             raise
-    terminal.say(f"Wrote {' and '.join(map(str, [output, *drawn]))}.")
+    terminal.say(f"Wrote {', '.join(map(str, [output, *drawn]))}.")

@@ -54,6 +54,11 @@ def telling_columns(rows: Sequence[Row], known: Sequence[str]) -> list[str]:
     return telling
 
 
+def naming_columns(rows: Sequence[Row]) -> list[str]:
+    """Return the fewest columns that tell the runs apart. A ratio that the bench file sets is shown already."""
+    return telling_columns(rows, [name for name in rows[0].settings if name == "patterns.ratio"])
+
+
 def curves(rows: Sequence[Row], score: str | None, against: str | None) -> Figure:
     """A colour for each solver, a dash for the last setting that varies, and a panel for each value of the others."""
     records = [row.record() for row in rows]
@@ -103,7 +108,7 @@ def require_score(score: str) -> None:
 def pictures(rows: Sequence[Row]) -> Figure:
     """A line for each run and ratio: each solver's image, and then any reference."""
     rows = [row for row in rows if row.result]
-    telling = telling_columns(rows, ["solver", "ratio"])
+    telling = naming_columns(rows)
     lines = []
     labels = []
     for _, group in itertools.groupby(rows, lambda row: (row.run, row.ratio)):

@@ -80,7 +80,7 @@ class ScoreTable:
 
     def __repr__(self) -> str:
         """Where the settings tell the runs apart, their names are left out. So are settings that add nothing."""
-        telling = figures.telling_columns(self.rows, ["solver", "ratio"])
+        telling = figures.naming_columns(self.rows)
         records = self.records()
         columns = [name for name in records[0] if name in telling or name not in ("run", *self.rows[0].settings)]
         lines = [list(short_names(columns).values())]

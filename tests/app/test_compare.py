@@ -42,6 +42,15 @@ def test_the_example_goes_from_a_sweep_to_the_table_and_the_figure(tmp_path, mon
     assert [len(axes.lines) for axes in table.figure().axes] == [6, 6]
 
 
+def test_imports_that_differ_only_in_their_ratio_are_named(tmp_path, rng):
+    np.save(tmp_path / "half.npy", rng.normal(size=32))
+    np.save(tmp_path / "whole.npy", rng.normal(size=64))
+    for name in ("half", "whole"):
+        cl.import_file(tmp_path / f"{name}.npy", tmp_path / f"{name}.h5", patterns="hadamard", size=8)
+    table = cl.compare(tmp_path, ["linear"])
+    assert [line.split()[0] for line in str(table).splitlines()] == ["run", "half.h5", "whole.h5"]
+
+
 def test_the_command_scores_a_plugin_at_each_ratio_and_keeps_text_as_text(cli, runs):
     Path("mine.py").write_text("def back(readings, operator):\n    return operator.adjoint(readings)\n")
     options = ["--plugin", "mine.py", "--solver", "linear", "--solver", "back", "--ratio", 0.5, "--ratio", 0.25]
