@@ -48,7 +48,7 @@ class Reader:
 
     cli: object
     monkeypatch: pytest.MonkeyPatch
-    request: pytest.FixtureRequest
+    request: pytest.FixtureRequest | None = None
     names: dict = field(default_factory=lambda: {"__name__": "__main__"})
     shortcuts: dict = field(default_factory=dict)
     printed: str = ""
@@ -78,11 +78,11 @@ class Reader:
                 pass
             case ["codedlight", *arguments]:
                 self.printed += self.cli(*arguments)
-            case ["pip", "install", *wanted]:
+            case ["pip", "install", *wanted] | ["uv", "pip", "install", *wanted]:
                 extras = ",".join(re.findall(r"\.\[(.*)\]", " ".join(wanted)))
                 assert set(filter(None, extras.split(","))) <= set(_EXTRAS)
-            case ["python", "-m", module, *_]:
-                assert find_spec(module)
+            case ["python", "-m", module, *_]:  # .ci/run runs pytest and sphinx
+                assert module == "sphinx" or find_spec(module)
             case ["python", script, *arguments]:
                 self.monkeypatch.setattr(sys, "argv", [script, *arguments])
                 runpy.run_path(script if Path(script).exists() else str(ROOT / script), run_name="__main__")

@@ -23,7 +23,7 @@ DESKS = {
 
 @pytest.fixture
 def reader(cli, monkeypatch, request, tmp_path_factory):
-    """The presets are smaller here, and the live page closes as soon as it has opened."""
+    """The presets are smaller here, no device is looked for, and the live page closes as soon as it has opened."""
     folder, preset_path = tmp_path_factory.mktemp("presets"), registry.preset_path
 
     def small_preset(name):
@@ -34,6 +34,7 @@ def reader(cli, monkeypatch, request, tmp_path_factory):
 
     monkeypatch.setattr(registry, "preset_path", small_preset)
     monkeypatch.setattr(Session, "run", Session.close)
+    monkeypatch.setattr("codedlight.pipeline.discovery.discover", lambda network: [])
     monkeypatch.setattr("webbrowser.open", lambda address: None)
     return Reader(cli, monkeypatch, request)
 
