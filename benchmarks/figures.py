@@ -25,7 +25,7 @@ _PLAIN, _OURS = "Plain inverse", "codedlight"
 def keep(source: str, name: str) -> None:
     with Image.open(source) as picture:
         picture.thumbnail((_WIDEST, _WIDEST), Image.Resampling.LANCZOS)
-        picture.convert("RGB").quantize(dither=Image.Dither.NONE).save(ROOT / "docs" / "figures" / name, optimize=True)
+        picture.convert("RGB").save(ROOT / "docs" / "figures" / name, optimize=True)
 
 
 def draw(rows: list[list[Panel]], name: str) -> None:
