@@ -1,4 +1,4 @@
-# A single-pixel camera: a projector, and a light sensor on a board with your own firmware. See docs/rigs/instruments.md.
+# A single-pixel camera: a projector, and a light sensor on a board with your own firmware. See docs/rigs/projector.md.
 camera: spc
 sample: ""                # free text, kept in the run file
 

@@ -1,5 +1,5 @@
 # A raster scanner: two motors point a light sensor at one pixel after another. One board with your own firmware
-# moves them and reads it. See docs/rigs/instruments.md.
+# moves them and reads it. See docs/rigs/scanning.md.
 camera: scan
 sample: ""                # free text, kept in the run file
 

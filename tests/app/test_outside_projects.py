@@ -49,7 +49,7 @@ def test_the_hardware_script(examples, make_rig, monkeypatch):
     monkeypatch.setattr(photodiode, "open_transport", lambda settings: rig.port)
     monkeypatch.setattr(SYSTEM_CLOCK, "now", rig.bench.clock.now)
     monkeypatch.setattr(SYSTEM_CLOCK, "sleep", rig.bench.clock.sleep)
-    assert run_script(examples, "reference/drivers.md")["readings"].values.shape == (100,)
+    assert run_script(examples, "how-to/drivers.md")["readings"].values.shape == (100,)
     assert rig.board.safe
 
 

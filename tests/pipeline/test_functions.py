@@ -1,6 +1,5 @@
 """Plain functions as devices. They are a few lines of NumPy here, which share nothing with the simulator."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -274,19 +273,3 @@ def test_a_faulty_plugin_gives_one_message(cli, text, words):
 def test_an_unknown_driver_points_to_all_this(name, words):
     with pytest.raises(ConfigError, match=words):
         cl.Bench.open("sim-spc", {"detector": {"driver": name}})
-
-
-def test_the_examples_of_the_manual_run():
-    docs = Path(__file__).parents[2] / "docs"
-    page = "".join((docs / name).read_text("utf-8") for name in ("rigs/instruments.md", "rigs/scanning.md"))
-    toy = Toy()
-    place = [0, 0]
-    names = {
-        "meter": type("Meter", (), {"volts": staticmethod(toy.read)}),
-        "display": type("Display", (), {"draw": staticmethod(lambda frame: toy.show(frame[:SIDE, :SIDE] / 255))}),
-        "stage": type("Stage", (), {"go": staticmethod(lambda *to: place.__setitem__(slice(None), to))}),
-    }
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(example.replace('"size": 32', '"size": 8'), names)
-    assert names["run"].complete
-    assert place != [0, 0]

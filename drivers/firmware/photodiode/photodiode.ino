@@ -1,4 +1,4 @@
-// Triggered photodiode reader for codedlight. The protocol and the wiring are in docs/reference/drivers.md.
+// Triggered photodiode reader for codedlight. The protocol and the wiring are in docs/reference/photodiode.md.
 //
 //   pin 2     trigger, on the rising edge; at least 3 V on a 5 V board
 //   A0        amplifier output, 0 to 5 V and never more; with three channels A0 red, A1 green, A2 blue
