@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from codedlight.calibration import flat_field
 from codedlight.calibration.corrections.coefficients import Coefficients, coefficients
 from codedlight.calibration.detector import Memory, NoiseModel
+from codedlight.calibration.walsh_order import likelier_order
 from codedlight.calibration.white_reference import lit_bands
 from codedlight.cameras.patterned.move_monitor import move_findings
 from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.corrections import Corrections
+from codedlight.findings import Finding
 from codedlight.formats import Header, Run
-from codedlight.patterns import BlockPatterns, PatternSet
+from codedlight.patterns import BlockPatterns, HadamardPatterns, PatternSet
 from codedlight.readings import Arrays, ReadingTable, Values
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.inverse_problem import InverseProblem
@@ -43,7 +45,7 @@ def pose_table(header: Header, raw: ReadingTable, ratio: float | None, correctio
         counting=readout.plain_counting,
         step=metadata.step,
     )
-    findings = (*divided, *found.findings, *move_findings(header, table))
+    findings = (*divided, *found.findings, *move_findings(header, table), *_order_findings(found, whole))
     kept = found.kept(whole.pixels, ratio)
     patterns = whole.take(kept)
     values: Values = found.values[kept].reshape(len(kept), -1)
@@ -70,6 +72,19 @@ def pose_table(header: Header, raw: ReadingTable, ratio: float | None, correctio
     if lit.all():
         return problem
     return replace(problem, readings=readings * lit, finish=lambda image: image * lit)  # no white, so no reflectance
+
+
+def _order_findings(found: Coefficients, patterns: PatternSet) -> tuple[Finding, ...]:
+    """A capture knows its order. An import was only told it."""
+    if found.referenced or not isinstance(patterns, HadamardPatterns) or not found.taken.all():
+        return ()
+    values = found.values.reshape(len(patterns), -1).mean(1)
+    sound = (found.repeats >= 1).all(1)
+    order = likelier_order(patterns, np.where(sound, values, np.median(values[sound]))) if sound.any() else None
+    if order is None:
+        return ()
+    seen = f"The readings make a far more plausible picture if the patterns were shown in the order {order}."
+    return (Finding("wrong-order", "doubtful", seen, f"Import them again with `order={order!r}`, and compare."),)
 
 
 def _noise(found: Coefficients, kept: NDArray[np.intp], patterns: PatternSet, calibrated: Arrays) -> Values | None:

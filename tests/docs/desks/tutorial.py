@@ -16,7 +16,7 @@ def first_image(reader):
 
 def your_recording(reader):
     yield
-    assert reader.printed.count("Doubtful (wrong-model)") == 1
+    assert reader.printed.count("Doubtful (wrong-order)") == 1
     assert "Wrote coins.png" in reader.printed.partition("Doubtful")[0]
 
 
