@@ -115,7 +115,7 @@ def _response_findings(rig: Rig) -> Iterator[Finding]:
 
 
 def _settling(rig: Rig, channel: int) -> Finding:
-    rate = f"{1 / rig.pace_s:.3g} patterns a second"
+    rate = f"{_per_second(rig.pace_s)} patterns a second"
     if rig.detector.exposure_s or rig.stepped or abs(rig.response.light) < 50 * rig.response.noise:
         return judged("settling", f"not measured with these devices or this little light; they give {rate}")
     rig.memory = settling.measured_memory(rig, channel)
@@ -123,11 +123,15 @@ def _settling(rig: Rig, channel: int) -> Finding:
     fastest = [rig.timed(Timing(settle_s=needed_s, samples=count)).dwell_s or 0 for count in (rig.timing.samples, 1)]
     return judged(
         "settling",
-        f"{needed_s:.2g} s, so the fastest safe rate is {1 / fastest[0]:.3g} patterns a second "
-        f"({1 / fastest[1]:.3g} with one sample each); the bench file gives {rate}",
+        f"{needed_s:.2g} s, so it settles fully at up to {_per_second(fastest[0])} patterns a second "
+        f"({_per_second(fastest[1])} with one sample each); the bench file gives {rate}",
         rig.memory.carry_over.max() > 0.01,
         f"Raise `timing.settle_s` from {rig.timing.settle_s:g} to {needed_s:.2g}, or lower the amplifier's gain.",
     )
+
+
+def _per_second(period_s: float) -> str:
+    return f"{float(f'{1 / period_s:.3g}'):,g}"
 
 
 def _range(rig: Rig, channel: int, brightest: float) -> Iterator[Finding]:

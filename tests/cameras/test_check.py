@@ -10,7 +10,7 @@ FAULTS = {
     "lost-trigger": ({"lost_triggers": [1]}, "triggers", "399 triggers for 400"),
     "lag": ({"lag": 1}, "lag", "1 patterns late"),
     "polarity": ({"inverted_polarity": True}, "polarity", "reads less"),
-    "slow": ({"settling_s": 1e-3}, "settling", "fastest safe rate"),
+    "slow": ({"settling_s": 1e-3}, "settling", "settles fully at up to"),
     "stray-light": ({"contrast": 2}, "contrast", "stray light"),
     "dark": ({"light_level": 0}, "contrast", "lens cap"),
     "adc-clips": ({"light_level": 3}, "clipping", "dim the light"),
