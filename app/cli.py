@@ -27,7 +27,7 @@ def _load_plugins(paths: list[Path] | None) -> None:
         load_plugin(path)
 
 
-_PLUGIN_HELP = "Run this file first, for its functions and whatever it registers."
+_PLUGIN_HELP = "Run this file first, for its functions and whatever it registers. Repeat it for more."
 Plugins = Annotated[
     list[Path] | None, typer.Option(metavar="FILE.py", help=_PLUGIN_HELP, callback=_load_plugins, expose_value=False)
 ]

@@ -114,9 +114,11 @@ class VirtualLab:
         ----------
         scene : optional
             A built-in name, an image file, or reflectances from 0 to 1. By default the bench file's, as is the `seed`.
+            A colour array is rounded to 8 bits.
         seed : int, optional
         faults : mapping, optional
-            Values for `simulation.flaws`. The keys ``modulator`` and ``detector`` list that device's faults.
+            Values for `simulation.flaws`. The keys ``modulator`` and ``detector`` list that device's faults,
+            as in ``{"detector": ["fifo-overflow"]}``.
         """
         self._trace = None
         flaws = dict(faults or {})
@@ -174,12 +176,18 @@ class VirtualLab:
         return self.bench.camera.clock
 
     def advance(self, seconds: float) -> None:
-        """Let so many `seconds` pass on that bench, at once: the lamp drifts and sequences end."""
+        """Let so many `seconds` pass on that bench, at once: the lamp drifts and sequences end.
+
+        ``time.sleep`` does not move its clock.
+        """
         if not 0 <= seconds < np.inf:
             raise InputError(f"The clock cannot advance by {seconds} s; give a finite time of 0 or more.")
         self.clock.sleep(seconds)
 
     @property
     def ground_truth(self) -> NDArray[Any]:
-        """The scene as a perfect reconstruction from that bench would give it, before any `view` settings."""
+        """The scene as a perfect reconstruction from that bench would give it, before any `view` settings.
+
+        It follows `swap`, and a region that zooms in.
+        """
         return np.asarray(self.bench.camera.plan(None).scene)

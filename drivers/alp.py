@@ -36,12 +36,17 @@ class AlpSettings(FaultSwitches):
 
     driver: Literal["alp4"] = "alp4"
     simulated: bool = False
-    version: Annotated[Literal["4.1", "4.2", "4.3", "4.4"], BeforeValidator(str)] = "4.3"
+    version: Annotated[Literal["4.1", "4.2", "4.3", "4.4"], BeforeValidator(str)] = Field(
+        "4.3", description="Decides which library is loaded."
+    )
     library: Annotated[str | None, LOADS_CODE] = Field(
         None, exclude=True, description="The library's file; by default the installed one."
     )
     serial: int | None = Field(None, ge=1, lt=2**31, description="Which board; by default the first that is free.")
-    trigger: Literal["leader", "follower"] = Field("leader", description="A follower steps on its trigger input.")
+    trigger: Literal["leader", "follower"] = Field(
+        "leader",
+        description="A follower steps on pulses at its trigger input, and ignores those that come within the dwell.",
+    )
     trigger_edge: Literal["rising", "falling"] = Field("rising", description="The edge on which a follower steps.")
     trigger_period_s: float = Field(0.01, gt=0, le=60, description="The longest time between a follower's pulses.")
     timeout_s: float = Field(2.0, gt=0, description="How long to wait beyond the time that a block needs.")

@@ -29,9 +29,9 @@ class AvantesSettings(SpectrometerSettings):
 
     driver: Literal["avantes"] = "avantes"
     library: Annotated[str | None, LOADS_CODE] = Field(
-        None, exclude=True, description="The library's file; by default the installed one."
+        None, exclude=True, description="The path of `avaspecx64.dll` or `libavs.so`; by default the installed one."
     )
-    trigger: bool = Field(False, description="Whether the modulator's trigger is wired to it.")
+    trigger: bool = Field(False, description="The modulator's trigger is wired to it. `timing.samples` must then be 1.")
     timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a spectrum needs.")
 
 

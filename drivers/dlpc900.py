@@ -25,8 +25,8 @@ class BoardSettings(Settings):
     """The settings that every TI controller has."""
 
     simulated: bool = False
-    led: Led = Field("white", description="The LED outputs to switch on with each pattern.")
-    board: int = Field(0, ge=0, description="Which board, where several are attached.")
+    led: Led = Field("white", description="The LED to switch on with each pattern. `white` is all three.")
+    board: int = Field(0, ge=0, description="Which of several boards, in the order of their USB ports.")
     timeout_s: float = Field(5.0, gt=0, description="How long to wait for a USB transfer.")
 
 
@@ -34,7 +34,12 @@ class Dlpc900Settings(BoardSettings):
     """The bench file's entry for a DLPC900."""
 
     driver: Literal["dlpc900"] = "dlpc900"
-    dark_time_s: float = Field(0.0, ge=0, le=_MAX_US / 1e6, description="Darkness after each pattern.")
+    dark_time_s: float = Field(
+        0.0,
+        ge=0,
+        le=_MAX_US / 1e6,
+        description="Darkness after each pattern, added to the dwell: 0, or at least 0.000105.",
+    )
 
     @field_validator("dark_time_s")
     @classmethod

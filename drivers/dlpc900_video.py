@@ -29,7 +29,11 @@ class Dlpc900VideoSettings(VideoSettings):
 
     driver: Literal["dlpc900-video"] = "dlpc900-video"
     input: Literal["hdmi", "displayport"] = Field("hdmi", description="The board's socket that the cable is in.")
-    pixels_per_clock: Literal[1, 2] | None = Field(None, description="By default 1 for HDMI and 2 for DisplayPort.")
+    pixels_per_clock: Literal[1, 2] | None = Field(
+        None,
+        description="By default 1 for HDMI and 2 for DisplayPort. A wrong value is reported to show a picture of half "
+        "the width.",
+    )
 
 
 def open_transport(settings: Dlpc900VideoSettings) -> VideoPort:

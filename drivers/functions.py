@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import ConfigDict, Field, PositiveInt
+from pydantic.json_schema import SkipJsonSchema
 
 from codedlight.config.base import Settings
 from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Modulator, Placement
@@ -85,34 +86,36 @@ class FunctionSettings(Settings):
     model_config = ConfigDict(arbitrary_types_allowed=True)
     driver: Literal["function"] = "function"
     simulated: bool = False
-    name: str = Field(description="The name under which a plugin or `register` offers the function.")
-    given: UserFunction | None = Field(None, exclude=True)
+    name: str
+    given: SkipJsonSchema[UserFunction | None] = Field(None, exclude=True)
 
 
 class ReadSettings(FunctionSettings, InstrumentSettings):
     """The entry for a function that is a detector."""
 
-    name: str = "read"
+    name: str = Field("read", description="The function's name in a plugin, or as it was registered.")
     simulated_values: PositiveInt = Field(1, exclude=True, description="How many values its emulator gives.")
 
 
 class ShowSettings(FunctionSettings):
     """The entry for a function that is a modulator."""
 
-    name: str = "show"
+    name: str = Field("show", description="The function's name in a plugin, or as it was registered.")
     size: tuple[PositiveInt, PositiveInt] = Field(
         (64, 64), exclude=True, description="Of a frame. It is filled in from `region`."
     )
     latency_s: float | None = Field(
         None, ge=0, le=10, description="From the function's return to a fresh reading. By default it is measured."
     )
-    refresh_hz: float | None = Field(None, ge=10, le=1000, description="The rate at which its light flickers.")
+    refresh_hz: float | None = Field(
+        None, ge=10, le=1000, description="The rate at which its light flickers, if it does."
+    )
 
 
 class MoveSettings(FunctionSettings):
     """The entry for a function that moves motors."""
 
-    name: str = "move"
+    name: str = Field("move", description="The function's name in a plugin, or as it was registered.")
 
 
 def open_transport(settings: FunctionSettings) -> FunctionTransport:

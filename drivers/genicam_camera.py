@@ -49,9 +49,15 @@ def layout_of(pixel_format: str) -> Layout | None:
 class FrameSettings(Settings):
     """How a GenICam camera takes its frames."""
 
-    pixel_format: str | None = Field(None, description="The camera's own name for it; by default its deepest raw one.")
-    exposure_s: float = Field(0.05, gt=0, le=60, description="Best a whole number of the screen's frames.")
-    gain_db: float | None = Field(None, description="By default the camera's own setting is left.")
+    pixel_format: str | None = Field(
+        None,
+        description="The camera's own name, such as `Mono12`, `BayerRG12`, `RGB8` or `BGR8`, but no packed format. By "
+        "default its deepest raw one.",
+    )
+    exposure_s: float = Field(
+        0.05, gt=0, le=60, description="The exposure of a frame. With a screen, best a whole number of its frames."
+    )
+    gain_db: float | None = Field(None, description="The gain. By default the camera's own setting is left.")
     size: FrameSize | None = Field(None, description="Rows and columns from the sensor's corner; by default all.")
     timeout_s: float = Field(2.0, gt=0, description="How long to wait for a frame beyond its exposure.")
 

@@ -27,11 +27,19 @@ class GenTlSettings(FrameSettings):
     driver: Literal["genicam"] = "genicam"
     simulated: bool = False
     producer: Annotated[str | None, LOADS_CODE] = Field(
-        None, description="The full path of the maker's .cti file. No other is loaded."
+        None, description="The full path of the maker's .cti file. Leave the file in its folder. No other is loaded."
     )
-    serial: str | None = Field(None, description="By default the only camera that the producer finds.")
-    network: bool = Field(False, description="Allow a producer that searches the network, as one for GigE does.")
-    keep_settings: bool = Field(False, description="Set no exposure, gain or tone; another program has fixed them.")
+    serial: str | None = Field(
+        None, description="The camera's serial number. By default the only one that the producer finds."
+    )
+    network: bool = Field(
+        False,
+        description="Allow a producer for GigE, for several links, or for a link that it does not name. It may "
+        "broadcast to find its cameras.",
+    )
+    keep_settings: bool = Field(
+        False, description="Set no exposure, gain or tone. The frames are then not taken to be linear."
+    )
 
     @field_validator("pixel_format")
     @classmethod

@@ -31,13 +31,17 @@ class InstrumentSettings(FaultSwitches):
     """The settings that every such instrument has."""
 
     simulated: bool = False
-    full_scale: PositiveFloat | None = Field(None, description="The reading at which it clips, in its own unit.")
+    full_scale: PositiveFloat | None = Field(
+        None, description="The reading at which it clips, in its own unit. By default it is not known."
+    )
     unit: str = Field("unit", exclude=True, description="What reports call the unit of a reading, such as volt.")
     simulated_sample_s: PositiveFloat | None = Field(
-        None, exclude=True, description="How long its emulator takes for a sample, which also times a dry run."
+        None,
+        exclude=True,
+        description="How long its emulator takes for a sample, which also times a dry run. By default 1 to 3 ms.",
     )
     wavelengths_nm: tuple[PositiveFloat, ...] | None = Field(
-        None, exclude=True, description="Of each value of a spectrum."
+        None, exclude=True, description="One for each value of a spectrum."
     )
 
 

@@ -31,16 +31,29 @@ _REMEDIES = {
 
 
 class KeysightSettings(VoltmeterSettings):
-    """The bench file's entry for a Keysight multimeter."""
+    """The bench file's entry for a Keysight multimeter. Its `range_v` is 0.1, 1, 10, 100 or 1000."""
 
     driver: Literal["keysight-dmm"] = "keysight-dmm"
-    address: str | None = Field(None, description="The VISA resource name. A simulated device needs none.")
-    visa_library: Annotated[str, LOADS_CODE] = Field(
-        "", exclude=True, description="`@py` for PyVISA-py, or the file of a VISA library."
+    address: str | None = Field(
+        None,
+        description="The VISA name, such as `USB0::0x2A8D::0x1301::MY12345678::INSTR`. A simulated meter needs none.",
     )
-    nplc: float = Field(0.02, ge=0.001, le=100, description="Each sample's integration time, in mains cycles.")
-    mains_hz: Literal[50, 60] = 50
-    overhead_s: float | None = Field(None, ge=0, le=1, description="What a sample takes beyond its integration.")
+    visa_library: Annotated[str, LOADS_CODE] = Field(
+        "", exclude=True, description="`@py` for PyVISA-py, or the file of a VISA library. By default PyVISA chooses."
+    )
+    nplc: float = Field(
+        0.02,
+        ge=0.001,
+        le=100,
+        description="Each sample integrates for this many mains cycles. Whole cycles cancel hum.",
+    )
+    mains_hz: Literal[50, 60] = Field(50, description="The frequency of the mains.")
+    overhead_s: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="What a sample takes beyond its integration. By default 0.3 to 3 ms, by the model.",
+    )
 
     @field_validator("range_v")
     @classmethod

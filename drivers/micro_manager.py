@@ -23,17 +23,22 @@ class MicroManagerSettings(Settings):
     driver: Literal["micro-manager"] = "micro-manager"
     simulated: bool = False
     configuration: Annotated[str | None, LOADS_CODE] = Field(
-        None, description="The full path of a .cfg file that loads the camera."
+        None,
+        description="The full path of a .cfg file. Every device in it is loaded, so save one with only the camera. An "
+        "adapter for GigE searches the network.",
     )
     adapters: Annotated[str | None, LOADS_CODE] = Field(
         None, description="Micro-Manager's folder; by default that of the .cfg file."
     )
-    exposure_s: float = Field(0.05, gt=0, le=60)
+    exposure_s: float = Field(0.05, gt=0, le=60, description="The exposure of a frame.")
     properties: dict[str, str | int | float] = Field(
-        default_factory=dict, description="Set on the camera in this order, under its adapter's own names."
+        default_factory=dict,
+        description="Set in order, under the adapter's own names, such as `{Binning: 2, PixelType: 16bit}`.",
     )
     bayer: Literal["", "RGGB", "GRBG", "GBRG", "BGGR"] = Field("", description="The filter, if frames are a mosaic.")
-    linear: bool | None = Field(None, description="By default, frames of more than 8 bits are taken to be linear.")
+    linear: bool | None = Field(
+        None, description="Whether the counts are linear. By default they are, if a frame has more than 8 bits."
+    )
 
 
 class MicroManagerTransport(Protocol):

@@ -34,9 +34,18 @@ class NiCounterSettings(FaultSwitches):
     input: str = Field("PFI8", description="The terminal that gets the detector's pulses.")
     trigger_input: str = Field("PFI0", description="The terminal that gets the modulator's trigger.")
     counter: str = Field("ctr0", description="Counts the pulses.")
-    gate_counter: str = Field("ctr1", description="Times the samples. It needs no wire.")
-    exposure_s: float = Field(1e-3, ge=1e-5, le=10, description="How long each sample counts.")
-    max_rate_hz: float = Field(20e6, gt=0, le=100e6, description="From this rate on, a sample counts as clipped.")
+    gate_counter: str = Field(
+        "ctr1", description="Times the samples. The two counters are connected inside the device."
+    )
+    exposure_s: float = Field(
+        1e-3,
+        ge=1e-5,
+        le=10,
+        description="How long each sample counts. Behind a screen, make it a whole number of its frames.",
+    )
+    max_rate_hz: float = Field(
+        20e6, gt=0, le=100e6, description="From this rate on a sample counts as clipped, but never below 255 photons."
+    )
     timeout_s: float = Field(2.0, gt=0, description="How long to wait beyond the time that a reading needs.")
 
     @model_validator(mode="after")

@@ -68,12 +68,22 @@ class NiDaqSettings(VoltmeterSettings):
 
     driver: Literal["ni-daqmx"] = "ni-daqmx"
     device: str = Field("Dev1", description="The device's name in NI MAX.")
-    inputs: tuple[str, ...] = Field(("ai0",), description="One to three analog inputs. Three are red, green and blue.")
-    terminals: Literal["default", "rse", "nrse", "diff"] = "default"
+    inputs: tuple[str, ...] = Field(
+        ("ai0",),
+        description="One analog input, two with `second_channel`, or red, green and blue for `colour: channels`.",
+    )
+    terminals: Literal["default", "rse", "nrse", "diff"] = Field(
+        "default", description="How the inputs are wired: single-ended to ground or to a sense pin, or differential."
+    )
     trigger_input: str = Field("PFI0", description="A PFI terminal, or with `mode: stream` an analog input.")
-    grounded_input: str | None = Field(None, description="A stream scans it after the trigger, to absorb its ghost.")
+    grounded_input: str | None = Field(
+        None, description="For a stream: a spare input that is wired to ground. It absorbs the trigger's ghost."
+    )
     mode: Literal["burst", "clock", "stream"] = Field(
-        "burst", description="A trigger starts a burst, clocks one sample, or is recorded beside the signal."
+        "burst",
+        description="`burst`: each trigger starts `timing.samples` samples; the device must retrigger, as an X Series "
+        "does. `clock`: each trigger clocks one sample; the device must delay its conversions, as an M Series does, "
+        "and `timing.samples` is 1. `stream`: the trigger is recorded beside the signal, on any device.",
     )
     rate_hz: float | None = Field(
         None, ge=1, le=1e7, description="Samples of each input in a second; by default 50,000 or the device's most."

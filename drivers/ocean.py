@@ -22,7 +22,12 @@ class OceanSettings(SpectrometerSettings):
     """The bench file's entry for an Ocean spectrometer."""
 
     driver: Literal["ocean"] = "ocean"
-    discard: int = Field(2, ge=0, le=100, description="It holds one old spectrum, and has begun the next.")
+    discard: int = Field(
+        2,
+        ge=0,
+        le=100,
+        description="Spectra dropped before each reading. It holds one old spectrum, and has begun the next.",
+    )
     linearise: bool = Field(True, description="Apply the linearity correction that the device stores.")
 
 

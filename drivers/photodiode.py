@@ -26,8 +26,17 @@ class PhotodiodeSettings(SerialSettings):
     """The bench file's entry for a photodiode on a serial port."""
 
     driver: Literal["serial-photodiode"] = "serial-photodiode"
-    baud: int = Field(115_200, ge=1200, description="Must equal BAUD in the sketch.")
-    channels: Literal[1, 2, 3] = Field(1, description="The photodiodes, from A0 on. Three are red, green and blue.")
+    baud: int = Field(
+        115_200,
+        ge=1200,
+        description="Must equal `BAUD` in the sketch. At 115200 a reading takes at least 2.3 ms. An Uno also does "
+        "500000.",
+    )
+    channels: Literal[1, 2, 3] = Field(
+        1,
+        description="The photodiodes, from A0 on, which are read in turn within each pattern. Three are red, green "
+        "and blue.",
+    )
     boot_s: float = Field(5.0, gt=0, description="How long the board may take to restart when its port opens.")
 
 

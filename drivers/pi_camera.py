@@ -29,7 +29,7 @@ class PiCameraSettings(Settings):
     size: FrameSize | None = Field(
         None, description="Rows and columns. The nearest mode is taken; by default the largest."
     )
-    exposure_s: float = Field(0.05, gt=0, le=60)
+    exposure_s: float = Field(0.05, gt=0, le=60, description="The exposure of a frame.")
     gain: float = Field(1.0, ge=1, description="The analogue gain.")
     timeout_s: float = Field(5.0, gt=0, description="How long to wait for a frame beyond three exposures.")
 

@@ -15,7 +15,9 @@ class PylonSettings(PylonAddress, FrameSettings):
 
     driver: Literal["pylon"] = "pylon"
     pixel_format: str = Field(
-        "BayerBG10", description="The camera's own name for a mono format, or a raw one of 10 bits or more."
+        "BayerBG10",
+        description="The camera's own name for a mono format, or a Bayer one of 10 bits or more, such as `Mono12` or "
+        "`BayerRG12`.",
     )
 
     @field_validator("pixel_format")

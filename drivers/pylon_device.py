@@ -48,8 +48,10 @@ class PylonAddress(Settings):
     """Which camera to open. The network is used only when `address` is given."""
 
     simulated: bool = False
-    serial: str | None = Field(None, description="Of a USB camera; by default the only one that is plugged in.")
-    address: str | None = Field(None, description="The IP address of a GigE camera.")
+    serial: str | None = Field(
+        None, description="A USB camera's serial number. By default the only one that is plugged in."
+    )
+    address: str | None = Field(None, description="The IP address of a GigE camera. Only this uses the network.")
 
 
 @dataclass(frozen=True, eq=False)

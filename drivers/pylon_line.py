@@ -35,9 +35,14 @@ class PylonLineSettings(PylonAddress):
     """The bench file's entry for a Basler line-scan camera."""
 
     driver: Literal["pylon-line"] = "pylon-line"
-    exposure_s: float = Field(0.01, gt=0, le=1)
-    readout_s: float = Field(200e-6, ge=0, le=1, description="What the camera needs for each line beyond the exposure.")
-    bits: Literal[8, 10, 12] = 12
+    exposure_s: float = Field(0.01, gt=0, le=1, description="The exposure of one line.")
+    readout_s: float = Field(
+        200e-6,
+        ge=0,
+        le=1,
+        description="What the camera needs for each line beyond the exposure. Raise it if triggers go missing.",
+    )
+    bits: Literal[8, 10, 12] = Field(12, description="The bits of each pixel.")
     trigger_input: str = Field("Line1", description="The camera's input that the modulator's trigger is wired to.")
     timeout_s: float = Field(1.0, gt=0, description="How long to wait beyond the time that a reading needs.")
 

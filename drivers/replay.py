@@ -13,11 +13,11 @@ from codedlight.errors import ConfigError
 
 
 class ReplaySettings(Settings):
-    """The bench file's entry for recordings. Each is a file or a folder."""
+    """The bench file's entry for recordings of a binary sensor, as files or folders. It has no emulator."""
 
     driver: Literal["replay"] = "replay"
     simulated: Literal[False] = False
-    format: Format
+    format: Format = Field(description="The format of all the recordings.")
     path: Path = Field(description="The recording of the sample.")
     dark: Path | None = Field(None, description="A recording with the sensor capped.")
     flats: tuple[Path, ...] = Field((), description="Recordings of even light, each at another level.")

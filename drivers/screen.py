@@ -22,12 +22,22 @@ class ScreenSettings(Settings):
 
     driver: Literal["screen"] = "screen"
     simulated: bool = False
-    display: int = Field(0, ge=0, description="Which of the computer's displays, from 0.")
-    led: Led = Field("white", description="The colour of a pixel that is on.")
-    latency_s: float | None = Field(
-        None, ge=0, le=10, description="From a new picture to a fresh reading. By default it is measured."
+    display: int = Field(
+        0, ge=0, description="Which display, from 0. The window covers it, so keep the terminal on another."
     )
-    refresh_hz: float | None = Field(None, ge=10, le=1000, description="By default, what the display reports.")
+    led: Led = Field(
+        "white", description="The colour of a pixel that is on. With `colour: leds`, red, green and blue take turns."
+    )
+    latency_s: float | None = Field(
+        None,
+        ge=0,
+        le=10,
+        description="From a new picture to a fresh reading. By default it is measured. A given value is checked with "
+        "eight flashes.",
+    )
+    refresh_hz: float | None = Field(
+        None, ge=10, le=1000, description="Needed only where the display does not report its refresh rate."
+    )
 
 
 class ScreenTransport(Protocol):

@@ -18,7 +18,9 @@ class SerialMotorSettings(TextPortSettings, FaultSwitches):
     """The bench file's entry for a motor board."""
 
     driver: Literal["serial-motor"] = "serial-motor"
-    move: MoveCommand = Field("G0 X{x} Y{y}", description="The line that moves the motors; by default G-code.")
+    move: MoveCommand = Field(
+        "G0 X{x} Y{y}", description="The line that moves the motors, with `{x}` and `{y}` in it. The default is G-code."
+    )
 
 
 class SerialMotor(Motor):

@@ -28,8 +28,13 @@ class SerialTextSettings(TextPortSettings, InstrumentSettings):
     """The bench file's entry for a board that prints its readings."""
 
     driver: Literal["serial-text"] = "serial-text"
-    query: Command | None = Field(None, description="The line that asks for a reading. A streaming board has none.")
-    columns: Columns = Field((), description="The numbers that are the light: their places from 1, or their labels.")
+    query: Command | None = Field(
+        None, description="The line that asks for a reading. Leave it out if the board prints without being asked."
+    )
+    columns: Columns = Field(
+        (),
+        description="The numbers that are the light: their places from 1, or their labels. By default the only number.",
+    )
     line_start: str = Field("", description="Only lines that begin so are readings.")
     buffer_bytes: int = Field(128, ge=0, le=1 << 20, description="How much a streaming board may have yet to send.")
 

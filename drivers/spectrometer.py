@@ -22,11 +22,26 @@ class SpectrometerSettings(FaultSwitches):
 
     simulated: bool = False
     serial: str | None = Field(None, description="Which spectrometer; by default the first that is free.")
-    exposure_s: float = Field(0.05, gt=0, le=600, description="The default spans whole periods of 60 and 100 Hz.")
+    exposure_s: float = Field(
+        0.05,
+        gt=0,
+        le=600,
+        description="As long as the white target allows. With a projector, a whole number of its frames. The default "
+        "spans whole periods of 60 and 100 Hz.",
+    )
     binning: int = Field(1, ge=1, description="How many neighbouring pixels are averaged into one band.")
-    range_nm: tuple[PositiveFloat, PositiveFloat] | None = Field(None, description="Keep only the bands in it.")
-    saturation: float = Field(1.0, ge=0.1, le=1, description="The share of the ADC's range at which pixels clip.")
-    discard: int = Field(0, ge=0, le=100, description="Spectra dropped before each reading, as they began earlier.")
+    range_nm: tuple[PositiveFloat, PositiveFloat] | None = Field(
+        None, description="Keep only the bands whose middle lies in it, such as `[430, 690]`. By default all."
+    )
+    saturation: float = Field(
+        1.0,
+        ge=0.1,
+        le=1,
+        description="The share of the ADC's range at which the pixels clip, if they do so before the ADC.",
+    )
+    discard: int = Field(
+        0, ge=0, le=100, description="Spectra dropped before each reading, as they may have begun before the pattern."
+    )
     readout_s: float = Field(0.002, ge=0, le=10, description="What each spectrum needs beyond its exposure.")
 
     @field_validator("range_nm")

@@ -34,9 +34,19 @@ class Tcd1304Settings(SerialSettings):
     """The bench file's entry for a TCD1304 on a serial port."""
 
     driver: Literal["tcd1304"] = "tcd1304"
-    board: Literal["f401", "f405", "f103"] = Field("f401", description="The STM32, which sets the master clock.")
-    exposure_s: float = Field(0.01, ge=10e-6, le=10)
-    clip_level: int = Field(2400, ge=1, le=_HIGHEST_COUNT, description="The reading from which a pixel is clipped.")
+    board: Literal["f401", "f405", "f103"] = Field(
+        "f401", description="The STM32. It sets the master clock, which the firmware cannot report."
+    )
+    exposure_s: float = Field(
+        0.01, ge=10e-6, le=10, description="The exposure of a frame. On an `f103` at most 0.0819."
+    )
+    clip_level: int = Field(
+        2400,
+        ge=1,
+        le=_HIGHEST_COUNT,
+        description="The reading from which a pixel counts as clipped. Set it a little below what your board gives in "
+        "too much light.",
+    )
 
 
 def open_transport(settings: Tcd1304Settings) -> SerialTransport:

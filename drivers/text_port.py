@@ -22,12 +22,19 @@ class TextPortSettings(SerialSettings):
     """The settings of any board that talks in lines of text."""
 
     baud: int = Field(115_200, ge=300, description="As in the firmware's `Serial.begin`.")
-    timeout_s: float = Field(3.0, gt=0, description="The longest wait for a line.")
+    timeout_s: float = Field(3.0, gt=0, description="The longest wait for a line, such as a reading.")
     boot_s: float = Field(2.5, ge=0, le=600, description="How long the board takes to restart when its port opens.")
     line_end: Literal["lf", "crlf", "cr", "none"] = Field("lf", description="What follows each line that is sent.")
     setup: Commands = Field((), description="Lines that are sent once, after the board has started.")
-    move: MoveCommand | None = Field(None, description="The line that moves the motors, with {x} and {y} in it.")
-    arrived: Command | None = Field(None, min_length=1, description="How the line begins that ends a move.")
+    move: MoveCommand | None = Field(
+        None, description="For a board that also drives motors: the line that moves them, with `{x}` and `{y}` in it."
+    )
+    arrived: Command | None = Field(
+        None,
+        min_length=1,
+        description="How the line begins that the board prints when it is there. Leave it out if the board prints "
+        "none, or answers before it has arrived.",
+    )
     move_timeout_s: float = Field(60.0, gt=0, exclude=True, description="The longest wait for that line.")
 
 

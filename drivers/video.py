@@ -30,10 +30,20 @@ _UNMEASURED_LATENCY_S = 0.25
 class VideoSettings(BoardSettings):
     """The settings that every DMD on a video output has."""
 
-    display: int = Field(1, ge=0, description="Which of the computer's displays the board is, from 0.")
-    refresh_hz: float | None = Field(None, ge=20, le=120, description="By default, what the display reports.")
-    usb: Literal["pyusb", "hid"] = Field("pyusb", description="The library through which commands are sent.")
-    stream: bool = Field(True, description="False shows one pattern at a time, to a detector of any speed.")
+    display: int = Field(1, ge=0, description="Which display the board is, from 0. One of another size is refused.")
+    refresh_hz: float | None = Field(
+        None,
+        ge=20,
+        le=120,
+        description="By default what the display reports. The planes are timed for 1 Hz more, since systems report "
+        "whole hertz.",
+    )
+    usb: Literal["pyusb", "hid"] = Field(
+        "pyusb", description="The library through which commands are sent. Choose `hid` on Windows and macOS."
+    )
+    stream: bool = Field(
+        True, description="`false` shows one pattern at a time, as a screen does, to a detector of any speed."
+    )
 
 
 class VideoPort:

@@ -26,13 +26,26 @@ class VisaMeterSettings(InstrumentSettings):
     driver: str = "visa-meter"
     address: str | None = Field(None, description="The VISA resource name. A simulated device needs none.")
     visa_library: Annotated[str, LOADS_CODE] = Field(
-        "", exclude=True, description="`@py` for PyVISA-py, or the file of a VISA library."
+        "", exclude=True, description="`@py` for PyVISA-py, or the file of a VISA library. By default PyVISA chooses."
     )
     timeout_s: float = Field(5.0, gt=0, description="The longest wait for an answer.")
-    setup: Commands = Field((), description="Lines that are sent once, on opening. None of them may have an answer.")
-    query: Command = Field("READ?", min_length=1, description="The line that takes a new reading and asks for it.")
-    columns: Columns = Field((), description="The numbers of the answer that are the light, by their places from 1.")
-    scpi: bool = Field(True, description="Whether it has `*IDN?`, `*CLS` and the error queue `SYST:ERR?`.")
+    setup: Commands = Field(
+        (),
+        description="Lines that are sent once, on opening. None may have an answer. One that the meter refuses is an "
+        "error.",
+    )
+    query: Command = Field(
+        "READ?",
+        min_length=1,
+        description="The line that asks for a reading. It must take a new one, which `FETC?` does not.",
+    )
+    columns: Columns = Field(
+        (),
+        description="The numbers of the answer that are the light, by their places from 1. By default the only number.",
+    )
+    scpi: bool = Field(
+        True, description="`false` for an instrument without `*IDN?`, `*CLS` and the error queue `SYST:ERR?`."
+    )
 
     def commands(self) -> tuple[str, ...]:
         """The lines that set the meter up."""
@@ -47,9 +60,11 @@ class Pm100Settings(VisaMeterSettings):
     """The entry for a Thorlabs PM100D, PM100A or PM100USB. What is left out stays as it is set on the meter."""
 
     driver: Literal["pm100"] = "pm100"
-    query: Command = "MEAS:POW?"
-    unit: str = Field("watt", exclude=True)
-    wavelength_nm: PositiveFloat | None = None
+    query: Command = Field("MEAS:POW?", description="The line that takes a new reading and asks for it.")
+    unit: str = Field("watt", exclude=True, description="What reports call the unit of a reading.")
+    wavelength_nm: PositiveFloat | None = Field(
+        None, description="The wavelength of the light. It is read back from the meter."
+    )
     range_w: PositiveFloat | None = Field(None, description="A fixed range, which spares the pauses of a changing one.")
 
     def commands(self) -> tuple[str, ...]:
@@ -63,12 +78,12 @@ class Pm100Settings(VisaMeterSettings):
 
 
 class KeithleySettings(VisaMeterSettings):
-    """The entry for a Keithley 2000 or 2100 that reads the volts of a photodiode's amplifier."""
+    """The entry for a Keithley 2000 or 2100 behind a photodiode's amplifier. It is reset, and set to DC volts."""
 
     driver: Literal["keithley"] = "keithley"
-    query: Command = ":READ?"
-    unit: str = Field("volt", exclude=True)
-    range_v: float = Field(10.0, gt=0, le=1000)
+    query: Command = Field(":READ?", description="The line that takes a new reading and asks for it.")
+    unit: str = Field("volt", exclude=True, description="What reports call the unit of a reading.")
+    range_v: float = Field(10.0, gt=0, le=1000, description="The input range.")
     nplc: float = Field(1.0, ge=0.01, le=10, description="Each sample's integration time, in mains cycles.")
 
     def commands(self) -> tuple[str, ...]:

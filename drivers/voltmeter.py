@@ -18,8 +18,18 @@ class VoltmeterSettings(FaultSwitches):
     """The settings that every voltmeter has."""
 
     simulated: bool = False
-    range_v: float = Field(10.0, gt=0, le=1000, description="The input range, to either side of zero.")
-    saturation_v: float | None = Field(None, gt=0, description="Where the amplifier clips, if below `range_v`.")
+    range_v: float = Field(
+        10.0,
+        gt=0,
+        le=1000,
+        description="The input range, to either side of zero. A sample at either end counts as clipped.",
+    )
+    saturation_v: float | None = Field(
+        None,
+        gt=0,
+        description="Set it a little below where your amplifier saturates, if that is under `range_v`. Otherwise its "
+        "clipping is not flagged.",
+    )
     timeout_s: float = Field(2.0, gt=0, description="How long to wait beyond the time that a reading needs.")
 
     @property

@@ -34,13 +34,28 @@ class WebcamSettings(Settings):
     device: NonNegativeInt | str = Field(0, description="Which camera, from 0, or a path such as /dev/video2.")
     backend: Backend | None = Field(None, description="OpenCV's way to the camera; by default the system's own.")
     size: FrameSize | None = Field(
-        None, description="Rows and columns to ask for. The camera takes the nearest it has."
+        None,
+        description="Rows and columns; by default the camera's. It takes the nearest that it has. A small frame is "
+        "quicker.",
     )
-    exposure_s: float = Field(1 / 60, ge=1e-4, le=10)
-    gain: float | None = Field(None, description="In the camera's own units. By default it is left as it is.")
-    keep_settings: bool = Field(False, description="Set no control, as they have been fixed in another program.")
+    exposure_s: float = Field(
+        1 / 60,
+        ge=1e-4,
+        le=10,
+        description="It is set in steps of 0.1 ms on Linux, and in powers of two of a second on Windows.",
+    )
+    gain: float | None = Field(
+        None,
+        description="In the camera's own units; by default as it is. Give it, so that a calibration holds after other "
+        "programs have used the camera.",
+    )
+    keep_settings: bool = Field(
+        False, description="Set no control. For a camera whose exposure you have fixed in its own program, as on macOS."
+    )
     delay_s: float = Field(0.1, ge=0, le=10, description="The most by which a frame arrives after its exposure.")
-    simulated_faults: tuple[Literal["auto-exposure", "auto-gain", "no-controls"], ...] = ()
+    simulated_faults: tuple[Literal["auto-exposure", "auto-gain", "no-controls"], ...] = Field(
+        (), description="Failures to switch on in the emulator."
+    )
 
     @field_validator("device")
     @classmethod

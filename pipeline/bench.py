@@ -74,10 +74,12 @@ class Bench:
             the terminal. None means that nobody is there.
         detector : callable, optional
             ``read()`` returns the light now, as a number or a 1-D array, in any unit. It replaces the file's detector.
+            Three values are red, green and blue; more are a spectrum, or the pixels of a line sensor.
         modulator : callable, optional
-            ``show(frame)`` displays booleans with the shape of the region, until its next call.
+            ``show(frame)`` displays booleans until its next call. They have the shape `region.size`, times any
+            `region.pitch`. The first and the last frame are black.
         motor : callable, optional
-            ``move(x, y)`` goes to a position of a raster scan.
+            ``move(x, y)`` goes to an absolute position of a raster scan.
         trace : path, optional
             A new file, in which every exchange with the devices is recorded.
         replay : path, optional
@@ -100,7 +102,7 @@ class Bench:
 
     @property
     def detector(self) -> Detector | AreaCamera | BinarySensor:
-        """The driver, for taking readings directly."""
+        """The driver, for taking readings directly. For a type checker, narrow it with ``isinstance``."""
         return cast(Detector | AreaCamera | BinarySensor, self.camera.devices.open["detector"])
 
     @property

@@ -73,6 +73,8 @@ def import_file(
 ) -> Run:
     """Import a recording. Say what it is with `patterns`, `matrix`, `calibration`, `psf` or `format`.
 
+    The options are those of ``codedlight import``, with underscores. Its help gives their choices and defaults.
+
     Parameters
     ----------
     path, output : path

@@ -31,6 +31,7 @@ def inpaint(
     missing : array of bool, shape (height, width) or that of the image, optional
         True where a value is missing.
     solver : str
+        ``auto``, ``learned``, ``pixelcnn`` or ``tv``.
     **options
         For the solver.
 

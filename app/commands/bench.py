@@ -32,7 +32,12 @@ BenchName = Annotated[
 """A command with a parameter `bench` of this type gets --set from `cli.py`, and finds those changes in it."""
 Settings = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting, as in patterns.ratio=0.1. Repeat it for more."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Replace a setting of the bench file, as in patterns.ratio=0.1. With no value it gets its default. "
+        "Repeat it for more.",
+    ),
 ]
 CameraName = Annotated[
     str, typer.Argument(metavar="CAMERA", help=f"{', '.join(shipped_presets())}, or one that a package adds.")
@@ -45,8 +50,11 @@ Solver = Annotated[
     str,
     typer.Option(help="auto, linear, tv, learned, best, pixelcnn; jots: ml, ista, fista, mlnet; or a plugin's."),
 ]
-Trace = Annotated[Path | None, typer.Option(help="Record every exchange with the devices in this new file.")]
-Replay = Annotated[Path | None, typer.Option(help="Let this trace answer in place of the devices.")]
+Trace = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Record every exchange with the devices in this new file, as for a bug report."),
+]
+Replay = Annotated[Path | None, typer.Option(metavar="FILE", help="Let this trace answer in place of the devices.")]
 
 
 def person_at_terminal() -> "Ask | None":
@@ -110,7 +118,10 @@ def run(
     trace: Trace = None,
     replay: Replay = None,
 ) -> None:
-    """Calibrate, capture and reconstruct."""
+    """Calibrate, capture and reconstruct.
+
+    It asks for the calibration target, and then for the sample. With --calibration nobody has to be there.
+    """
     from codedlight.app import job
 
     with _resumable(), open_bench(bench, trace, replay) as opened:
@@ -173,7 +184,7 @@ def capture(
 
 def record(
     bench: BenchName,
-    frames: Annotated[int | None, typer.Option(help="How many to take. By default `film.frames`.")] = None,
+    frames: Annotated[int | None, typer.Option(help="How many frames to take. By default `film.frames`.")] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -185,14 +196,18 @@ def record(
     ] = None,
     calibration: CalibrationFile = None,
     interval: Annotated[
-        float | None, typer.Option(help="The least seconds from the start of a frame to the next.")
+        float | None,
+        typer.Option(help="The least seconds from the start of a frame to the next. By default `film.interval_s`."),
     ] = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
     trace: Trace = None,
     replay: Replay = None,
 ) -> None:
-    """Film a moving sample, or take a time lapse."""
+    """Film a moving sample, or take a time lapse.
+
+    With --resume, more --frames lengthen a finished recording, and fewer end an interrupted film where it stands.
+    """
     from codedlight.app.facts import describe_film
     from codedlight.formats import Run
     from codedlight.pipeline import video
@@ -213,15 +228,26 @@ def sweep(
     bench: BenchName,
     vary: Annotated[
         list[str],
-        typer.Option(metavar="KEY=A,B,...", help="A setting and its values, as in patterns.ratio=0.1,0.5. Repeat it."),
+        typer.Option(
+            metavar="KEY=A,B,...",
+            help="A setting and its values, as in patterns.ratio=0.1,0.5. Repeat it for more settings.",
+        ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs.")] = Path("sweep"),
     calibration: CalibrationFile = None,
-    uncalibrated: Annotated[bool, typer.Option("--uncalibrated", help="Capture without any calibration.")] = False,
+    uncalibrated: Annotated[
+        bool,
+        typer.Option(
+            "--uncalibrated", help="Capture without any calibration, so that a setting such as a gain can vary."
+        ),
+    ] = False,
     resume: Resume = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Capture a run for every combination of some settings, with one calibration."""
+    """Capture a run for every combination of some settings, with one calibration.
+
+    --resume takes what is missing, with the folder's calibration. --overwrite takes every point again.
+    """
     from codedlight.pipeline.sweep import sweep
 
     with _resumable(), terminal.progress_bar("Calibrating") as steps, terminal.progress_bar("Sweeping") as points:
@@ -247,7 +273,10 @@ def sweep(
 
 
 def check(bench: BenchName, as_json: Json = False, trace: Trace = None, replay: Replay = None) -> None:
-    """Test the bench before a long run, and give a remedy for each fault. Put a white target or the sample in view."""
+    """Test the bench before a long run, and give a remedy for each fault. Put a white target or the sample in view.
+
+    It ends with status 1 if there is a fault. It also names every device or library that is missing.
+    """
     findings = []
 
     def report(found: Iterable[Finding]) -> None:

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from codedlight.app import terminal
-from codedlight.app.commands.bench import CalibrationFile
-from codedlight.app.commands.runs import Corrections
+from codedlight.app.commands.runs import Corrections, OtherCalibration
 from codedlight.app.terminal import Overwrite
 from codedlight.errors import InputError
 
@@ -15,20 +14,37 @@ from codedlight.errors import InputError
 def compare(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run files, or folders such as a sweep's.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The table: .csv or .json.")] = Path("comparison.csv"),
-    solver: Annotated[list[str] | None, typer.Option(help="One of ours, or a plugin's. Repeat it for more.")] = None,
-    ratio: Annotated[
-        list[float] | None, typer.Option(help="Use only the first RATIO x pixels patterns. Repeat it for more.")
+    solver: Annotated[
+        list[str] | None,
+        typer.Option(help="One of ours, or a plugin's. Repeat it for more. By default those of a report."),
     ] = None,
-    reference: Annotated[Path | None, typer.Option(help="A picture of the same field, for PSNR and SSIM.")] = None,
+    ratio: Annotated[
+        list[float] | None,
+        typer.Option(
+            help="Use only the first RATIO x pixels patterns, of each run that has so many. Repeat it for more. A "
+            "run that reaches none is used whole."
+        ),
+    ] = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(help="A picture of the same field, for PSNR and SSIM. A simulated run brings its own."),
+    ] = None,
     figure: Annotated[
         Path | None, typer.Option(help="The curves: .pdf, .svg or .png. By default a PDF beside the table.")
     ] = None,
-    score: Annotated[str | None, typer.Option(help="What the curves show, such as ssim. By default psnr_db.")] = None,
+    score: Annotated[
+        str | None,
+        typer.Option(
+            help="What the curves show, such as ssim. By default psnr_db, or without a reference held_out_error."
+        ),
+    ] = None,
     against: Annotated[
         str | None, typer.Option(help="The column along the bottom, such as capture_s. By default the ratio.")
     ] = None,
-    pictures: Annotated[Path | None, typer.Option(help="Also draw the images side by side, into this file.")] = None,
-    calibration: CalibrationFile = None,
+    pictures: Annotated[
+        Path | None, typer.Option(help="Also draw the images side by side, with their scores, into this file.")
+    ] = None,
+    calibration: OtherCalibration = None,
     corrections: Corrections = "all",
     overwrite: Overwrite = False,
 ) -> None:

@@ -10,11 +10,20 @@ from codedlight.app.commands.bench import BenchName, Replay, Trace, open_bench
 from codedlight.app.spelling import for_commands
 from codedlight.errors import DeviceError
 
-Network = Annotated[bool, typer.Option("--network", help="Also search the network, for meters and GigE cameras.")]
+Network = Annotated[
+    bool, typer.Option("--network", help="Also search the network, by a broadcast, for VISA meters and GigE cameras.")
+]
 
 
 def devices(network: Network = False) -> None:
-    """List what is attached, and what is missing: a library, a udev rule or a permission."""
+    """List what is attached, and what is missing: a library, a udev rule or a permission.
+
+    It finds USB and HID boards, USB meters, spectrometers and serial ports, NI devices, cameras and GenTL producers.
+
+    Each comes with its entry for the bench file, as does each added driver.
+
+    Of ViALUX it lists only the libraries, since finding a board resets it.
+    """
     from codedlight.pipeline.discovery import discover
 
     for found in discover(network):
@@ -25,7 +34,10 @@ def devices(network: Network = False) -> None:
 
 
 def verify(bench: BenchName, trace: Trace = None, replay: Replay = None) -> None:
-    """Run the contract suite on each device of a bench. Switch the lamp on, with something bright in view."""
+    """Run the contract suite on each device of a bench. Switch the lamp on, with something bright in view.
+
+    It ends with status 1 if a check fails, and says which checks do not apply.
+    """
     from codedlight.pipeline import conformance
 
     outcomes = Counter[str]()
@@ -39,7 +51,10 @@ def verify(bench: BenchName, trace: Trace = None, replay: Replay = None) -> None
 
 
 def shutdown(bench: BenchName, trace: Trace = None, replay: Replay = None) -> None:
-    """Park the DMD, and say when its power may be switched off."""
+    """Park the DMD, and say when its power may be switched off.
+
+    A DLPC900 needs 123 s. The detector may be off already.
+    """
     from codedlight.pipeline import shutdown
 
     def announce(seconds: float) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from codedlight.app import terminal
-from codedlight.app.commands.bench import BenchName, CalibrationFile, Trace
+from codedlight.app.commands.bench import BenchName, Trace
 
 
 def live(
@@ -14,9 +14,17 @@ def live(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for runs and calibrations.")] = Path(
         "runs"
     ),
-    calibration: CalibrationFile = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any that is free.", show_default=False)] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page in the browser.")] = True,
+    calibration: Annotated[
+        Path | None,
+        typer.Option(
+            help="Goes into each capture; by default the folder's newest that fits. A lensless camera needs one for a "
+            "preview, and LiSens for the right order of columns."
+        ),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The page's port. By default any that is free.", show_default=False)
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in the browser, or only print its address.")] = True,
     trace: Trace = None,
 ) -> None:
     """Align, focus, calibrate and capture from a page in the browser."""

@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 import typer
 
 from codedlight.app import terminal
-from codedlight.app.commands.bench import CalibrationFile, File, Solver
+from codedlight.app.commands.bench import File, Solver
 from codedlight.app.spelling import for_commands
 from codedlight.app.terminal import Json, Overwrite
 from codedlight.corrections import CorrectionName, chosen
@@ -16,6 +16,12 @@ Corrections = Annotated[
     typer.Option(
         metavar="NAMES",
         help=f"all; none, for the readings as recorded; or some of {','.join(get_args(CorrectionName))}.",
+    ),
+]
+OtherCalibration = Annotated[
+    Path | None,
+    typer.Option(
+        "--calibration", help="In place of the run's own, such as one made after it. The run does not change."
     ),
 ]
 RunFile = Annotated[Path, typer.Argument(metavar="RUN", help="A run file, finished or not.")]
@@ -38,9 +44,10 @@ def reconstruct(
     solver: Solver = "auto",
     ratio: Annotated[float | None, typer.Option(help="Use only the first RATIO x pixels patterns.")] = None,
     noise: Annotated[
-        float | None, typer.Option(help="The standard deviation of a reading, if you know better.")
+        float | None,
+        typer.Option(help="The standard deviation of a reading. By default the calibration or the readings give it."),
     ] = None,
-    calibration: CalibrationFile = None,
+    calibration: OtherCalibration = None,
     corrections: Corrections = "all",
     weights: Annotated[Path | None, typer.Option(help="Weights from `codedlight train`.")] = None,
     weight: Annotated[
@@ -51,7 +58,7 @@ def reconstruct(
         bool | None,
         typer.Option(
             "--nonnegative/--signed",
-            help="Whether the image is light, and so nowhere negative. By default the readings decide.",
+            help="Allow no negative pixel, or never constrain the sign. By default the readings decide.",
             show_default=False,
         ),
     ] = None,
@@ -62,11 +69,16 @@ def reconstruct(
         bool, typer.Option("--video", help="Join the runs, or their repetitions, into one stack.")
     ] = False,
     fps: Annotated[float, typer.Option(help="Frames a second of a .gif or .apng.")] = 10.0,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster, such as tcp://HOST:8786.")
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Reconstruct the image of each run."""
+    """Reconstruct the image of each run.
+
+    A run that fails is reported, the others go on, and the command ends with status 1.
+    """
     from codedlight.pipeline.batch import reconstruct_files
 
     options: dict[str, object] = {"solver": solver, "ratio": ratio, "noise": noise, "calibration": calibration}
@@ -93,11 +105,32 @@ def reconstruct(
 def report(
     run: RunFile,
     output: File = Path("report.html"),
-    reference: Annotated[Path | None, typer.Option(help="A picture of the same field, for PSNR and SSIM.")] = None,
-    solver: Annotated[list[str] | None, typer.Option(help="A column of the grid. Repeat it for more.")] = None,
-    ratio: Annotated[list[float] | None, typer.Option(help="A row of the grid. Repeat it for more.")] = None,
-    figures: Annotated[Path | None, typer.Option(help="A folder that gets each figure as PDF and PNG.")] = None,
-    calibration: CalibrationFile = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(help="A picture of the same field, for PSNR and SSIM. A simulated run brings its own."),
+    ] = None,
+    solver: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A column of the grid. Repeat it for more. By default linear, tv and learned; for jots ml, mlnet "
+            "and learned."
+        ),
+    ] = None,
+    ratio: Annotated[
+        list[float] | None,
+        typer.Option(
+            help="A row of the grid, below the run's own ratio. Repeat it for more. By default a half and a quarter "
+            "of the run's."
+        ),
+    ] = None,
+    figures: Annotated[
+        Path | None,
+        typer.Option(
+            help="A folder that gets each figure as PDF and PNG: image, uncertainty, resolution, spectra, "
+            "corrections, grid, held-out, readings and calibration."
+        ),
+    ] = None,
+    calibration: OtherCalibration = None,
     corrections: Corrections = "all",
     overwrite: Overwrite = False,
 ) -> None:

@@ -23,7 +23,7 @@ class Row:
         Those in which the runs differ, by their dotted keys.
     solver : str
     ratio, patterns : float and int
-        The patterns used, for each pixel and in all.
+        The patterns used, for each pixel and in all. They are counted for one colour, and a pair counts once.
     psnr_db, ssim : float
     held_out_error : float
         By how much an image misses readings that were kept from the solver, over the error of an even grey image.

@@ -10,11 +10,13 @@ from codedlight.formats import Metadata
 
 
 class BareSensorConfig(BenchConfig):
-    """Only calibration needs the `modulator`, which is a screen. A capture averages `frames`."""
+    """The bench file of a sensor behind a mask or a diffuser."""
 
-    modulator: DeviceEntry | None = None
+    modulator: DeviceEntry | None = Field(default=None, description="A `screen`. Only calibration needs it.")
     region: Region = Region()
-    frames: int = Field(8, ge=1, le=4096)
+    frames: int = Field(
+        8, ge=1, le=4096, description="The raw frames in a capture. All are stored, and their mean is reconstructed."
+    )
 
 
 class LenslessMetadata(Metadata):

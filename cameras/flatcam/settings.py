@@ -10,12 +10,21 @@ SMALLEST_SIDE, LARGEST_SIDE = 8, 512
 
 
 class CalibrationSettings(Settings):
-    """`frames` are averaged for each stripe pattern. `pictures` refine the stripes' result, up to `terms` terms."""
+    """Stripes on the screen give the mask's matrices, and pictures refine them."""
 
-    frames: int = Field(default=2, ge=1, le=256)
-    pictures: int = Field(default=32, ge=0, le=128)
-    picture_folder: str | None = None
-    terms: int = Field(default=3, ge=1, le=4)
+    frames: int = Field(
+        default=2,
+        ge=1,
+        le=256,
+        description="The frames averaged for each stripe pattern. The other steps take multiples of it.",
+    )
+    pictures: int = Field(
+        default=32, ge=0, le=128, description="The pictures for the refinement: at least 8, or 0 for stripes alone."
+    )
+    picture_folder: str | None = Field(
+        default=None, description="Your own pictures. By default, crops of eight that come with scikit-image."
+    )
+    terms: int = Field(default=3, ge=1, le=4, description="The most separable terms in the model.")
 
     @field_validator("pictures")
     @classmethod
@@ -26,6 +35,8 @@ class CalibrationSettings(Settings):
 
 
 class FlatCamConfig(BareSensorConfig):
+    """A separable mask on a bare Bayer sensor. `region` places the image on the screen, with 8 to 512 pixels a side."""
+
     calibration: CalibrationSettings = CalibrationSettings()
     simulation: FieldSimulation = FieldSimulation()
 

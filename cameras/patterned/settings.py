@@ -46,24 +46,52 @@ from codedlight.registry import suggestion
 class UntilSettings(Settings):
     """What ends a capture before its last pattern. With both, the first to be reached does."""
 
-    seconds: PositiveFloat | None = Field(default=None, description="A time budget, on the bench's clock.")
-    error: float | None = Field(default=None, gt=0, lt=1, description="Of predicted readings, against the image.")
+    seconds: PositiveFloat | None = Field(
+        default=None,
+        description="End within this time on the bench: when one more block in every colour, and the closing check, "
+        "would overrun it.",
+    )
+    error: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="End when the earlier readings predict new ones to within this share of the image, such as 0.05.",
+    )
 
 
 class PatternSettings(Settings):
-    """Which patterns to show. `file` names a .npy of the user's own patterns, and replaces `order`.
+    """Which patterns to show. For LiSens a pattern is a code down the rows."""
 
-    `grey` says how their grey levels are shown: by default as such where the modulator can, and else dithered.
-    `options` are further arguments for the `make` of an added set.
-    """
-
-    order: str = "zigzag"
-    ratio: PositiveFloat | None = None
-    pairs: bool = True
-    seed: NonNegativeInt = 0
-    file: str | None = None
-    grey: Literal["dithered"] | None = None
-    options: dict[str, JsonValue] = Field(default_factory=dict)
+    order: str = Field(
+        default="zigzag",
+        description="`zigzag`, `cake-cutting`, `sequency`, `natural`, `scrambled`, `adaptive`, `fourier`, `raster`, "
+        "or a set that a package adds. For LiSens the first three all run from coarse to fine.",
+    )
+    ratio: PositiveFloat | None = Field(
+        default=None,
+        description="The patterns per pixel, or for LiSens per row, in each colour. A pair counts once. By default "
+        "all. 1 determines the image.",
+    )
+    pairs: bool = Field(
+        default=True,
+        description="Also show each pattern's complement, which cancels offset and stray light. A raster and a "
+        "balanced pair have none.",
+    )
+    seed: NonNegativeInt = Field(
+        default=0, description="Draws the `scrambled` patterns, which are new for each colour."
+    )
+    file: str | None = Field(
+        default=None,
+        description="A .npy of your own patterns, binary or grey, in place of `order`. Its shape is (count, rows, "
+        "columns), or for LiSens (count, rows).",
+    )
+    grey: Literal["dithered"] | None = Field(
+        default=None,
+        description="Have a screen dither grey levels, as a DMD does. By default it shows them as such where it can.",
+    )
+    options: dict[str, JsonValue] = Field(
+        default_factory=dict, description="Further settings of an added pattern set, for its `make`."
+    )
     until: UntilSettings | None = None
 
     @model_validator(mode="before")
@@ -116,11 +144,16 @@ class PatternSettings(Settings):
 
 
 class PhotonSettings(Settings):
-    """Says that a detector counts photons. The bench file may write `photons: true` for these defaults."""
+    """Says that the detector counts photons. `photons: true` takes these defaults. `ni-counter` says so itself."""
 
     counts_per_photon: PositiveFloat = Field(default=1.0, description="What one photon adds to a sample.")
-    dead_time_s: NonNegativeFloat = Field(default=0.0, description="How long it is blind after each photon.")
-    gate_s: PositiveFloat | None = Field(default=None, description="How long a sample counts; by default its exposure.")
+    dead_time_s: NonNegativeFloat = Field(
+        default=0.0, description="How long it is blind after a photon, from its data sheet."
+    )
+    gate_s: PositiveFloat | None = Field(
+        default=None,
+        description="How long a sample counts. By default the detector's `exposure_s`. Only the dead time needs it.",
+    )
 
 
 def _switched(given: Any) -> Any:
@@ -128,19 +161,27 @@ def _switched(given: Any) -> Any:
 
 
 class PatternedConfig(BenchConfig):
-    """`second_channel` says what the second of a detector's two channels sees: the lamp, or the off mirrors."""
+    """The bench file of a camera that reads a detector behind patterns."""
 
     free_on_resume = BenchConfig.free_on_resume | {"summing", "film"}  # `summing` is in the binding, where it matters
 
-    modulator: DeviceEntry
+    modulator: DeviceEntry = Field(description="The device that shows the patterns.")
     region: Region = Region()
     patterns: PatternSettings = PatternSettings()
     film: FilmSettings | None = None
     timing: Timing = Timing()
     simulation: FieldSimulation = FieldSimulation()
-    colour: Literal["grey", "leds", "filters", "channels"] = "grey"
+    colour: Literal["grey", "leds", "filters", "channels"] = Field(
+        default="grey",
+        description="`leds` switches the modulator's red, green and blue. `filters` asks you to change a filter. "
+        "`channels` reads colours or bands at once, and is the default with a spectrometer.",
+    )
     summing: SummingSettings = SummingSettings()
-    second_channel: SecondChannel | None = None
+    second_channel: SecondChannel | None = Field(
+        default=None,
+        description="What the second of a detector's two channels sees: the lamp (`reference`), or the light of the "
+        "off mirrors (`complement`).",
+    )
     photons: Annotated[PhotonSettings | None, BeforeValidator(_switched)] = None
 
     @model_validator(mode="before")

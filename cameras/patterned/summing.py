@@ -20,12 +20,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Area(Settings):
-    """A part of the frame. Its edges are shares of the frame's height and width, so they outlast a change of size."""
+    """The part of the frame that is summed. Its edges are shares of the frame, so they outlast a change of size."""
 
-    top: Share = 0.0
-    left: Share = 0.0
-    bottom: Share = 1.0
-    right: Share = 1.0
+    top: Share = Field(default=0.0, description="Its upper edge.")
+    left: Share = Field(default=0.0, description="Its left edge.")
+    bottom: Share = Field(default=1.0, description="Its lower edge.")
+    right: Share = Field(default=1.0, description="Its right edge.")
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
@@ -35,15 +35,18 @@ class Area(Settings):
 
 
 class SummingSettings(Settings):
-    """For a detector that is an area camera.
-
-    `tone_curve` is measured unless the camera is linear (``auto``), always (``measure``), or is the gamma given.
-    `line` says which way a line sensor runs in the frame.
-    """
+    """For a detector that is an area camera."""
 
     area: Area = Area()
-    tone_curve: Literal["auto", "measure"] | Annotated[float, Field(ge=1, le=4)] = "auto"
-    line: Literal["across", "down"] = "across"
+    tone_curve: Literal["auto", "measure"] | Annotated[float, Field(ge=1, le=4)] = Field(
+        default="auto",
+        description="`auto` measures it unless the camera is linear, and `measure` always. A number is a gamma to "
+        "undo; 1 leaves the counts alone.",
+    )
+    line: Literal["across", "down"] = Field(
+        default="across",
+        description="For LiSens: which way the line runs in the frame. `down` suits a camera that lies on its side.",
+    )
 
 
 @dataclass

@@ -16,48 +16,61 @@ def _not_zero(step: float) -> float:
 
 
 class Axis(Settings):
-    """The motor's position at the first pixel, and its travel to the next. Whole numbers give whole positions."""
+    """The positions of one motor, in its own unit. Whole numbers give whole positions."""
 
-    start: int | float = 0
-    step: Annotated[int | float, AfterValidator(_not_zero)] = 1
+    start: int | float = Field(default=0, description="The position of the first pixel.")
+    step: Annotated[int | float, AfterValidator(_not_zero)] = Field(
+        default=1, description="The travel to the next pixel. It may be negative, but not zero."
+    )
 
 
 class Scan(Settings):
-    """`x` runs along the rows, and `y` down the columns. A `serpentine` scan takes every other row backwards."""
+    """Where the motors go. `x` runs along the rows, and `y` down the columns."""
 
     x: Axis = Axis()
     y: Axis = Axis()
-    serpentine: bool = True
+    serpentine: bool = Field(default=True, description="Take every other row backwards.")
 
     def position(self, row: int, column: int) -> tuple[float, float]:
         return self.x.start + column * self.x.step, self.y.start + row * self.y.step
 
 
 class ScanRegion(Settings):
-    size: Size = (32, 32)
+    """The pixels that are visited."""
+
+    size: Size = Field(default=(32, 32), description="Their rows and columns, such as `32x48`.")
 
 
 class ScanTiming(Timing):
     """By default a scanner waits only as long as its test of the motors shows to be needed."""
 
-    settle_s: float = Field(default=0.0, ge=0, le=60)
+    settle_s: float = Field(
+        default=0.0,
+        ge=0,
+        le=60,
+        description="The least wait after a move of one pixel. A longer move waits in proportion.",
+    )
 
 
 class ScanCalibration(Settings):
-    """`cap` asks for the detector to be capped. The white target is read at `grid` by `grid` pixels."""
+    """The offset is measured with the cap on, and the response on a white target."""
 
-    cap: bool = True
-    grid: int = Field(default=7, ge=1, le=64)
+    cap: bool = Field(default=True, description="Ask for the detector to be capped.")
+    grid: int = Field(default=7, ge=1, le=64, description="How many pixels along each side see the white target.")
 
 
 class ScanConfig(BenchConfig):
-    """Without a `motor`, the detector's own board moves it."""
+    """Two motors point one detector at one pixel after another, or move the sample under it."""
 
-    motor: DeviceEntry | None = None
+    motor: DeviceEntry | None = Field(
+        default=None, description="The motors. Without it, the detector's own board moves them."
+    )
     region: ScanRegion = ScanRegion()
     scan: Scan = Scan()
     timing: ScanTiming = ScanTiming()
-    colour: Literal["grey", "channels"] = "grey"
+    colour: Literal["grey", "channels"] = Field(
+        default="grey", description="`channels` gives the virtual bench a coloured scene."
+    )
     calibration: ScanCalibration = ScanCalibration()
 
 

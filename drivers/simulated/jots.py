@@ -129,8 +129,8 @@ class VirtualSensorSettings(Settings):
 
     driver: Literal["virtual-jots"] = "virtual-jots"
     simulated: bool = False
-    rows: int = Field(640, ge=1, description="Of jots.")
-    columns: int = Field(640, ge=1)
+    rows: int = Field(640, ge=1, description="The rows of jots.")
+    columns: int = Field(640, ge=1, description="The columns of jots.")
 
 
 def open_transport(settings: VirtualSensorSettings) -> NoReturn:
