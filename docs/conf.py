@@ -10,3 +10,13 @@ html_theme = "furo"
 html_title = "codedlight"
 html_show_copyright = False
 html_show_sourcelink = False
+
+default_role = "literal"
+autodoc_member_order = "bysource"
+autodoc_preserve_defaults = True
+autodoc_typehints = "none"  # the docstrings give the types in words
+maximum_signature_line_length = 120
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_use_param = False
+napoleon_use_rtype = False
+toc_object_entries_show_parents = "hide"
