@@ -118,7 +118,7 @@ class Readings:
 
     Attributes
     ----------
-    values : ndarray, shape (count, *reading_shape)
+    values : ndarray, shape ``(count, *reading_shape)``
         The mean ADC count over the samples of each reading.
     clipped, floored : ndarray of bool, the same shape
         Whether any sample was at full scale, or at zero.
@@ -374,6 +374,7 @@ class Detector(Device):
     """
 
     reading_shape: tuple[int, ...]
+    """Of one reading: empty for a single value, or else its channels or pixels."""
     full_scale: float
     """The highest reading, or zero where it is not known."""
     sample_s: float
@@ -383,6 +384,7 @@ class Detector(Device):
     stamps_readings = True
     """Whether `times_s` is measured, and so shows a trigger that is out of step."""
     takes_triggers = True
+    """Whether it has a trigger input. Without one, the computer paces the patterns."""
     listens = False
     """Whether it has `heard`, for triggers that never end. It must hold a whole block without being polled."""
     channel_settings: tuple[str, ...] = ()

@@ -129,8 +129,10 @@ def reconstruct(
     operator : an operator from `codedlight.operators`
         Only with an array.
     solver : str or callable
-        ``auto`` is the best for the case. The others are listed in the manual. Your own is a function or a torch module
-        that takes ``(readings, operator, noise)``, or only the first of those, and returns the image.
+        ``auto`` is the best for the case. The others are ``linear``, ``tv``, ``learned``, ``best``, ``pixelcnn`` and
+        ``plug-and-play``; for a binary sensor ``ml``, ``ista``, ``fista``, ``mlnet`` and ``learned``. Your own is a
+        function or a torch module that takes ``(readings, operator, noise)``, or only the first of those, and returns
+        the image. It gets one image's readings, and a noise of zero if that is not known.
     ratio : float, optional
         Use only the first ``ratio * pixels`` patterns of a run.
     noise : float, or one for each channel, optional
@@ -141,11 +143,37 @@ def reconstruct(
         Those that may be applied to a run: ``all``, ``none`` for the readings as recorded, or some by name.
     nonnegative : bool, optional
         Whether the image is light, and so nowhere negative. By default that is assumed where the camera measures
-        light and the readings allow it, except by ``linear``.
+        light and the readings allow it, except by ``linear``. True holds with any solver, and False never constrains.
     together : bool
         Whether more than three channels, or the frames of a film, help each other. ``linear`` never lets them.
     **options
-        For the solver, such as the `weight` of ``linear`` and ``tv``, or the `denoiser` of ``plug-and-play``.
+        For the solver, as below. Your own is given them as keywords.
+
+    Other Parameters
+    ----------------
+    weight : float
+        How much ``linear`` or ``tv`` smooths. Try 0.001 to 1. By default the noise decides.
+    steps : int
+        By default 100 for ``tv``, 40 for ``plug-and-play`` and 80 for ``pixelcnn``. The time grows with steps x pixels.
+    stages : int
+        Of ``learned`` for a linear camera, from 1 to 32. The default is 15, and fewer give a preview.
+    weights : path
+        A file from ``codedlight train``, in place of the solver's shipped one.
+    denoiser : callable
+        The prior of ``plug-and-play``. It is given ``(image, sigma)``, or the image alone if it has one parameter.
+    iterations : int
+        By default 200 for ``ml``, 400 for ``ista`` and 60 for ``fista``.
+    mu : float
+        The weight of the l1 penalty of ``ista`` and ``fista``, 0.6 by default.
+    form : {"auto", "soft", "lagrangian", "hard"}
+        How ``pixelcnn`` holds the image to the readings.
+    dropout, momentum : float
+        The share of the pixels whose gradient ``pixelcnn`` leaves out of each step, 0.25, and its momentum, 0.9.
+    clip : bool
+        Where the sign is not known, ``pixelcnn`` clips at zero after each step, unless the readings insist on
+        negative values. False turns that off.
+    seed : int
+        For the dropout and the added noise of ``pixelcnn``, 0 by default.
     """
     corrections = chosen(corrections)
     if not isinstance(source, Run | str | Path):

@@ -54,7 +54,8 @@ def report(
     reference : path, optional
         A picture of the same field, for PSNR and SSIM. A simulated run brings its own.
     solvers, ratios : sequences, optional
-        The columns of the grid, and its rows below the run's own ratio.
+        The columns of the grid, and its rows below the run's own ratio. By default ``linear``, ``tv`` and ``learned``,
+        or for jots ``ml``, ``mlnet`` and ``learned``; and a half and a quarter of that ratio.
     figures : path, optional
         A folder that gets each figure as PDF and as PNG.
     overwrite : bool

@@ -27,17 +27,17 @@ class Jots:
     Parameters
     ----------
     shape : (height, width)
-        Of the image, in pixels.
+        Of the image: at most 4,194,304 pixels, and 33,554,432 jots.
     oversampling : int
         Jots along each side of a pixel.
     thresholds : int, or array of any size
-        A tile that repeats from the top left corner.
+        Whole numbers from 1 to 100,000: one, or a tile that repeats from the top left corner.
     psf_sigma : float
-        The standard deviation of the Gaussian blur, in jots.
+        The standard deviation of the Gaussian blur, in jots. At most 8 pixels.
     dark : float, or array of `reading_shape`
         Dark counts per jot and frame.
     usable : array of bool of `reading_shape`, optional
-        False for hot and dead jots, whose bits are then ignored.
+        False for hot and dead jots, whose bits are then ignored. A calibration supplies this and `dark`.
     """
 
     def __init__(
