@@ -1,4 +1,4 @@
-"""A modulator behind a window, to which the computer gives one pattern after another."""
+"""A modulator to which the computer gives one pattern after another."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from codedlight.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class _Block:
+class Block:
     frames: NDArray[np.bool_]
     placement: Placement
 
@@ -21,7 +21,7 @@ class FrameByFrame(Modulator):
 
     sends_triggers = False
     _clock: Clock
-    _loaded: tuple[_Block, float, str | None] | None = None
+    _loaded: tuple[Block, float, str | None] | None = None
     _started_s: float | None = None
 
     @abstractmethod
@@ -33,16 +33,16 @@ class FrameByFrame(Modulator):
     ) -> None:
         """Hold one frame until the next picture, and for at least `duration_s`."""
         block = self.prepare(np.asarray(frame)[None], placement)
-        assert isinstance(block, _Block)
+        assert isinstance(block, Block)
         self._loaded = None
         self._started_s = None
         self._present(block.frames[0], block.placement, duration_s, led)
 
-    def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> _Block:
-        return _Block(frames.copy(), placement)
+    def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> Block:
+        return Block(frames.copy(), placement)
 
     def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
-        if not isinstance(prepared, _Block):
+        if not isinstance(prepared, Block):
             raise InputError("The block was not prepared for this display; pass what its `prepare` returns.")
         if not dwell_s >= self.min_dwell_s:
             raise InputError(f"`dwell_s` is {dwell_s:g}; this display needs at least {self.min_dwell_s:g} s.")
@@ -50,7 +50,7 @@ class FrameByFrame(Modulator):
         self._started_s = None
 
     def start(self) -> None:
-        """Show the first frame. A window belongs to one thread, so the others follow during `wait`."""
+        """Show the first frame. A window or a function belongs to one thread, so the others follow during `wait`."""
         if self._loaded is None:
             raise InputError("The display has no patterns loaded; call `load` before `start`.")
         block, dwell_s, led = self._loaded

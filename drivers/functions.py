@@ -3,17 +3,17 @@
 import reprlib
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, PositiveInt
 from pydantic.json_schema import SkipJsonSchema
 
 from codedlight.config.base import Settings
-from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Modulator, Placement
+from codedlight.drivers.contracts import SYSTEM_CLOCK, Clock, Placement
+from codedlight.drivers.frame_by_frame import Block, FrameByFrame
 from codedlight.drivers.instrument import Instrument, InstrumentSettings
 from codedlight.drivers.motor import Motor
 from codedlight.errors import ConfigError, DeviceError, InputError
@@ -152,19 +152,12 @@ class FunctionDetector(Instrument):
         return []
 
 
-@dataclass(frozen=True, eq=False)
-class _Block:
-    frames: NDArray[np.bool_]
-    placement: Placement
-
-
-class FunctionModulator(Modulator):
+class FunctionModulator(FrameByFrame):
     """Calls ``show(frame)`` with the booleans of each frame, which stays until the next. Its last frame is black."""
 
     capacity = 400
     min_dwell_s = 1e-6
     leds = ()
-    sends_triggers = False
     rehearsable = False
 
     def __init__(self, transport: FunctionTransport, settings: ShowSettings, *, clock: Clock = SYSTEM_CLOCK) -> None:
@@ -176,65 +169,31 @@ class FunctionModulator(Modulator):
         self.identity = {"model": "function", "name": settings.name, "frame": "x".join(map(str, self.shape))}
         self._transport = transport
         self._clock = clock
-        self._loaded: tuple[_Block, float] | None = None
-        self._playing = False
         self._lit = False
         with self._opening():
             began_s = clock.now()
             self._transport.show(np.zeros(self.shape, np.bool_))
             self._show_s = clock.now() - began_s
 
-    def _encode(self, frames: NDArray[np.bool_], placement: Placement) -> _Block:
-        return _Block(frames.copy(), placement)
-
     def upload_cost(self, prepared: object) -> tuple[int, float]:
-        assert isinstance(prepared, _Block)
+        assert isinstance(prepared, Block)
         return 0, len(prepared.frames) * self._show_s
 
     def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
-        if not isinstance(prepared, _Block):
-            raise InputError("The block was not prepared for this function; pass what its `prepare` returns.")
-        if not dwell_s >= self.min_dwell_s:
-            raise InputError(f"`dwell_s` is {dwell_s:g}; give at least {self.min_dwell_s:g} s.")
-        if led is not None:
-            raise InputError(f"A function cannot switch the light {led!r}; leave `led` out.")
-        self._loaded = prepared, dwell_s
-        self._playing = False
-
-    def start(self) -> None:
-        """The function is called only on the caller's thread, so the block plays during `wait`."""
-        if self._loaded is None:
-            raise InputError("The function has no patterns loaded; call `load` before `start`.")
-        self._playing = True
-
-    def wait(self) -> None:
-        self._require_open()
-        if self._loaded and self._playing:
-            block, dwell_s = self._loaded
-            for frame in block.frames:
-                self._present(frame, block.placement)
-                self._clock.sleep(dwell_s)
-            self.stop()
-
-    def show(
-        self, frame: ArrayLike, placement: Placement | None = None, duration_s: float = 10.0, led: str | None = None
-    ) -> None:
-        """Hold one frame until the next. `duration_s` is ignored, as a function has no timer."""
-        block = self.prepare(np.asarray(frame)[None], placement)
-        assert isinstance(block, _Block)
-        self.load(block, self.min_dwell_s, led)
-        self._loaded = None
-        self._present(block.frames[0], block.placement)
+        _refuse(led)
+        super().load(prepared, dwell_s)
 
     def stop(self) -> None:
         self._require_open()
-        self._playing = False
+        self._started_s = None
         if self._lit:
             self._transport.show(np.zeros(self.shape, np.bool_))
             self._lit = False
 
-    def _present(self, frame: NDArray[np.bool_], placement: Placement) -> None:
+    def _present(self, frame: NDArray[np.bool_], placement: Placement, duration_s: float, led: str | None) -> None:
+        """`duration_s` is ignored, as a function has no timer."""
         self._require_open()
+        _refuse(led)
         whole = np.zeros(self.shape, np.bool_)
         rows, columns = placement.pitch
         whole[placement.region(frame.shape, self.shape)] = frame.repeat(rows, 0).repeat(columns, 1)
@@ -243,6 +202,11 @@ class FunctionModulator(Modulator):
 
     def _closing_steps(self) -> list[Callable[[], object]]:
         return [self.stop]
+
+
+def _refuse(led: str | None) -> None:
+    if led is not None:
+        raise InputError(f"A function cannot switch the light {led!r}; leave `led` out.")
 
 
 class FunctionMotor(Motor):
