@@ -13,7 +13,7 @@ from codedlight.cameras.scan.kind import ScanKind
 from codedlight.cameras.spc.kind import SinglePixelKind
 from codedlight.config import shipped_presets
 from codedlight.config.base import validated
-from codedlight.config.changes import ChangedBench
+from codedlight.config.changes import ChangedBench, nested
 from codedlight.config.schema import BenchConfig, BenchFile, BenchSource
 from codedlight.errors import ConfigError
 from codedlight.registry import Registry
@@ -64,9 +64,10 @@ def load_bench(source: BenchSource, changes: Mapping[str, Any] | None = None) ->
     """Read a bench file, a preset or a script's sections, merge `changes` into it, and check it against its schema."""
     from codedlight.config.load import read_bench, written_bench  # importing and reconstructing do without YAML
 
+    changes = nested((changes or {}).items())
     if isinstance(source, Mapping):
-        camera = ScanKind.name if "motor" in {**source, **(changes or {})} else SinglePixelKind.name
-        return _checked("The bench", *written_bench({"camera": camera}, source, changes or {}), Path.cwd())
+        camera = ScanKind.name if "motor" in {**source, **changes} else SinglePixelKind.name
+        return _checked("The bench", *written_bench({"camera": camera}, source, changes), Path.cwd())
     given = source if isinstance(source, ChangedBench) else ChangedBench(source)
     path = Path(given.source)
     folder = path.resolve().parent
@@ -79,7 +80,7 @@ def load_bench(source: BenchSource, changes: Mapping[str, Any] | None = None) ->
             )
         path = preset_path(name)
         folder = Path.cwd()
-    return _checked(str(source), *read_bench(path, str(source), given.changes, changes or {}), folder)
+    return _checked(str(source), *read_bench(path, str(source), given.changes, changes), folder)
 
 
 def _checked(source: str, text: str, content: Any, folder: Path) -> BenchFile[BenchConfig]:

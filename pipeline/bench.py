@@ -68,7 +68,7 @@ class Bench:
         source : path, str or mapping
             A bench file, a preset such as ``sim-spc``, or a file's sections, such as ``{"region": {"size": 32}}``.
         changes : mapping, optional
-            Settings that replace the file's, such as ``{"patterns": {"ratio": 0.1}}``.
+            Settings that replace the file's, such as ``{"patterns": {"ratio": 0.1}}`` or ``{"patterns.ratio": 0.1}``.
         ask : callable or None, optional
             Is given each request to the person at the bench, and returns once it is done. By default requests go to
             the terminal. None means that nobody is there.

@@ -52,3 +52,8 @@ def test_spellings_of_the_defaults(read, line):
 def test_mistakes_are_named(read, line, message):
     with pytest.raises(ConfigError, match=message):
         read(PLAIN + line)
+
+
+def test_changes_may_have_dotted_keys():
+    config = load_bench("sim-spc", {"region.size": 8, "region": {"pitch": 2}}).config
+    assert (config.region.size, config.region.pitch) == ((8, 8), (2, 2))
