@@ -84,7 +84,7 @@ class Timing(Settings):
         ge=0,
         le=_DAY_S,
         description="The longest wait for a steady light; 0 for none. By default 1800 before a long run, and none "
-        "before a short run or a film.",
+        "before a short run or a film. A scan does not wait.",
     )
 
     def of_a_reading(self) -> dict[str, Any]:

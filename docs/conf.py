@@ -1,5 +1,9 @@
 """Builds the manual as a site: python -m sphinx docs build/manual"""
 
+import re
+
+from sphinx.application import Sphinx
+
 import codedlight
 
 project = "codedlight"
@@ -20,3 +24,14 @@ napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = False
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
+
+
+def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
+    """Make the site's contents from the lists of each index.md, which thus stays plain Markdown."""
+    if name.rpartition("/")[2] == "index":
+        pages = re.findall(r"(?m)^- \[.*?\]\((.*?)\.md\)", source[0])
+        source[0] += "\n".join(["", "```{toctree}", ":hidden:", *pages, "```"])
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("source-read", add_contents)

@@ -29,7 +29,8 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores Ctrl-C, which tests send
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # for the workers of pytest-xdist, each of which has one core
 
-if sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
+if UNDER_WINE:
     # Wine lacks a call that pyserial needs to list ports. The tests bring their own list.
     sys.modules["serial.tools.list_ports_windows"] = SimpleNamespace(comports=list)
 
@@ -40,6 +41,13 @@ def data():
     if "CODEDLIGHT_DATA" not in os.environ:
         pytest.skip("CODEDLIGHT_DATA does not name the folder of third-party test data")
     return Path(os.environ["CODEDLIGHT_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def distributed():
+    if UNDER_WINE:
+        pytest.skip("Dask waits for the coarse ticks of Windows' clock, which wine's lacks")
+    return pytest.importorskip("distributed")
 
 
 class Commands:

@@ -38,7 +38,7 @@ def name_of(page):
 def examples_of(page):
     """Return the language and the text of each block that can be followed."""
     blocks = [token for token in MarkdownIt().parse(page.read_text("utf-8")) if token.type in ("fence", "code_block")]
-    shown_only = ("text", "json", "matlab", "{toctree}", "{eval-rst}", "{include}")
+    shown_only = ("text", "json", "matlab", "{eval-rst}")
     return [(block.info, block.content) for block in blocks if block.info.partition(" ")[0] not in shown_only]
 
 

@@ -1,8 +1,6 @@
 """`reconstruct --scheduler`, on a cluster of one worker that listens on loopback."""
 
-import ctypes
 import socket
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,14 +11,12 @@ from numpy.testing import assert_array_equal
 import codedlight as cl
 from codedlight.pipeline import cluster
 
-distributed = pytest.importorskip("distributed")
-if sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
-    pytest.skip("Dask waits for the coarse ticks of Windows' clock, which wine's lacks", allow_module_level=True)
+pytestmark = pytest.mark.usefixtures("distributed")
 LINEAR = ("--solver", "linear")
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def address(tmp_path_factory, distributed):
     """The worker is a process of its own, and stays in the folder in which it started."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("worker"))

@@ -197,7 +197,7 @@ def a_run(path="run.h5", readings=None):
 
 def other_tools(reader):
     """The cluster is the desk's own, on loopback. The example for deepinv runs only where that is installed."""
-    distributed = pytest.importorskip("distributed")
+    distributed = reader.request.getfixturevalue("distributed")
     Path("monday").mkdir()
     for path in ("run.h5", "monday/first.h5", "monday/second.h5"):
         a_run(path)
