@@ -1,7 +1,7 @@
 """The base of every section of the bench file, and the wording of its mistakes."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveInt, ValidationError
 
@@ -41,6 +41,8 @@ def _explained(problem: Mapping[str, Any], model: type[BaseModel], section: str)
     if problem["type"] == "missing":
         return f"`{key}` is missing."
     given = "" if isinstance(problem["input"], dict) else f" is {problem['input']!r}"
+    if problem["type"] == "model_type" and key and (keys := _keys(model, [*parents, last])):
+        return f"`{key}`{given}, but it is a section; give some of its settings: {', '.join(keys)}."
     reason = problem["msg"].removeprefix("Value error, ")
     fact = f"`{key}`{given}: {reason}" + ("" if reason.endswith((".", "?")) else ".")
     if problem["type"].endswith("_parsing") and "," in str(problem["input"]):
@@ -53,8 +55,13 @@ def _explained(problem: Mapping[str, Any], model: type[BaseModel], section: str)
 def _keys(model: Any, parents: list[str]) -> list[str]:
     for parent in parents:
         field = getattr(model, "model_fields", {}).get(parent)
-        model = field.annotation if field else None
+        model = _section_of(field.annotation) if field else None
     return list(getattr(model, "model_fields", {}))
+
+
+def _section_of(annotation: Any) -> Any:
+    """An optional section is a union with None."""
+    return next((each for each in (annotation, *get_args(annotation)) if hasattr(each, "model_fields")), None)
 
 
 def two_numbers(value: Any) -> Any:
