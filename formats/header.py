@@ -29,7 +29,7 @@ class Metadata(Settings):
     @classmethod
     def of(cls, header: "Header") -> Self:
         """Return the metadata of a run as this type."""
-        return validated(cls, header.metadata.model_dump(), "The run's settings")
+        return validated(cls, header.metadata.model_dump(exclude_unset=True), "The run's settings")
 
 
 class PixelLayout(Settings):
@@ -43,16 +43,19 @@ class Ending(Settings):
     """Why a capture was finished early: the `cause` in `patterns.until` and its `limit`.
 
     `blocks` were taken in each colour. `error` is that with which the last readings were predicted.
+    `spent_s` is the time that a capture with a budget took.
     """
 
     cause: Literal["seconds", "error"]
     limit: float
     blocks: int
     error: float | None = None
+    spent_s: float | None = None
 
     def __str__(self) -> str:
         if self.error is None:
-            return f"ended at its time budget of {self.limit:g} s"
+            spent = "" if self.spent_s is None else f" after {self.spent_s:,.1f} s,"
+            return f"ended{spent} for its time budget of {self.limit:g} s"
         return f"ended when new readings were predicted to within {self.error:.3g}, and {self.limit:g} was asked for"
 
 

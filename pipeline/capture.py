@@ -121,6 +121,8 @@ class _Capture:
         if not done:
             raise CaptureError("The camera ended the capture before its first block", "check its patterns' strategy")
         self._header = self._camera.as_captured(self._header)
+        if done < total:  # it has ended early
+            self._progress(done, done)
 
     def _update_header(self) -> None:
         header = self._camera.as_captured(self._header)

@@ -17,6 +17,7 @@ from codedlight.findings import Finding
 
 if TYPE_CHECKING:
     from codedlight.cameras.prompter import Ask
+    from codedlight.formats.header import Ending
     from codedlight.pipeline.bench import Bench
 
 
@@ -119,6 +120,7 @@ def run(
     result, psnr = job.make_pictures(taken, output, solver)
     terminal.show_findings(taken.header.calibration.findings if taken.header.calibration else ())
     terminal.show_findings(result.findings)
+    _say_ending(taken.header.ending)
     picture = output / job.main_picture(taken)
     terminal.say(f"Wrote {taken.path}, {picture} and {output / 'report.html'} (solver {result.solver}).")
     if psnr is not None:
@@ -166,9 +168,13 @@ def capture(
     with _resumable(), open_bench(bench, trace, replay) as opened, terminal.progress_bar("Capturing") as progress:
         taken = opened.capture(output, calibration, resume, overwrite, progress)
     terminal.show_findings(taken.findings)
-    if taken.header.ending:
-        terminal.say(f"The capture {taken.header.ending}.")
+    _say_ending(taken.header.ending)
     terminal.say(f"Wrote {output}. Next: codedlight reconstruct {output} -o image.png")
+
+
+def _say_ending(ending: "Ending | None") -> None:
+    if ending:
+        terminal.say(f"The capture {ending}.")
 
 
 def record(

@@ -140,12 +140,17 @@ class CaptureJob(Job):
         viewer.discard()
         if self.state == "finished":
             board.post(picture=board.since()["picture"] | {"caption": f"{self.path.name}: making the image"})
-            viewer.offer(lambda: run_picture(Run.open(self.path), "auto", "finished", with_findings=True))
+            viewer.offer(lambda: _finished_picture(Run.open(self.path)))
         elif self.resumable:
             show = self._meter_and_picture if self.state == "stopped" else self._partial_picture  # no level by a fault
             viewer.offer(lambda: show(Run.open(self.path)))
         else:
             board.post(**no_picture(f"No image: the capture {self.state} before its first block"))
+
+
+def _finished_picture(run: Run) -> dict[str, Any]:
+    ending = run.header.ending
+    return run_picture(run, "auto", f"finished (it {ending})" if ending else "finished", with_findings=True)
 
 
 def _blocks_of(run: Run) -> str:

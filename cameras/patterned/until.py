@@ -125,10 +125,11 @@ class EarlyEnd:
 
     def noted_in(self, header: Header) -> Header:
         """Return `header` with the ending, and with the time spent, which a resume carries on from."""
-        if self._until.seconds is not None:
-            spent = {"spent_s": self._stopwatch.spent_s}
-            header = replace(header, metadata=PatternedMetadata.of(header).model_copy(update=spent))
-        return header if header.ending == self.ending else replace(header, ending=self.ending)
+        if self._until.seconds is None:
+            return header if header.ending == self.ending else replace(header, ending=self.ending)
+        spent = {"spent_s": self._stopwatch.spent_s}
+        metadata = PatternedMetadata.of(header).model_copy(update=spent)
+        return replace(header, metadata=metadata, ending=self.ending and self.ending.model_copy(update=spent))
 
 
 def _selection(table: ReadingTable) -> Selection:
@@ -155,6 +156,8 @@ def shortened(forecast: Forecast, until: UntilSettings, passes: int) -> Forecast
             duration_s=forecast.overhead_s + share * blocks_s,
             longest_s=longest_s if share == 1 else None,
         )
+        if forecast.duration_s and forecast.duration_s > until.seconds:
+            caveats.append("It overruns `patterns.until.seconds`, as it needs its tests and one block in each colour.")
         if share < 1:
             caveats.append(f"`patterns.until.seconds` ends it after about {share:.0%} of the patterns.")
     if until.error is not None:

@@ -117,6 +117,14 @@ def test_each_camera_aligns_previews_and_captures(live, tmp_path, camera):
     assert (run.complete, run.header.sample) == (True, "first")
 
 
+def test_an_adaptive_capture_that_ends_early_is_shown_as_whole(live):
+    served = live(patterns={"order": "adaptive", "ratio": 0.9, "until": {"seconds": 8}})
+    served.session.ask({"mode": "capture"})
+    state = served.until(lambda state: "finished" in caption(state) and ended(state))
+    assert state["capture"]["done"] == state["capture"]["total"]
+    assert "time budget of 8 s" in caption(state)
+
+
 @pytest.mark.parametrize(
     "changes",
     [

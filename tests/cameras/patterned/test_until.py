@@ -57,6 +57,18 @@ def test_a_time_budget_holds_across_a_resume(order, colour):
     assert len(cl.pose(run).readings) == len(shown(run)) < 1024
 
 
+def test_a_budget_that_is_overrun_says_so():
+    steps = []
+    with opened({"seconds": 0.5}) as bench:
+        assert "overruns" in " ".join(bench.dry_run().caveats)
+        started_s = bench.camera.clock.now()
+        run = bench.capture("run.h5", progress=lambda *step: steps.append(step))
+        spent_s = bench.camera.clock.now() - started_s
+    assert str(run.header.ending) == f"ended after {spent_s:.1f} s, for its time budget of 0.5 s"
+    assert steps[-1] == (1, 1)
+    assert "Upright" not in str(describe(run))  # which only a film measures
+
+
 def test_a_budget_that_suffices_changes_nothing():
     with opened({"seconds": 600}) as bench:
         run = bench.capture("run.h5")
@@ -88,6 +100,8 @@ def test_a_smooth_scene_ends_within_the_error_and_grain_does_not(rng):
         ({"error": 0.1}, "raster", "grey", "rest of the field"),
         ({"error": 0.1}, "zigzag", "filters", "one colour before the next"),
         ({"error": 5}, "zigzag", "grey", "patterns.until.error"),
+        (60, "zigzag", "grey", "is a section; give some of its settings: seconds, error"),
+        ({"minutes": 5}, "zigzag", "grey", "choose from seconds, error"),
         ({"seconds": 0}, "zigzag", "grey", "patterns.until.seconds"),
     ],
 )
