@@ -114,13 +114,16 @@ def until_rows(trials: Trials) -> Iterator[list[object]]:
             run, times_s = trials.capture(scene, order=order, ratio=0.5, until=until)
             error = np.linalg.norm(cl.reconstruct(run).image - run.header.scene) / np.linalg.norm(run.header.scene)
             patterns = len(np.asarray(cl.pose(run).readings))
-            yield [order, str(until).replace("'", ""), f"{patterns:,}", f"{times_s[-1]:.0f} s", f"{error:.3f}"]
+            bound = run.header.ending and run.header.ending.error
+            errors = [f"{bound:.3f}" if bound else "", f"{error:.3f}"]
+            yield [order, str(until).replace("'", ""), f"{patterns:,}", f"{times_s[-1]:.0f} s", *errors]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         benches = {bench: Trials(Path(name), changes) for bench, changes in BENCHES.items()}
-        table(["Order", "`until`", "Patterns", "Time", "The image's true error"], until_rows(benches["The preset"]))
+        header = ["Order", "`until`", "Patterns", "Time", "Stated bound", "The image's true error"]
+        table(header, until_rows(benches["The preset"]))
         header = ["Bench", "Scenes", "Zigzag, dB", "Mean gain", "Least gain", "Adaptive takes", "Zigzag's equal takes"]
         table(header, (row for bench, trials in benches.items() for row in rows_of(trials, bench)))
 

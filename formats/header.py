@@ -42,7 +42,7 @@ class PixelLayout(Settings):
 class Ending(Settings):
     """Why a capture was finished early: the `cause` in `patterns.until` and its `limit`.
 
-    `blocks` were taken in each colour. `error` is that with which the last readings were predicted.
+    `blocks` were taken in each colour. `error` is the bound on the image's error.
     `spent_s` is the time that a capture with a budget took.
     """
 
@@ -56,7 +56,7 @@ class Ending(Settings):
         if self.error is None:
             spent = "" if self.spent_s is None else f" after {self.spent_s:,.1f} s,"
             return f"ended{spent} for its time budget of {self.limit:g} s"
-        return f"ended when new readings were predicted to within {self.error:.3g}, and {self.limit:g} was asked for"
+        return f"ended when the image's error was at most {self.error:.3g}, and {self.limit:g} was asked for"
 
 
 class Film(Settings):

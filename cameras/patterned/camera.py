@@ -27,11 +27,19 @@ from codedlight.cameras.patterned.filming import Filming, forecast_film
 from codedlight.cameras.patterned.forecast import Rehearsal, forecast_blocks
 from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import stored_move
+from codedlight.cameras.patterned.pacing import COLOURS
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.cameras.patterned.settings import PatternedConfig, PatternedMetadata, UntilSettings
 from codedlight.cameras.patterned.stream import Stream
 from codedlight.cameras.patterned.summing import Form, SummingSettings
-from codedlight.cameras.patterned.until import EarlyEnd, Stopwatch, shortened
+from codedlight.cameras.patterned.until import (
+    EarlyEnd,
+    ImageError,
+    Stopwatch,
+    held_out_patterns,
+    patterns_between_decisions,
+    shortened,
+)
 from codedlight.cameras.patterned.warm_up import wait_for_warm_up
 from codedlight.cameras.prompter import Ask
 from codedlight.config.schema import BenchFile, FilmSettings, Region
@@ -43,7 +51,7 @@ from codedlight.errors import ConfigError, InputError
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Header, Metadata
 from codedlight.formats.header import Film
-from codedlight.patterns import AdaptivePatterns, BlockLimits, PatternSet, Selection, Strategy, hadamard_patterns
+from codedlight.patterns import AdaptivePatterns, BlockLimits, PatternSet, Selection, hadamard_patterns
 from codedlight.patterns.grey import ScreenPatterns
 from codedlight.patterns.own import digest
 from codedlight.patterns.strategy import FixedOrder
@@ -201,10 +209,13 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         if self.film:
             film, patterns = self._planned_film(self.film, patterns)
             return Plan(self.film.frames, metadata, detector.channels, patterns, film=film)
+        if self._until != UntilSettings():  # stored, as a resume may measure another pace
+            room = patterns_between_decisions(self.rig, self._until, len(patterns), self.config.patterns.pairs)
+            metadata = metadata.model_copy(update={"block_patterns": room})
         scene = None
         if self.virtual and detector.channels.kind != "spectral":  # the virtual bench knows only three colours
             scene = self.virtual.ground_truth(1 if self.config.colour == "grey" else 3)
-        return Plan(self._strategy(patterns).block_count, metadata, detector.channels, patterns, scene)
+        return Plan(patterns.strategy(self._limits(metadata)).block_count, metadata, detector.channels, patterns, scene)
 
     @property
     def _until(self) -> UntilSettings:
@@ -226,7 +237,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         """Return the film whose frames have as many patterns as these, and the set that they are chosen from."""
         if self._until != UntilSettings():
             raise ConfigError("Every frame of a film has as many patterns as the first; leave out `patterns.until`.")
-        if isinstance(patterns, AdaptivePatterns) or not isinstance(self._strategy(patterns), FixedOrder):
+        if isinstance(patterns, AdaptivePatterns) or not isinstance(patterns.strategy(self._limits()), FixedOrder):
             raise InputError(
                 "A film's patterns are fixed before it starts, and these depend on the readings",
                 "choose another `patterns.order`, or record separate runs into a folder",
@@ -251,14 +262,14 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
     def forecast(self, plan: Plan) -> Forecast:
         if plan.film:
             return forecast_film(self.rig, self._reel(plan.film, plan.patterns), plan.blocks, plan.film.interval_s)
-        return forecast_blocks(self.rig, self._first_blocks(plan.patterns), plan.blocks, self.inverts)
+        return forecast_blocks(self.rig, self._first_blocks(plan), plan.blocks, self.inverts)
 
     def shortened(self, forecast: Forecast) -> Forecast:
         return shortened(forecast, self._until, self.rig.passes)
 
-    def _first_blocks(self, patterns: PatternSet | None) -> list[Block]:
-        assert patterns is not None
-        return self._blocks(patterns, self._strategy(patterns).next_blocks({}))
+    def _first_blocks(self, run: Plan | Header) -> list[Block]:
+        assert run.patterns is not None
+        return self._blocks(run.patterns, run.patterns.strategy(self._limits(run.metadata)).next_blocks({}))
 
     @classmethod
     def stand_in(cls, config: ConfigT) -> ConfigT:
@@ -282,7 +293,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         if header.film:
             filming = self._ready_to_film(self.completed(header), header.film, {})
             return self.clock.now() - started_s + filming.rehearse(header.blocks), None
-        blocks = self._first_blocks(header.patterns)
+        blocks = self._first_blocks(header)
         self._get_ready(self.completed(header), blocks[0], header.blocks)
         around_s = self.clock.now() - started_s
         inverts = self.inverts and inversion_pays(self.rig, blocks)
@@ -306,16 +317,16 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             self._early_end = None
             yield from self._ready_to_film(header, header.film, taken).frames(wanted[0], header.blocks)
             return
-        strategy = self._strategy(header.patterns)
         metadata = PatternedMetadata.of(header)
+        limits = self._limits(metadata)
+        strategy = header.patterns.strategy(limits)
         self._shown = header.patterns
         self._stopwatch = Stopwatch(self.clock, metadata.spent_s or 0.0)
-        error_of = partial(self._prediction_error, header)
-        self._early_end = end = EarlyEnd(self._until, header, self._limits, self._stopwatch, error_of)
-        end.reached(taken)
+        self._early_end = end = EarlyEnd(self._until, header, limits, self._stopwatch)
+        end.review(taken)
         stream = None
         while free := header.blocks - len(taken):
-            ended = end.ending is not None
+            ended = end.reached
             coming = end.owed() if ended else strategy.next_blocks(taken)
             self._shown, coming = ready_to_show(self._shown, coming, taken, metadata)
             blocks = self._blocks(self._shown, coming)
@@ -326,11 +337,15 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             if stream is None:
                 self._get_ready(header, blocks[0], len(wanted))
                 stream = Stream(self.rig, (taken[number] for number in range(wanted[0])), self.inverts)
-                end.begin()
+                end.begin(None if ended else self._image_error(header))
+                end.review(taken)  # a resume may have enough already
+                if end.reached and not ended:
+                    continue
             with closing(stream.play(blocks)) as tables:
                 for table in tables:
                     yield table
-                    if end.reached(taken) and not ended:
+                    end.review(taken)
+                    if end.reached and not ended:
                         break
         if self.rig.passes > 1 and len({table.channel[0] for table in taken.values()}) < self.rig.passes:
             raise _strategy_error(f"did not show all of the {self.rig.passes} colours of `limits.passes`")
@@ -345,11 +360,24 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
             header = replace(header, patterns=self._shown)
         return self._early_end.noted_in(header)
 
-    def _prediction_error(self, header: Header, earlier: ReadingTable, later: ReadingTable) -> float:
+    def _image_error(self, header: Header) -> ImageError | None:
+        """Read some random patterns, and return the test of an image against them. The run does not keep them."""
+        assert header.patterns is not None
+        asked = self.config.patterns
+        limits = self._limits()
+        if self._until.error is None or header.blocks == limits.passes:
+            return None
+        patterns = held_out_patterns(header.patterns, limits.patterns, asked.seed)
+        if patterns is None:
+            return None
         from codedlight.reconstruction.prediction import prediction_error  # imports torch
 
-        header = self.as_captured(header)
-        return prediction_error(self.pose(header, earlier), self.pose(header, later))
+        blocks = self._blocks(patterns, FixedOrder(patterns.display_order(), limits).next_blocks({}))
+        played = enumerate(Stream(self.rig).play(blocks))
+        table = ReadingTable.joined([replace(each, block=np.full(len(each), k, np.int32)) for k, each in played])
+        metadata = header.metadata.model_copy(update={"meaning": "pairs" if asked.pairs else "masks"})
+        held_out = self.pose(replace(header, patterns=patterns, metadata=metadata), table)
+        return lambda taken: prediction_error(self.pose(self.as_captured(header), taken), held_out)
 
     def _reel(self, film: Film, patterns: PatternSet | None) -> Reel:
         assert patterns is not None
@@ -401,8 +429,7 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         """Return the first block that can be shown again without a change of filter."""
         if self.config.colour != "filters":
             return taken[min(taken)]
-        last_colour = taken[max(taken)].channel[0]
-        return next(table for table in taken.values() if table.channel[0] == last_colour)
+        return next(table for table in taken.values() if COLOURS[table.channel[0]] == self._filter)
 
     def measured_metadata(self, header: Header) -> Metadata:
         step = self.rig.detector.measured_step
@@ -424,13 +451,11 @@ class PatternedCamera(Camera[ConfigT, VirtualBench]):
         """Prove the bench before the first block. A coloured sample may be black under one LED, so any may show."""
         self.rig.quick_test(range(3) if self.config.colour == "leds" else [channel])
 
-    @property
-    def _limits(self) -> BlockLimits:
-        room = patterns_in_a_block(self.rig.capacity, self.config.patterns.pairs)
+    def _limits(self, metadata: Metadata | None = None) -> BlockLimits:
+        """Blocks are as large as the rig allows, unless the `metadata` of a run makes them smaller."""
+        planned = getattr(metadata, "block_patterns", None)
+        room = planned or patterns_in_a_block(self.rig.capacity, self.config.patterns.pairs)
         return BlockLimits(room, self.rig.passes, self.config.colour == "filters", self._until != UntilSettings())
-
-    def _strategy(self, patterns: PatternSet) -> Strategy:
-        return patterns.strategy(self._limits)
 
     def _blocks(self, patterns: PatternSet, selections: Sequence[Selection]) -> list[Block]:
         pairs = self.config.patterns.pairs

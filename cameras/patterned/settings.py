@@ -55,7 +55,7 @@ class UntilSettings(Settings):
         default=None,
         gt=0,
         lt=1,
-        description="End when the earlier readings predict new ones to within this share of the image, such as 0.05.",
+        description="End when the image's RMS error, over its RMS, is shown to be at most this, such as 0.05.",
     )
 
 
@@ -231,6 +231,7 @@ class PatternedMetadata(Metadata):
     `step` is the finest step of a sample, where it was measured and is not one count.
     `patterns_digest` identifies the array that a script gave as the patterns.
     `spent_s` is the part of a time budget that is used up.
+    `block_patterns` is the most in a block of a capture that may end early.
     `lamp_levels` are what a reference photodiode read in each colour as a film began, and `upright` says that more
     light then read more.
     """
@@ -243,6 +244,7 @@ class PatternedMetadata(Metadata):
     counting: Counting | None = None
     patterns_digest: str | None = None
     spent_s: float | None = None
+    block_patterns: PositiveInt | None = None
     lamp_levels: tuple[float, ...] = ()
     upright: bool = False
 

@@ -16,6 +16,7 @@ VOCABULARY = Vocabulary(
         "full_scale": Term("Full scale", "The largest reading that the detector can give.", READING_UNIT),
         "upright": Term("Upright", "Whether more light read more as the film began."),
         "step": STEP,
+        "block_patterns": Term("Patterns in a block", "At most. The capture can end early only between blocks."),
         "spent_s": Term("Time spent", "The part of the time budget that the capture has used.", "s"),
         "second_channel": Term(
             "Second channel",

@@ -21,7 +21,7 @@ patterns:
   order: zigzag           # zigzag, cake-cutting, sequency, natural, scrambled, adaptive, fourier or raster
   ratio: 0.25             # patterns per pixel; leave it out to show them all
   pairs: true             # show each complement too, which cancels stray light
-  # until: {seconds: 60}  # end early at a time budget; or {error: 0.05}, when new readings are predicted that well
+  # until: {seconds: 60}  # end early at a time budget; or {error: 0.05}, when the image's error is that small
   # file: masks.npy       # your own masks, shaped (count, rows, columns)
 
 colour: grey              # grey, leds (the DMD's), filters (you are prompted) or channels (three photodiodes)

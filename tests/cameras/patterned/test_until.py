@@ -1,5 +1,7 @@
 """`patterns.until` ends a capture early, and the run is finished."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -57,10 +59,37 @@ def test_a_time_budget_holds_across_a_resume(order, colour):
     assert len(cl.pose(run).readings) == len(shown(run)) < 1024
 
 
+@pytest.mark.parametrize(("colour", "lost"), [("grey", 0), ("filters", 1)])
+def test_a_lost_block_is_taken_again_although_the_budget_is_spent(colour, lost):
+    def stop(done, total):
+        if done == total:
+            raise KeyboardInterrupt
+
+    with opened({"seconds": 14}, "adaptive", colour) as bench:
+        with pytest.raises(KeyboardInterrupt):
+            bench.capture("run.h5", progress=stop)
+        whole = shown(cl.Run.open("run.h5"))
+        next(Path("run.h5.partial").glob(f"{lost:08d}*")).write_bytes(b"")  # as a power cut leaves it
+        run = bench.capture("run.h5", resume=True)
+    for channel in range(run.header.metadata.passes):
+        assert np.array_equal(shown(run, channel), whole)
+
+
+def test_a_resume_tests_the_image_before_it_takes_a_block():
+    def stop(done, total):
+        if done == 1:
+            raise KeyboardInterrupt
+
+    with opened({"error": 0.5}) as bench:
+        with pytest.raises(KeyboardInterrupt):
+            bench.capture("run.h5", progress=stop)
+        assert bench.capture("run.h5", resume=True).header.blocks == 1
+
+
 def test_a_budget_that_is_overrun_says_so():
     steps = []
     with opened({"seconds": 0.5}) as bench:
-        assert "overruns" in " ".join(bench.dry_run().caveats)
+        assert "may overrun" in " ".join(bench.dry_run().caveats)
         started_s = bench.camera.clock.now()
         run = bench.capture("run.h5", progress=lambda *step: steps.append(step))
         spent_s = bench.camera.clock.now() - started_s
@@ -89,9 +118,27 @@ def test_a_smooth_scene_ends_within_the_error_and_grain_does_not(rng):
     assert len(shown(run)) <= 256
     image = cl.reconstruct(run).image
     assert np.linalg.norm(image / image.mean() - lit / lit.mean()) < 0.05 * np.linalg.norm(lit / lit.mean())
-    assert "new readings were predicted" in str(describe(run))
+    assert "error was at most" in str(describe(run))
     with opened({"error": 0.05, "seconds": 4}, scene="grain.png") as bench:
         assert bench.capture("grain.h5").header.ending.cause == "seconds"
+
+
+def test_detail_that_the_first_patterns_cannot_see_counts_as_error():
+    Image.fromarray(np.tile(np.uint8([40, 220]), (32, 16))).save("grating.png")
+    with opened({"error": 0.1, "seconds": 6}, scene="grating.png") as bench:
+        assert bench.capture("run.h5").header.ending.cause == "seconds"
+
+
+def test_a_slow_detector_gets_blocks_that_fit_the_budget():
+    changes = {"region": {"size": 16}, "patterns": {"ratio": 1, "until": {"seconds": 70}}}
+    with cl.Bench.open("sim-counter", changes) as bench:
+        assert 45 < bench.capture("run.h5").header.ending.spent_s <= 70
+
+
+def test_a_calibrated_line_sensor_ends_within_the_error():
+    changes = {"region": {"size": "32x16", "pitch": 8}, "patterns": {"ratio": 1, "until": {"error": 0.5}}}
+    with cl.Bench.open("sim-lisens", changes) as bench:
+        assert bench.capture("run.h5", bench.calibrate()).header.ending.cause == "error"
 
 
 @pytest.mark.parametrize(
