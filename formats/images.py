@@ -1,5 +1,6 @@
 """Reads, orients and saves images."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,9 @@ def save_image(
         .npy, .tif and .mat keep the values, and hold a time series as a stack; the last two also keep its wavelengths,
         times and pixel size. So does .ome.tif. .hdr is an ENVI cube, with its values in a .img beside it. The others
         are scaled for viewing, a series on one scale: .png, with numbered files, .gif and .apng.
+        ImageJ opens a .tif only if it is grey, so give it colours and cubes as .ome.tif.
     image : ndarray or Result
+        A batch is saved as a series is.
     overwrite : bool
         Replace files that exist already.
     fps : float
@@ -93,15 +96,17 @@ def save_image(
     check_image_path(path, overwrite, fps)
     suffix = path.suffix.lower()
     result = _as_result(image)
+    if suffix not in (".npy", ".mat"):
+        _require_picture(result)
     if suffix == ".png":
-        return _save_png(path, result, overwrite)
+        return _save_png(path, _flattened(result), overwrite)
     if suffix == ".hdr":
-        return cubes.save_envi(path, result)
+        return cubes.save_envi(path, _flattened(result))
     with replacing(path) as temporary:
         if cubes.is_ome(path):
-            cubes.write_ome(temporary, result)
+            cubes.write_ome(temporary, _flattened(result))
         elif suffix in ANIMATED:
-            first, *rest = _pictures(result)
+            first, *rest = _pictures(_flattened(result))
             first.save(temporary, save_all=True, append_images=rest, duration=round(1000 / fps), loop=0)
         else:
             _write_values(temporary, suffix, result)
@@ -109,11 +114,29 @@ def save_image(
 
 
 def _as_result(image: NDArray[Any] | Result[Any]) -> Result[Any]:
-    return image if isinstance(image, Result) else Result(image, "auto", 0.0, 0.0)
+    """Return a result whose image is a NumPy array. Of an array, any axes before the last three are a batch."""
+    result = image if isinstance(image, Result) else Result(image, "auto", 0.0, 0.0)
+    values = result.values
+    return replace(result, image=values, batch_axes=max(result.batch_axes, values.ndim - 3))
+
+
+def _require_picture(result: Result[Any]) -> None:
+    values = result.values
+    if values.ndim < result.leading_axes + 2 or values.dtype.kind not in "biuf" or not values.size:
+        seen = f"The image is {values.dtype} of shape {values.shape}"
+        raise InputError(seen, "give real numbers in rows and columns, with any channels last")
+
+
+def _flattened(result: Result[Any]) -> Result[Any]:
+    """Turn a batch into a series, for the formats that have at most one axis before the rows."""
+    if result.series or not result.batch_axes:
+        return result
+    images = result.values.reshape(-1, *result.values.shape[result.batch_axes :])
+    return replace(result, image=images, series=True, batch_axes=0)
 
 
 def _write_values(path: Path, suffix: str, result: Result[Any]) -> None:
-    values = np.asarray(result.image)
+    values = result.values
     named = {"wavelengths_nm": result.wavelengths_nm, "times_s": result.times_s, "pixel_size_um": result.pixel_size_um}
     axes = {name: np.asarray(axis) for name, axis in named.items() if axis is not None}
     if suffix == ".mat":
@@ -124,7 +147,7 @@ def _write_values(path: Path, suffix: str, result: Result[Any]) -> None:
     else:
         import tifffile
 
-        channels = values.shape[3 if result.series else 2 :]
+        channels = values.shape[result.leading_axes + 2 :]
         layout: Any = {"planarconfig": "contig"} if channels > (1,) else {}
         colour = "rgb" if channels == (3,) else "minisblack"
         layout |= cubes.resolution_tags(result)
@@ -154,7 +177,7 @@ def viewable(image: NDArray[Any] | Result[Any]) -> NDArray[np.float64]:
     result = _as_result(image)
     if result.preview is not None:
         return np.clip(np.asarray(result.preview), 0, 1)
-    values = np.asarray(result.image)
+    values = result.values.view(np.uint8) if result.values.dtype == bool else result.values
     if result.series:
         return np.stack(np.split(for_viewing(np.concatenate(values)), len(values)))
     return for_viewing(values)

@@ -4,20 +4,24 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from skimage.measure import profile_line
+from scipy import ndimage
 
 from codedlight.calibration.slanted_edge import LEAST_SIDE, Box, fitted_edge, found_edge
 from codedlight.errors import InputError
 from codedlight.pictures.lengths import readable_length
 from codedlight.reconstruction.result import Result
 
+if TYPE_CHECKING:
+    from codedlight.reconstruction.inverse_problem import InverseProblem
+
 Floats = NDArray[np.float64]
 Unit = Literal["um", "pixels"]
 _FWHM = math.sqrt(8 * math.log(2))
+_ROUND_OFF = 1e-6  # pixels
 
 
 def readable(length: float, unit: Unit) -> str:
@@ -49,13 +53,13 @@ class EdgeResolution:
     Attributes
     ----------
     fwhm : float
-        The full width at half maximum of the line spread function, as a Gaussian. It includes the pixel's own width.
+        The full width at half maximum of the Gaussian that best fits the edge. It includes the pixel's own width.
     blur_sigma : float
         The standard deviation of that Gaussian without the pixel's width: the blur of the optics and the solver.
     frequencies, mtf : ndarray
         The modulation transfer function.
     mtf50 : float
-        The frequency at which it falls to a half.
+        The frequency at which it falls to a half. Unlike `fwhm`, it assumes no shape of the blur.
     box : (top, left, bottom, right)
     """
 
@@ -109,7 +113,7 @@ def line_profile(
     start, end : (row, column)
         In pixels from 0, at their centres. Both are included.
     width : int
-        The pixels across the line that are averaged.
+        The pixels that are averaged, at right angles to the line in the scene. Those outside the image are left out.
     uncertainty : bool
         Also sample `Result.uncertainty`. It is not reduced by `width`, because neighbours err together.
     """
@@ -125,14 +129,28 @@ def line_profile(
     if not isinstance(width, Integral) or not 1 <= width <= max(values.shape[:2]):
         raise InputError(f"`width={width!r}` is no width", "give a whole number of pixels that fits the image")
 
-    def sampled(planes: NDArray[Any]) -> Floats:
-        return np.asarray(profile_line(planes, ends[0], ends[1], width, order=1, mode="nearest"), np.float64)
-
     pitch, unit = _pitch(result)
+    points = _band(ends, width, pitch)
+    inside = ((points > -_ROUND_OFF) & (points < last + _ROUND_OFF)).all(-1)
+    inside[:, width // 2] |= ~inside.any(1)  # an even width has no point on the line, which may touch a corner
+
+    def sampled(image: NDArray[Any]) -> Floats:
+        planes = np.moveaxis(np.atleast_3d(image), 2, 0)
+        found = [ndimage.map_coordinates(each, points.T, np.float64, order=1, mode="nearest").T for each in planes]
+        return np.asarray(np.mean(found, 2, where=inside).T.reshape(len(points), *image.shape[2:]), np.float64)
+
     along = sampled(values)
     distances = np.linspace(0, math.hypot(*(ends[1] - ends[0]) * pitch), len(along))
     spread = sampled(result.uncertainty()) if uncertainty else None
     return LineProfile(tuple(ends[0].tolist()), tuple(ends[1].tolist()), distances, along, unit, spread)
+
+
+def _band(ends: Floats, width: int, pitch: tuple[float, float]) -> Floats:
+    """Return points about a pixel apart, shaped (along the line, across it, 2)."""
+    down, right = ends[1] - ends[0]
+    across = np.array([right * pitch[1] / pitch[0], -down * pitch[0] / pitch[1]])
+    line = np.linspace(ends[0], ends[1], math.ceil(math.hypot(down, right)) + 1)
+    return np.asarray(line[:, None] + np.outer(np.arange(width) - (width - 1) / 2, across / math.hypot(*across)))
 
 
 def edge_resolution(image: Result[Any] | ArrayLike, box: Sequence[float] | None = None) -> EdgeResolution:
@@ -183,21 +201,47 @@ def halves_resolution(result: Result[Any]) -> HalvesResolution:
         raise InputError("A binary sensor has no resolution from halves", "measure a slanted edge")
     if min(problem.operator.shape[:2]) < LEAST_SIDE:
         raise InputError(f"An image of under {LEAST_SIDE} pixels a side has too few frequencies for a resolution.")
+    if result.solver == "linear":  # its halves would agree only in the readings that both were given
+        raise InputError(
+            "The solver `linear` guesses no reading that it was not given, so it has no resolution from halves",
+            "use `tv` or `learned`, or measure a slanted edge",
+        )
     pitch, unit = _pitch(result)
-    rings = rings_of(Repeats(problem, origin.solve), pitch[::-1] if origin.turned else pitch)
+    rings = rings_of(Repeats(problem, origin.solve), _solvers_pitch(problem, pitch))
     if not rings.cutoff:
         raise InputError(
             f"With the solver `{result.solver}`, one half of the readings predicts nothing of the other",
             "use a solver with a prior, or more light, or measure a slanted edge",
         )
-    return HalvesResolution(1 / rings.cutoff, rings.frequencies, rings.correlation, rings.confirmed, unit)
+    period = max(1 / rings.cutoff, 2 * min(pitch))
+    return HalvesResolution(period, rings.frequencies, rings.correlation, rings.confirmed, unit)
+
+
+def _solvers_pitch(problem: "InverseProblem", pitch: tuple[float, float]) -> tuple[float, float]:
+    """Return the size of the solver's pixel. The user's image may be turned or binned, as a ramp shows."""
+    shape = problem.operator.shape
+
+    def finished(image: NDArray[Any]) -> NDArray[Any]:
+        return np.atleast_3d(problem.finish(image.astype(np.float64))).sum(2)
+
+    def size_along(ramp: NDArray[Any]) -> float:
+        places = finished(ramp) / (finished(np.ones(shape)) + 1e-300)
+        return 1 / math.hypot(*map(np.median, np.gradient(places, *pitch)))
+
+    rows, columns, *_ = np.indices(shape)
+    return size_along(rows), size_along(columns)
 
 
 def _one_image(image: Result[Any] | ArrayLike) -> Result[Any]:
     result = image if isinstance(image, Result) else Result(image, "auto", 0.0, 0.0)
     values = result.values
-    if result.leading_axes or values.ndim not in (2, 3) or values.dtype.kind not in "biuf" or not values.size:
-        raise InputError(f"That is {values.dtype} of shape {values.shape}", "give one image, with any channels last")
+    if result.leading_axes:
+        raise InputError(f"That result holds {len(values)} images", "choose one, as in `result.frame(0)`")
+    if values.ndim not in (2, 3) or values.dtype.kind not in "biuf" or not values.size:
+        raise InputError(
+            f"That is no image, but {values.dtype} of shape {values.shape}",
+            "give a result of `reconstruct`, or an array with any channels last",
+        )
     if not np.isfinite(values).all():
         raise InputError("The image holds NaN or infinity", "fill those pixels in with `inpaint`")
     return result

@@ -1,14 +1,18 @@
 """What a reconstruction returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
+from numbers import Integral
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, Generic, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypeVar
 
 from codedlight import notebook
+from codedlight.config import schema
 from codedlight.errors import InputError
 from codedlight.findings import Finding, HasFindings
 from codedlight.pictures.display import address_of, for_viewing, png_of
@@ -48,7 +52,7 @@ class Result(HasFindings, Generic[ImageT]):
     wavelengths_nm, times_s : ndarray, optional
         The wavelength of each channel, and when each frame of a series began on the clock of its run.
     pixel_size_um : (height, width), optional
-        Of a pixel in the scene, in micrometres.
+        Of a pixel in the scene, in micrometres. It may be given as in the bench file, so one number is a square pixel.
     batch_axes : int
         How many leading axes of `image` are a batch.
     origin : optional
@@ -69,6 +73,10 @@ class Result(HasFindings, Generic[ImageT]):
     batch_axes: int = 0
     origin: "Origin | None" = field(default=None, compare=False)
 
+    def __post_init__(self) -> None:
+        if self.pixel_size_um is not None:
+            object.__setattr__(self, "pixel_size_um", _checked_pixel_size(self.pixel_size_um))
+
     @property
     def values(self) -> NDArray[Any]:
         """The image as a NumPy array, even if it is a tensor."""
@@ -79,28 +87,51 @@ class Result(HasFindings, Generic[ImageT]):
         """How many axes of `image` come before the rows."""
         return max(self.batch_axes, self.series)
 
+    def frame(self, number: int) -> Self:
+        """Return one image of a series or a batch, counted from 0. It has no `uncertainty`."""
+        if not self.leading_axes:
+            raise InputError("This is one image, so it has no frames", "leave the frame out")
+        count = len(self.values)
+        if not isinstance(number, Integral) or not -count <= number < count:
+            raise InputError(f"There is no frame {number!r}", f"give a number from 0 to {count - 1}")
+        images: dict[str, Any] = {"image": self.image, "saturated": self.saturated, "preview": self.preview}
+        chosen = {name: each[number] for name, each in images.items() if each is not None}
+        return replace(self, **chosen, series=False, times_s=None, batch_axes=self.leading_axes - 1, origin=None)
+
     def uncertainty(self) -> NDArray[Any]:
         """Return the standard deviation of each value's error, from the noise and from what was never measured.
 
         The first call runs the solver nine more times.
         """
-        return self.required_origin("An uncertainty").uncertainty.copy()
+        spread = self.required_origin("An uncertainty").uncertainty
+        if spread.shape != self.values.shape:
+            raise InputError(
+                f"The image has the shape {self.values.shape}, but it was reconstructed with {spread.shape}",
+                "ask for the uncertainty before you change the image",
+            )
+        return spread.copy()
 
     def interval(self, level: float = 0.9) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Return the images between which the share `level` of the true values should lie."""
+        """Return the images between which the share `level` of the true values should lie.
+
+        A pixel that is `saturated` has no upper bound.
+        """
         if not (isinstance(level, float | np.floating) and 0 < level < 1):
             raise InputError(f"A `level` of {level!r} is no share", "give a number between 0 and 1, such as 0.9")
-        reach = NormalDist().inv_cdf((1 + float(level)) / 2) * self.uncertainty()
-        return self.values - reach, self.values + reach
+        reach = -NormalDist().inv_cdf((1 - float(level)) / 2) * self.uncertainty()
+        high = self.values + reach
+        if self.saturated is not None:
+            high[_as_array(self.saturated)] = np.inf
+        return self.values - reach, high
 
     def required_origin(self, wanted: str) -> "Origin":
         """Return `origin`, or say why that which is `wanted` cannot be had."""
         if self.series:
-            raise InputError(f"{wanted} is for one image, and this is a series", "reconstruct one frame by itself")
+            raise InputError(f"{wanted} is for one image, and this is a series", "capture a still image for it")
         if self.origin is None:
             raise InputError(
-                f"{wanted} needs the readings, which this result does not have",
-                "ask the result that `reconstruct` returns, before it is pickled or sent from a worker",
+                f"{wanted} needs the readings of a still image, and this image has none",
+                "use the result that `reconstruct` returns for one, before it is pickled, copied or sent from a worker",
             )
         return self.origin
 
@@ -131,6 +162,19 @@ class Result(HasFindings, Generic[ImageT]):
         size = " x ".join(map(str, np.shape(self.image)))  # type: ignore[call-overload]
         codes = ", ".join(finding.code for finding in self.findings) or "none"
         return f"<Result {size} by {self.solver} in {self.seconds:.2g} s; findings: {codes}>"
+
+
+@cache
+def _pixel_sizes() -> TypeAdapter[PixelSize]:
+    return TypeAdapter(schema.PixelSize)
+
+
+def _checked_pixel_size(given: object) -> PixelSize:
+    try:
+        return _pixel_sizes().validate_python(given.tolist() if isinstance(given, np.ndarray) else given)
+    except ValidationError:
+        remedy = "give micrometres, such as 12.5, or the height and the width, such as (12.5, 25)"
+        raise InputError(f"`pixel_size_um={given!r}` is not the size of a pixel", remedy) from None
 
 
 def _as_array(values: Any) -> NDArray[Any]:

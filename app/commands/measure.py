@@ -16,6 +16,7 @@ from codedlight.files import refuse_overwrite, replacing, writing_all
 
 if TYPE_CHECKING:
     from codedlight.pipeline.measurements import LineProfile
+    from codedlight.readings import Values
 
 
 def measure(
@@ -33,6 +34,7 @@ def measure(
     uncertainty: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each pixel's standard deviation, such as to a .tif.")
     ] = None,
+    frame: Annotated[int | None, typer.Option(help="The image of a film or a series to measure, from 0.")] = None,
     solver: Solver = "auto",
     ratio: Annotated[float | None, typer.Option(help="Use only the first RATIO x pixels patterns.")] = None,
     noise: Annotated[float | None, typer.Option(help="The standard deviation of a reading.")] = None,
@@ -60,6 +62,12 @@ def measure(
     from codedlight.pipeline.reconstruct import reconstruct
 
     result = reconstruct(run, solver=solver, ratio=ratio, noise=noise, calibration=calibration, corrections=corrections)
+    if result.series and (halves or uncertainty):
+        result.required_origin("An uncertainty" if uncertainty else "A resolution from halves")
+    if frame is not None:
+        result = result.frame(frame)
+    if result.series:
+        raise InputError(f"{run} gives a series of {len(result.image)} images", "choose one with `frame=`")
     found = Measurements(
         edge=edge_resolution(result, sides) if edge or sides else None,
         profile=line_profile(result, ends[:2], ends[2:], width, bool(uncertainty)) if ends else None,
@@ -69,7 +77,7 @@ def measure(
     files = []
     with writing_all():
         if found.profile:
-            _write_profile(output, found.profile)
+            _write_profile(output, found.profile, result.wavelengths_nm)
             files.append(output)
         if uncertainty:
             files += save_image(uncertainty, replace(result, image=result.uncertainty(), preview=None), overwrite)
@@ -99,12 +107,14 @@ def _plain(measured: Any) -> dict[str, Any] | None:
     }
 
 
-def _write_profile(path: Path, profile: "LineProfile") -> None:
+def _write_profile(path: Path, profile: "LineProfile", wavelengths_nm: "Values | None") -> None:
     columns = {f"distance_{profile.unit}": profile.distances}
     for name, values in (("value", profile.values), ("uncertainty", profile.uncertainty)):
         if values is not None and values.ndim == 1:
             columns[name] = values
         elif values is not None:
-            columns |= {f"{name}_{number}": each for number, each in enumerate(values.T, 1)}
+            for index, channel in enumerate(values.T):
+                band = "" if wavelengths_nm is None else f"_{wavelengths_nm[index]:g}nm"
+                columns[f"{name}_{index + 1}{band}"] = channel
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([columns, *zip(*(each.tolist() for each in columns.values()), strict=True)])

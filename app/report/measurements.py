@@ -54,7 +54,10 @@ class Measurements:
             yield Fact("Uncertainty", f"\N{PLUS-MINUS SIGN} {typical:.2g}", meaning)
         if edge := self.edge:
             where = "rows {0} to {2} and columns {1} to {3}".format(*edge.box)
-            meaning = f"The full width at half maximum of the blur of the edge in {where}."
+            meaning = (
+                f"The full width at half maximum of the Gaussian blur that best fits the edge in {where}. "
+                "It is the camera's only if that edge is sharp in the scene."
+            )
             yield Fact("Edge FWHM", readable(edge.fwhm, edge.unit), meaning)
             meaning = "The standard deviation of that blur, without the width of a pixel."
             yield Fact("Edge blur", readable(edge.blur_sigma, edge.unit), meaning)

@@ -73,6 +73,42 @@ def test_an_import_takes_a_pixel_size_and_a_series_has_only_one(cli, rng):
         cl.import_file("y.txt", "c.h5", patterns="raster", size=8, pixel_size_um=0)
 
 
+def test_a_pixel_size_of_your_own_is_read_as_in_the_bench_file():
+    plain = cl.Result(SCENE, "none", 0, 0)
+    for given, meant in [(12.5, (12.5, 12.5)), ("2x3", (2, 3)), (np.array([2, 3]), (2, 3))]:
+        assert replace(plain, pixel_size_um=given).pixel_size_um == meant
+    for given in (0, (-1, 2), (np.nan, 1), (1, 2, 3), "wide"):
+        with pytest.raises(InputError, match="not the size of a pixel"):
+            replace(plain, pixel_size_um=given)
+
+
+def test_a_batch_of_tensors_is_saved_image_by_image(tmp_path):
+    operator = cl.operators.Hadamard((4, 8))
+    result = cl.reconstruct(operator.forward(torch.rand(2, 4, 8, requires_grad=True)), operator, "linear")
+    assert [each.name for each in cl.save_image(tmp_path / "a.png", result)] == ["a-0000.png", "a-0001.png"]
+    for name in ("a.tif", "a.ome.tif"):
+        cl.save_image(tmp_path / name, result)
+        with tifffile.TiffFile(tmp_path / name) as file:
+            np.testing.assert_array_equal([page.asarray() for page in file.pages], result.values)
+    for wrong in (np.ones(5), np.ones((4, 4), complex), np.ones((0, 4))):
+        with pytest.raises(InputError, match="rows and columns"):
+            cl.save_image(tmp_path / "b.tif", wrong)
+
+
+def test_a_frame_of_a_film_is_measured(cli):
+    changes = {"region": {"size": 8}, "view": {"pixel_size_um": 20}, "film": {"frames": 3}}
+    with cl.Bench.open("sim-film", changes) as bench:
+        film = cl.reconstruct(bench.capture("film.h5"), solver="linear")
+    options = ["measure", "film.h5", "--solver", "linear", "--line", "1,0,1,7"]
+    assert "--frame" in cli.fails(*options)
+    assert "from 0 to 2" in cli.fails(*options, "--frame", 3)
+    assert "still image" in cli.fails(*options, "--frame", 2, "--halves")
+    cli(*options, "--frame", 2)
+    profile = np.genfromtxt("profile.csv", delimiter=",", names=True)
+    np.testing.assert_allclose(profile["value"], film.image[2, 1], rtol=1e-5)
+    assert profile["distance_um"][-1] == 140
+
+
 def test_a_scale_bar_has_a_round_length():
     assert scale_bar(64, (1, 12.5)) == (0.25, "200 \N{MICRO SIGN}m")
     assert scale_bar(100, (0.02, 0.02)) == (0.25, "500 nm")
@@ -115,6 +151,27 @@ def test_a_profile_follows_a_ramp_in_micrometres():
         cl.line_profile(ramp, (0, 0), (8, 0))
 
 
+def test_a_wide_profile_averages_across_the_line_in_the_scene_and_within_the_image():
+    rows, columns = np.indices((21, 21))
+    assert cl.line_profile(rows, (0, 0), (0, 20), width=5).values == pytest.approx(1)
+    assert np.isfinite(cl.line_profile(rows, (0, 0), (20, 20), width=2).values).all()
+    along = cl.Result((rows + 9 * columns) ** 2, "none", 0, 0, pixel_size_um=(1, 3))  # even at right angles to the line
+    narrow, wide = (cl.line_profile(along, (5, 5), (15, 15), width).values for width in (1, 7))
+    np.testing.assert_allclose(wide, narrow, rtol=0.01)
+
+
+def test_halves_measure_in_the_pixels_of_the_image_that_is_presented(rng):
+    result = solved(rng, ndimage.gaussian_filter(SCENE, 2), "tv", "scrambled", 0.6, 0.1)
+    (problem,) = result.origin.problems()
+    binned = replace(problem, finish=lambda image: image.reshape(16, 2, 32).mean(1).T)
+    origin = replace(result.origin, problems=lambda: [binned])
+    shown = replace(result, image=binned.finish(result.image), origin=origin, pixel_size_um=(5, 6))
+    same = replace(result, pixel_size_um=(3, 5))
+    assert cl.halves_resolution(shown).period == pytest.approx(cl.halves_resolution(same).period)
+    with pytest.raises(InputError, match="guesses no reading"):
+        cl.halves_resolution(solved(rng, SCENE, "linear", "zigzag", 0.5, 0.1))
+
+
 def test_halves_do_not_believe_detail_that_a_solver_puts_into_both(rng):
     grain = rng.normal(0, 0.02, SCENE.shape)
 
@@ -148,6 +205,13 @@ def test_the_map_marks_what_a_low_ratio_gets_wrong(rng):
     error = np.abs(result.image - SCENE)
     marked = result.uncertainty() > np.median(result.uncertainty())
     assert error[marked].mean() > 2 * error[~marked].mean()
+
+
+def test_an_interval_is_open_where_the_sensor_saturates_and_is_for_the_image_as_it_was_solved(rng):
+    result = replace(solved(rng, SCENE, "linear", "zigzag", 0.5, 0.1), saturated=SCENE > 0.8)
+    np.testing.assert_array_equal(np.isinf(result.interval()[1]), result.saturated)
+    with pytest.raises(InputError, match="before you change the image"):
+        replace(result, image=result.image[:16]).interval()
 
 
 def test_a_result_solves_again_only_on_demand_and_pickles_without_its_solver():
