@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from codedlight.reconstruction.arrays import as_tensor
 from codedlight.reconstruction.inverse_problem import InverseProblem
 from codedlight.reconstruction.repeats import Solve
+from codedlight.reconstruction.result import Result
 from codedlight.reconstruction.uncertainty import standard_deviation
 
 
@@ -18,19 +18,21 @@ from codedlight.reconstruction.uncertainty import standard_deviation
 class Origin:
     """`problems` poses the readings anew, so that a result of a run holds none. A large spectrum has several.
 
-    `turned` says that the user's image has the solver's rows as its columns.
+    `turned` says that the user's image has the solver's rows as its columns. `solution` is what `solve` made of
+    the problem, if there is only one and that is known.
     """
 
     problems: Callable[[], Iterable[InverseProblem]]
     solve: Solve
     turned: bool = False
+    solution: Result[Any] | None = None
 
     @cached_property
     def uncertainty(self) -> NDArray[Any]:
         """The standard deviation of each value of the user's image."""
         maps = []
         for problem in self.problems():
-            image = as_tensor(self.solve(problem).image, "image").numpy(force=True)
-            spread = standard_deviation(problem, self.solve, image)
+            solution = self.solution or self.solve(problem)
+            spread = standard_deviation(problem, self.solve, solution.values)
             maps.append(np.abs(problem.finish(spread)))  # which crops, turns and scales, and adds nothing
         return maps[0] if len(maps) == 1 else np.dstack(maps)

@@ -71,23 +71,28 @@ def analyse(
     ratios: Sequence[float] | None = None,
     progress: Progress = quietly,
     brief: bool = False,
+    error_bars: bool = True,
 ) -> Analysis:
     """`result` is the image of `run` with the `allowed` corrections. A `reference` is a name and a picture."""
     run = one_frame(run, 0)
     whole = pose(run, corrections=allowed).first_image()
     solvers = distinct_solvers(solvers or usual_solvers(run, whole, brief))
-    main = _first_image(result)
+    main = result.frame(0) if result.series else result
+    solution = main.origin.solution if main.origin else None
+    if main.origin and solution:  # so it was posed in one part, which is `whole`
+        main = replace(main, origin=replace(main.origin, problems=lambda: [whole]))
+    shares = _SHARES[:1] if brief else _SHARES
     name, picture = reference or ("Simulated scene", None)
     return Analysis(
         main=main,
         series=len(result.image) if result.series else 0,
-        comparison=compare(run, whole, allowed, solvers, ratios, _SHARES[:1] if brief else _SHARES, progress),
+        comparison=compare(run, whole, allowed, solvers, ratios, shares, progress, solution),
         corrections=list(effects(run, whole)),
         switched_off=sorted(ALL - allowed),
         registration=registered(main.image, picture, run.header),
         reference_name=name,
         unit=image_unit(run.header),
-        measurements=Measurements() if brief else measure(main, solve_again=not _is_slow(run, whole)),
+        measurements=Measurements() if brief else measure(main, solve_again=error_bars and not _is_slow(run, whole)),
     )
 
 
@@ -102,10 +107,3 @@ def _is_slow(run: Run, problem: InverseProblem) -> bool:
     """Whether the image is too large to solve many times, or is laid out so that a prior cannot help it."""
     values = max(math.prod(problem.operator.shape), math.prod(problem.operator.reading_shape))
     return values > _MOST_VALUES or bool(run.header.layout)
-
-
-def _first_image(result: Result) -> Result:
-    if not result.series:
-        return result
-    preview = None if result.preview is None else result.preview[0]
-    return replace(result, image=result.image[0], preview=preview, series=False, origin=None)

@@ -78,13 +78,17 @@ def compare(
     ratios: Sequence[float] | None,
     shares: Sequence[float],
     progress: Progress,
+    solution: Result | None = None,
 ) -> Comparison:
-    """The grid has the `whole` problem, and then `ratios` or else `shares` of the run's own ratio."""
+    """The grid has the `whole` problem, and then `ratios` or else `shares` of the run's own ratio.
+
+    `solution` is what one solver has already made of `whole`.
+    """
     patterns = run.header.patterns
     cases = [_Case(whole, "All readings")]
     if ratios or (patterns is not None and patterns.starts_coarse):
         cases = _pattern_cases(run, whole, corrections, ratios, shares)
-    return _compared(run, whole, cases, solvers, progress)
+    return _compared(run, whole, cases, solvers, progress, solution)
 
 
 def solved_and_tested(run: Run, problem: InverseProblem, solvers: Sequence[SolverChoice]) -> Comparison:
@@ -93,7 +97,12 @@ def solved_and_tested(run: Run, problem: InverseProblem, solvers: Sequence[Solve
 
 
 def _compared(
-    run: Run, whole: InverseProblem, cases: list[_Case], solvers: Sequence[SolverChoice], progress: Progress
+    run: Run,
+    whole: InverseProblem,
+    cases: list[_Case],
+    solvers: Sequence[SolverChoice],
+    progress: Progress,
+    solution: Result | None = None,
 ) -> Comparison:
     test = None
     if isinstance(whole.operator, LinearOperator):
@@ -116,7 +125,8 @@ def _compared(
     for case in cases:
         results = []
         for solver in solvers:
-            results.append(case.problem.solve(solver))
+            known = solution if solution and case.problem is whole and solver == solution.solver else None
+            results.append(known or case.problem.solve(solver))
             progress(next(steps), total)
         if case.label:
             images = [presented(each, case.problem, run.header.view) for each in results]

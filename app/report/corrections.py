@@ -10,7 +10,7 @@ from codedlight.corrections import CorrectionName
 from codedlight.formats import Run
 from codedlight.formats.figures import Panel
 from codedlight.formats.images import for_viewing
-from codedlight.pipeline.reconstruct import reconstruct
+from codedlight.pipeline.reconstruct import pose, presented
 from codedlight.reconstruction.inverse_problem import InverseProblem
 
 
@@ -26,9 +26,10 @@ class Effect(NamedTuple):
 def effects(run: Run, problem: InverseProblem) -> Iterator[Effect]:
     """Switch on the corrections of `problem` one after another, in the order in which they were made."""
     names = list(dict.fromkeys(step.name for step in problem.corrections))
-    images = [
-        reconstruct(run, solver="linear", corrections=names[:count]).image for count in range(len(names) + 1) if names
-    ]
+    if not names:
+        return
+    steps = (pose(run, corrections=names[:count]) for count in range(len(names) + 1))
+    images = [presented(each.solve("linear"), each, run.header.view).image for each in steps]
     for name, before, after in zip(names, images, images[1:], strict=False):
         gain = abs(np.vdot(before, after)) / (np.vdot(before, before) + 1e-300)  # a change of scale alone is not shown
         difference = after.astype(np.float64) - gain * before

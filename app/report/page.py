@@ -1,7 +1,7 @@
 """Lays a report out as one HTML page, and as figures for a paper."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 
 import jinja2
@@ -123,6 +123,7 @@ def _headline(analysis: Analysis) -> Iterator[Fact]:
         yield Fact("SSIM", f"{ssim:.3f}", "Structural similarity to the reference. 1 is a perfect match.")
 
 
+@cache
 def _template() -> jinja2.Template:
     folder = files("codedlight.app.report")
     environment = jinja2.Environment(

@@ -42,6 +42,7 @@ def report(
     progress: Progress = quietly,
     corrections: CorrectionChoice = "all",
     calibration: CalibrationSource = None,
+    error_bars: bool = True,
 ) -> tuple[str, ...]:
     """Write the report of a run, and return the text of its findings.
 
@@ -66,9 +67,11 @@ def report(
         Those that may be applied: ``all``, ``none`` for the readings as recorded, or some by name.
     calibration : Calibration or path, optional
         In place of the run's own, such as one that was made after it. The run file does not change.
+    error_bars : bool
+        Whether to give the uncertainty and the resolution from halves, which take about half of the time.
     """
     findings = write_report(
-        run, path, reference, solvers, ratios, figures, overwrite, progress, corrections, calibration
+        run, path, reference, solvers, ratios, figures, overwrite, progress, corrections, calibration, error_bars
     )
     return tuple(map(str, findings))
 
@@ -85,6 +88,7 @@ def write_report(
     progress: Progress,
     corrections: CorrectionChoice,
     calibration: CalibrationSource = None,
+    error_bars: bool = True,
 ) -> tuple[Finding, ...]:
     """Do what `report` does, and return the findings themselves."""
     path = Path(path)
@@ -102,7 +106,8 @@ def write_report(
         if run.complete:
             raise
         return _write(path, folder, run, None, error.finding)  # why it stopped is worth a report
-    return _write(path, folder, run, analyse(run, result, allowed, picture, solvers, ratios, progress))
+    analysis = analyse(run, result, allowed, picture, solvers, ratios, progress, error_bars=error_bars)
+    return _write(path, folder, run, analysis)
 
 
 def brief_report(run: Run, result: Result, path: Path) -> None:

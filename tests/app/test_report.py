@@ -87,10 +87,10 @@ def test_invented_detail_is_a_finding(runs, tmp_path, monkeypatch):
         return replace(result, image=result.image + texture)
 
     monkeypatch.setattr(cl.InverseProblem, "solve", inventing)
-    (finding,) = cl.report(runs["spc"], tmp_path / "report.html", solvers=["tv"], ratios=[0.25])
+    (finding,) = cl.report(runs["spc"], tmp_path / "report.html", solvers=["tv"], ratios=[0.25], error_bars=False)
     assert "not in the scene" in finding
     assert re.search("about the image of another solver.*not in the scene", opening_of(tmp_path / "report.html"))
-    cl.report(runs["spc"], tmp_path / "main.html", solvers=["learned"], ratios=[0.25])
+    cl.report(runs["spc"], tmp_path / "main.html", solvers=["learned"], ratios=[0.25], error_bars=False)
     assert re.match("The image may be wrong.*not in the scene", opening_of(tmp_path / "main.html"))
 
 
@@ -218,10 +218,11 @@ def test_a_run_without_readings(cli, runs):
 def test_the_verdict_on_an_import_says_what_was_not_checked(cli, rng):
     np.save("noise.npy", rng.normal(size=256))
     cl.import_file("noise.npy", "run.h5", patterns="hadamard", size=16, meaning="values")
-    cl.report("run.h5", solvers=["linear"], ratios=[1], corrections="lag")
+    cl.report("run.h5", solvers=["linear"], ratios=[1], corrections="lag", error_bars=False)
     expected = "The image may be wrong.*imported.*no calibration.*not looked for: drift.*wrong-model.*What to do: Check"
     assert re.match(expected, opening_of("report.html"))
     assert "counts" not in text_of("report.html")
+    assert "Uncertainty" not in text_of("report.html")
 
 
 def test_a_dark_recording_does_not_pass_for_lack_of_findings(cli):

@@ -5,7 +5,10 @@ import pytest
 import tifffile
 
 import codedlight as cl
+from codedlight.app.report.analysis import analyse
+from codedlight.app.report.page import Page
 from codedlight.app.report.spectra import distinct_places
+from codedlight.corrections import ALL
 
 WAVELENGTHS_NM = np.array([420.25, 470, 530, 590, 655.5])
 
@@ -50,9 +53,11 @@ def test_an_imported_cube_has_true_colours_and_its_report_has_spectra(tmp_path):
     np.savetxt(tmp_path / "nm.txt", WAVELENGTHS_NM)
     layout = {"patterns": "walsh", "size": "8x8", "order": "zigzag", "meaning": "values"}
     run = cl.import_file(tmp_path / "log.npy", tmp_path / "run.h5", wavelengths=tmp_path / "nm.txt", **layout)
-    preview = cl.reconstruct(run, solver="linear").preview
+    result = cl.reconstruct(run, solver="linear")
+    preview = result.preview
+    assert result.uncertainty().shape == cube.shape
     assert (preview[1, 1].argmax(), preview[6, 6].argmax()) == (0, 2)
     assert {cube[place].argmax() for place in distinct_places(cube)[:2]} == {0, 4}
-    cl.report(run, tmp_path / "report.html", solvers=["linear"], figures=tmp_path)
-    assert 'id="spectra"' in (tmp_path / "report.html").read_text("utf-8")
-    assert (tmp_path / "spectra.pdf").is_file()
+    page = Page(run, analyse(run, result, ALL, solvers=["linear"], error_bars=False), ())
+    assert 'id="spectra"' in page.html()
+    assert "spectra" in dict(page.figures())
