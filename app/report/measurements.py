@@ -65,7 +65,10 @@ class Measurements:
                 meaning = "The period of the lines that keep half of their contrast."
                 yield Fact("MTF50 period", readable(1 / edge.mtf50, edge.unit), meaning)
         if halves := self.halves:
-            meaning = "The finest lines on which two halves of the readings agree, and that the readings confirm."
+            meaning = (
+                "The finest lines on which two halves of the readings agree, and that the readings confirm. "
+                "It cannot be under two pixels."
+            )
             yield Fact("Halves' period", readable(halves.period, halves.unit), meaning)
 
     def chart(self, value_unit: str) -> Chart | None:
