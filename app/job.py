@@ -89,7 +89,7 @@ def _true_image(run: Run) -> NDArray[Any]:
 
 
 def _compare(run: Run, result: Result, scene: NDArray[Any], path: Path) -> float:
-    peak = run.header.scene_peak
+    peak = run.header.viewed_peak
     score = psnr(result.image, scene, peak)
     caption = f"Result ({result.solver}): PSNR {score:.2f} dB"
     first = 0 if result.series else ...

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 from numpy.typing import NDArray
+from PIL import Image
 
 from codedlight.files import replacing
 from codedlight.pictures.display import address_of, png_of
@@ -88,6 +90,8 @@ def png_address(picture: NDArray[Any] | Figure) -> str:
     """Return a figure, or a picture in 0..1, as a ``data:`` address for a page."""
     if not isinstance(picture, Figure):
         return address_of(png_of(picture))
+    canvas = FigureCanvasAgg(picture)
+    canvas.draw()  # `savefig` would draw twice: once for the layout, and once for the file
     file = io.BytesIO()
-    picture.savefig(file, format="png")
+    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(file, "PNG", compress_level=3)
     return address_of(file.getvalue())

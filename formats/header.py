@@ -126,6 +126,13 @@ class Header(HasFindings):
     identifier: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
+    def viewed_peak(self) -> float:
+        """The most that the scene can be under the view's white balance. A score clips the image there."""
+        is_colour = isinstance(self.scene, np.ndarray) and self.scene.shape[-1] == 3
+        gains = self.view.white_balance if is_colour else None
+        return self.scene_peak * max(gains or [1.0])
+
+    @property
     def block_name(self) -> str:
         """What `blocks` counts."""
         return "frames" if self.film else "blocks"

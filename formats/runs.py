@@ -1,11 +1,11 @@
 """The run file: one HDF5 file with the raw readings and everything needed to make sense of them."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from codedlight.formats.migrations import upgraded_header
 from codedlight.pictures.lengths import readable_pixel
 from codedlight.readings import ReadingTable
 
+T = TypeVar("T")
 _STREAM_BYTES = 32 << 20
 
 
@@ -39,6 +40,7 @@ class Run:
     def __init__(self, path: Path, header: Header, journal: Journal | None = None) -> None:
         self.path = path
         self.header = header
+        self._fits: dict[Hashable, object] | None = None
         self._journal = journal
         self._blocks = journal.names() if journal else []
         self.blocks_taken = len(self._blocks) if journal else header.blocks
@@ -72,7 +74,22 @@ class Run:
         calibration.require_bench(self.header.setup, among_others=True)
         run = copy.copy(self)
         run.header = replace(self.header, calibration=calibration)
+        run._fits = None
         return run
+
+    def keeping_fits(self) -> Self:
+        """Return this run for work that poses it many times. It keeps in memory what `fitted` works out."""
+        run = copy.copy(self)
+        run._fits = {}
+        return run
+
+    def fitted(self, key: Hashable, fit: Callable[[], T]) -> T:
+        """Call `fit`, unless this run is `keeping_fits` and has already done so for this `key`."""
+        if self._fits is None:
+            return fit()
+        if key not in self._fits:
+            self._fits[key] = fit()
+        return cast(T, self._fits[key])
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -195,13 +195,15 @@ def reconstruct(
         solver = "linear"
 
     problems = partial(_problems, run, ratio, corrections, noise)
-    origin = Origin(problems, _solving(solver, nonnegative, together, options), run.header.view.swaps_axes)
+    origin = Origin(problems, _solving(solver, nonnegative, together, options))
     results = []
     doubts = []
     for problem in problems():
-        result = origin.solve(problem)
-        doubts.append(() if run.header.layout else problem.model_findings(result))
-        results.append(presented(result, problem, run.header.view))
+        solution = origin.solve(problem)
+        doubts.append(() if run.header.layout else problem.model_findings(solution))
+        results.append(presented(solution, problem, run.header.view))
+    if len(results) == 1 and not solution.series:  # a copy, as the user may write to the image
+        origin = replace(origin, solution=replace(solution, image=solution.values.copy()))
     result = _joined_channels(results)
     doubts = [each for each, part in zip(doubts, results, strict=True) if part.image.any()] or doubts
     wavelengths = run.header.channels.wavelengths_nm

@@ -18,13 +18,11 @@ from codedlight.reconstruction.uncertainty import standard_deviation
 class Origin:
     """`problems` poses the readings anew, so that a result of a run holds none. A large spectrum has several.
 
-    `turned` says that the user's image has the solver's rows as its columns. `solution` is what `solve` made of
-    the problem, if there is only one and that is known.
+    `solution` is what `solve` made of the problem, if there is only one and that is known.
     """
 
     problems: Callable[[], Iterable[InverseProblem]]
     solve: Solve
-    turned: bool = False
     solution: Result[Any] | None = None
 
     @cached_property

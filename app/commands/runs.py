@@ -132,6 +132,7 @@ def report(
     ] = None,
     calibration: OtherCalibration = None,
     corrections: Corrections = "all",
+    error_bars: Annotated[bool, typer.Option(help="Give the uncertainty, which takes half of the time.")] = True,
     overwrite: Overwrite = False,
 ) -> None:
     """Write one HTML file that shows the image and how far it can be trusted."""
@@ -139,7 +140,17 @@ def report(
 
     with terminal.progress_bar("Comparing") as progress:
         findings = report.write_report(
-            run, output, reference, solver, ratio or None, figures, overwrite, progress, corrections, calibration
+            run,
+            output,
+            reference,
+            solver,
+            ratio or None,
+            figures,
+            overwrite,
+            progress,
+            corrections,
+            calibration,
+            error_bars,
         )
     terminal.show_findings(findings)
     terminal.say(f"Wrote {output}{f', and its figures in {figures}' if figures else ''}.")

@@ -124,7 +124,8 @@ def pictures(rows: Sequence[Row]) -> Figure:
         lines.append([*line, ("Reference", displayable(found.reference))] if found else line)
     if len(lines) > _MOST_LINES:
         raise InputError(f"{len(lines)} lines of pictures do not fit one figure", f"draw at most {_MOST_LINES}")
-    figure = picture_grid(lines, inches=2)
+    sizes = {row.result.pixel_size_um for row in rows if row.result}
+    figure = picture_grid(lines, inches=2, pixel_um=sizes.pop() if len(sizes) == 1 else None)
     for axes, label in zip(figure.axes[:: max(map(len, lines))], labels, strict=True):
         axes.text(-0.04, 0.5, label, transform=axes.transAxes, rotation=90, ha="right", va="center", parse_math=False)
     return figure

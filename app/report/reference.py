@@ -41,7 +41,7 @@ def registered(image: NDArray[Any], reference: NDArray[Any] | None, header: Head
             return None
         raise InputError(f"An image of under {LEAST_SIDE} pixels a side cannot be registered; leave out `reference=`.")
     if reference is None and header is not None and header.scene is not None:
-        peak = header.scene_peak
+        peak = header.viewed_peak
         reference = viewed(header.scene, header.view) / peak
         if header.calibration is not None and reference.shape == image.shape:
             return Registration(reference, peak=peak)

@@ -97,7 +97,7 @@ def write_report(
         raise InputError(f"{path} must end in .html.")
     for output in (path, *(file for name in FIGURES for file in _figure_files(folder, name))):
         refuse_overwrite(output, overwrite)
-    run = as_run(run).calibrated(calibration)
+    run = as_run(run).calibrated(calibration).keeping_fits()
     picture = None if reference is None else (Path(reference).name, read_reference(Path(reference)))
     allowed = chosen(corrections)
     try:
@@ -112,6 +112,7 @@ def write_report(
 
 def brief_report(run: Run, result: Result, path: Path) -> None:
     """Write the report of an image that exists already, with a small grid, replacing any file at `path`."""
+    run = run.keeping_fits()
     _write(path, None, run, analyse(run, result, ALL, brief=True))
 
 

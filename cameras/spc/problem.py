@@ -22,10 +22,16 @@ from codedlight.reconstruction.inverse_problem import InverseProblem
 
 
 def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProblem:
-    return pose_table(run.header, run.table(), ratio, corrections)
+    found = run.fitted(corrections, lambda: _corrected(run.header, run.table(), corrections))
+    return _posed(run.header, found, ratio)
 
 
 def pose_table(header: Header, raw: ReadingTable, ratio: float | None, corrections: Corrections) -> InverseProblem:
+    return _posed(header, _corrected(header, raw, corrections), ratio)
+
+
+def _corrected(header: Header, raw: ReadingTable, corrections: Corrections) -> Coefficients:
+    """The corrections are fitted to all the readings, whatever the ratio."""
     metadata = PatternedMetadata.of(header)
     corrections = metadata.allowed(corrections)
     whole = header.patterns
@@ -46,6 +52,13 @@ def pose_table(header: Header, raw: ReadingTable, ratio: float | None, correctio
         step=metadata.step,
     )
     findings = (*divided, *found.findings, *move_findings(header, table), *_order_findings(found, whole))
+    return replace(found, findings=findings, steps=steps + found.steps)
+
+
+def _posed(header: Header, found: Coefficients, ratio: float | None) -> InverseProblem:
+    whole = header.patterns
+    assert whole is not None
+    calibrated = header.calibration.arrays if header.calibration else {}
     kept = found.kept(whole.pixels, ratio)
     patterns = whole.take(kept)
     values: Values = found.values[kept].reshape(len(kept), -1)
@@ -64,10 +77,9 @@ def pose_table(header: Header, raw: ReadingTable, ratio: float | None, correctio
         response = np.where(lit, calibrated["response"], 1)
         operator = operators.Illuminated(operator, flat_field.floored(response).reshape(shape))
     # Imported values may be anything, such as another program's coefficients.
-    is_light = found.referenced or metadata.meaning != "values"
-    steps += found.steps
+    is_light = found.referenced or PatternedMetadata.of(header).meaning != "values"
     problem = InverseProblem(
-        readings, operator, noise, findings, is_light=is_light, pattern_axis=pattern_axis, corrections=steps
+        readings, operator, noise, found.findings, is_light=is_light, pattern_axis=pattern_axis, corrections=found.steps
     )
     if lit.all():
         return problem

@@ -87,7 +87,7 @@ def test_a_reference_with_only_the_same_broad_shape_is_refused_everywhere(cli, r
     with pytest.raises(InputError, match=cause):
         cl.metrics(cl.reconstruct(runs[0], solver="linear"), other)
     assert cause in cli.fails("compare", runs[0], "--solver", "linear", "--reference", "other.npy")
-    assert cause in cli("report", runs[0], "--solver", "linear", "--reference", "other.npy")
+    assert cause in cli("report", runs[0], "--solver", "linear", "--no-error-bars", "--reference", "other.npy")
 
 
 def test_a_film_is_scored_by_its_first_frame(tmp_path):

@@ -49,7 +49,7 @@ def test_the_reason_for_a_stop_is_stored_until_the_run_is_resumed(cli):
     assert [finding.code for finding in result.findings] == ["unfinished", "light-changed", "lag"]
     assert result.notes == tuple(map(str, result.findings))
     assert "Failed (light-changed): The light went" in cli("info", "run.h5")
-    cli("report", "run.h5", "--solver", "linear")
+    cli("report", "run.h5", "--solver", "linear", "--no-error-bars")
     assert re.search(r"light-changed.*lamp is dead.*Restore it", Path("report.html").read_text("utf-8"), re.DOTALL)
 
     write_bench(lag=1)

@@ -3,6 +3,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,8 +13,12 @@ from skimage import transform
 import codedlight as cl
 from codedlight.app.facts import describe, describe_quality
 from codedlight.app.report import charts, glossary
+from codedlight.app.report.analysis import analyse
 from codedlight.app.report.comparison import compare
+from codedlight.app.report.reference import registered
 from codedlight.cameras.registry import camera_kind
+from codedlight.cameras.spc import problem as spc_problem
+from codedlight.config.schema import View
 from codedlight.corrections import ALL
 from codedlight.errors import CalibrationError, CaptureError
 from codedlight.formats.journal import Journal
@@ -29,6 +34,7 @@ SMALL = {
     "flatcam": {"region": {"size": 16}, "calibration": {"pictures": 8}},
     "binary": {"detector": {"rows": 160, "columns": 160}},
 }
+QUICK = ("--solver", "linear", "--no-error-bars")
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +100,16 @@ def test_invented_detail_is_a_finding(runs, tmp_path, monkeypatch):
     assert re.match("The image may be wrong.*not in the scene", opening_of(tmp_path / "main.html"))
 
 
+def test_a_report_corrects_the_readings_and_solves_them_only_once(runs, monkeypatch):
+    fit = Mock(wraps=spc_problem.coefficients)
+    monkeypatch.setattr(spc_problem, "coefficients", fit)
+    run = runs["spc"].keeping_fits()
+    result = cl.reconstruct(run, solver="tv")
+    analysis = analyse(run, result, ALL, solvers=["tv"], ratios=[0.125], error_bars=False)
+    assert [call.args[6] for call in fit.call_args_list].count(ALL) == 1
+    assert analysis.comparison.grid[0].results[0].seconds == result.seconds
+
+
 def test_the_command_with_a_reference_and_figures(cli, runs):
     run = runs["spc"]
     photo = np.roll(transform.resize(run.header.scene, (64, 64), order=0), (4, -6), (0, 1))[:, ::-1]
@@ -118,6 +134,13 @@ def test_the_command_with_a_reference_and_figures(cli, runs):
     assert "--overwrite" in cli.fails("report", run.path, "-o", "other.html", "--figures", "out")
 
 
+def test_a_white_balance_does_not_clip_the_score_of_a_perfect_image(runs):
+    scene = np.random.default_rng(0).random((16, 16, 3))
+    header = replace(runs["spc"].header, scene=scene, view=View(white_balance=(2, 1, 0.8)))
+    image = scene * (2, 1, 0.8)
+    assert registered(image, None, header).scores(image).psnr > 100
+
+
 def test_mistakes_are_named_and_leave_no_file(cli, runs):
     np.save("blank.npy", np.ones((32, 32)))
     np.save("row.npy", np.arange(32))
@@ -136,7 +159,7 @@ def test_mistakes_are_named_and_leave_no_file(cli, runs):
 
 def test_a_reference_of_something_else_gives_no_score(cli, runs):
     np.save("other.npy", np.random.default_rng(0).random((16, 16)))
-    assert "does not match" in cli("report", runs["lisens"].path, "--reference", "other.npy", "--solver", "linear")
+    assert "does not match" in cli("report", runs["lisens"].path, "--reference", "other.npy", *QUICK)
     assert " dB" not in text_of("report.html")
 
 
@@ -150,7 +173,7 @@ def test_an_unfinished_run_without_a_calibration(cli, monkeypatch):
     monkeypatch.setattr(Journal, "commit", commit_once)
     with cl.Bench.open("sim-spc", SMALL["spc"]) as bench, pytest.raises(KeyboardInterrupt):
         bench.capture("run.h5")
-    assert "unfinished" in cli("report", "run.h5", "--solver", "linear")
+    assert "unfinished" in cli("report", "run.h5", *QUICK)
     assert "no calibration" in text_of("report.html")
 
 
@@ -178,7 +201,7 @@ def stopped_by_the_lamp(**changes):
 
 def test_a_dead_lamp_comes_first_and_the_run_has_one_ratio(cli):
     run = stopped_by_the_lamp(patterns={"ratio": 1})
-    cli("report", "run.h5", "--solver", "linear", "--ratio", 0.1)
+    cli("report", "run.h5", *QUICK, "--ratio", 0.1)
     opening = opening_of("report.html")
     assert opening.startswith("The capture stopped early, so the image is incomplete")
     assert re.search(r"Failed .*lamp is dead.*What to do: Restore it.*Doubtful .*What to do: .*--resume", opening)
@@ -239,7 +262,7 @@ def test_the_calibration_that_its_error_asks_for(cli, runs):
     assert "--calibration" in cli.fails("report", "run.h5")
     with pytest.raises(CalibrationError, match="for a binary camera"):
         cl.report("run.h5", calibration=runs["binary"].header.calibration)
-    cli("report", "run.h5", "--calibration", "calibration.h5", "--solver", "linear")
+    cli("report", "run.h5", "--calibration", "calibration.h5", *QUICK)
     assert opening_of("report.html").startswith("The image passed the checks There are no findings.")
     assert f"Held-out error {100 * calibration.quality['held_out_error']:.4g} %" in text_of("report.html")
     assert cl.Run.open("run.h5").header.calibration is None

@@ -262,11 +262,11 @@ def test_a_capture_has_the_same_switch(tmp_path):
 
 def test_the_report_shows_each_correction(imported, rng, tmp_path):
     run = imported(900 - np.roll(pairs_of(PHOTOGRAPH).ravel(), 1) + rng.normal(0, 0.02, 2 * SIDE * SIDE))
-    cl.report(run, page := tmp_path / "report.html", solvers=["linear"], figures=tmp_path / "figures")
+    cl.report(run, page := tmp_path / "report.html", solvers=["linear"], figures=tmp_path / "figures", error_bars=False)
     for caption in ("lag: Before", "lag: After", "polarity: Before", "polarity: After"):
         assert f'alt="{caption}"' in page.read_text("utf-8")
     assert (tmp_path / "figures/corrections.png").exists()
-    cl.report(run, page, solvers=["linear"], overwrite=True, corrections="none")
+    cl.report(run, page, solvers=["linear"], overwrite=True, corrections="none", error_bars=False)
     assert "None was made. These were switched off" in page.read_text("utf-8")
 
 

@@ -36,7 +36,7 @@ def test_it_serves_a_line_sensor_the_report_and_the_live_page(serve):
     served.session.ask({"mode": "capture"})
     served.until(lambda state: "finished" in state.get("picture", {}).get("caption", ""))
     assert error_of(cl.Run.open("run-001.h5")) < 0.02
-    cl.report("run-001.h5", solvers=["linear"])
+    cl.report("run-001.h5", solvers=["linear"], error_bars=False)
     assert "32 speckle" in Path("report.html").read_text("utf-8")
 
 

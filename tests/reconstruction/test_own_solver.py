@@ -80,7 +80,7 @@ def test_a_plugin_names_it_for_the_commands_and_the_report(cli, tmp_path, monkey
     )
     assert found["solver"] == "mine"
     assert_allclose(np.load("a.npy"), cl.reconstruct(run, solver="linear").image, rtol=0.02, atol=0.05)
-    cl.report(run, "report.html", solvers=["linear", "mine", back_projection], ratios=[0.6])
+    cl.report(run, "report.html", solvers=["linear", "mine", back_projection], ratios=[0.6], error_bars=False)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert 'data-name="mine"' in page
     assert 'data-name="back_projection"' in page
