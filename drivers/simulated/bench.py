@@ -9,15 +9,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from codedlight.drivers.contracts import Placement, centred
-from codedlight.drivers.simulated import samples
-from codedlight.drivers.simulated.clips import Clip, ClipSource, load_clip
-from codedlight.drivers.simulated.clock import VirtualClock
+from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.fault_injector import FaultInjector
+from codedlight.drivers.simulated.field import VirtualField
 from codedlight.drivers.simulated.flaws import Flaws
 from codedlight.drivers.simulated.mirrors import Playback
 from codedlight.drivers.simulated.optics import LightField, defocused, illumination, resample
 from codedlight.drivers.simulated.photons import counted
+from codedlight.drivers.simulated.stepped_light import SteppedLight
 from codedlight.errors import InputError
 
 ARRAY_SHAPE = (1080, 1920)
@@ -27,7 +26,7 @@ _TARGETS = ("sample", "white", "cap")
 _DRIFT_PERIODS = np.array([1.0, 2.3])
 
 
-class VirtualBench:
+class VirtualBench(VirtualField):
     """The physics between a modulator's mirrors and a detector's ADC.
 
     Parameters
@@ -46,8 +45,6 @@ class VirtualBench:
 
     wired_channels = 3
     """An instrument with so many values has a photodiode for each: here red, green and blue."""
-    any_planes = False
-    """Whether the scene may have any number of planes, which a subclass gives their meaning."""
 
     def __init__(
         self,
@@ -59,23 +56,7 @@ class VirtualBench:
         *,
         array_shape: tuple[int, int] = ARRAY_SHAPE,
     ) -> None:
-        reflectance = np.array(scene, float)
-        known_planes = self.any_planes or reflectance.shape[2:] in ((), (1,), (3,))
-        if reflectance.ndim < 2 or not known_planes or reflectance.size == 0:
-            raise InputError(f"The scene has shape {reflectance.shape}; give (height, width) or (height, width, 3).")
-        if not np.all((reflectance >= 0) & (reflectance <= 1)):
-            raise InputError("The scene has values outside 0 to 1; scale it to a reflectance.")
-        self._scene = np.ascontiguousarray(np.moveaxis(np.atleast_3d(reflectance), 2, 0))
-        self._scene_in_place = self._scene
-        self._offset = np.zeros(2)
-        self.frame_shape = frame_shape
-        self.array_shape = array_shape
-        self.placement = placement or centred(frame_shape, array_shape)
-        self._set_field(self.placement, frame_shape)
-        self.scene_source: samples.Sample | None = None
-        """Where the scene came from, if it can be loaded again in more detail."""
-        self._clip: Clip | None = None
-        self.clock = VirtualClock()
+        super().__init__(scene, placement, frame_shape, array_shape)
         self.flicker_hz = 0.0
         """The refresh rate of a screen that has taken the mirrors' place."""
 
@@ -94,11 +75,7 @@ class VirtualBench:
         self._playback: Playback | None = None
         self._triggers_s: NDArray[np.float64] = np.empty(0)
         self._watchers: list[Callable[[], object]] = []
-        # The light steps to a new level at each edge. The detector relaxes to that level from its state at the edge,
-        # and so does the part of the signal that a coupling capacitor blocks.
-        # The four columns are a single detector, then red, green and blue ones.
-        self._edges_s: NDArray[np.float64] = np.zeros(1)
-        self._levels = self._states = self._blocked = np.full((1, 4), self.actual.ambient)
+        self._light = SteppedLight(self.actual.ambient, self.actual.settling_s, self.actual.ac_coupling_s)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.frame_shape} pixels on {self.array_shape} mirrors, {self.target}>"
@@ -126,88 +103,6 @@ class VirtualBench:
         _check_choice("filter", colour, (None, *COLOURS))
         self._filter = colour
         self._change_light()
-
-    def swap(self, sample: samples.Sample) -> None:
-        """Put another `sample` in the field: a built-in name, a picture file, or an array of reflectances."""
-        cell = map(math.gcd, self.field_placement.pitch, self.placement.pitch)
-        rows, columns = (mirrors // side for mirrors, side in zip(self._region_shape, cell, strict=True))
-        self._scene = self._scene_in_place = np.moveaxis(np.atleast_3d(self._load(sample, (rows, columns))), 2, 0)
-        self.scene_source = deepcopy(sample)
-        self._clip = None
-        self._offset = np.zeros(2)
-        self._forget_scene()
-        self._change_light()
-
-    def play(self, clip: ClipSource, rate_hz: float = 1.0) -> None:
-        """Put a moving sample in the field. It starts now, and goes forwards and backwards until the next `swap`.
-
-        Parameters
-        ----------
-        clip : str, path or array
-            ``ball``, ``pan``, a .npy or TIFF stack, or reflectances as (pictures, height, width), perhaps with RGB.
-        rate_hz : float
-            Its pictures in a second. Each fades into the next.
-        """
-        if self.any_planes:
-            raise InputError("A clip has no spectra, so this bench cannot play one; give it a still scene.")
-        if not 0 < rate_hz < math.inf:
-            raise InputError(f"A clip cannot play {rate_hz:g} pictures a second; give a positive rate.")
-        pictures = load_clip(clip, self.field_shape, 1 if len(self._scene) == 1 else 3)
-        self._clip = Clip(pictures, rate_hz, self.clock.now())
-        self.scene_source = None
-        self._offset = np.zeros(2)
-        self._forget_scene()
-        self._change_light()
-
-    def _follow_clip(self, time_s: float) -> None:
-        """Bring a moving sample to where it is at this time."""
-        if self._clip and self._target == "sample":
-            self._scene = self._scene_in_place = self._clip.at(time_s)
-            self._forget_scene()
-
-    def _load(self, sample: samples.Sample, shape: tuple[int, int]) -> NDArray[np.float64]:
-        return samples.load_sample(sample, shape, 1 if len(self._scene) == 1 else 3)
-
-    def focus(self, placement: Placement, shape: tuple[int, int]) -> None:
-        """Lay the scene and the beam on `shape` pixels at this `placement`, whatever region the frames cover."""
-        if (placement, shape) == (self.field_placement, self.field_shape):
-            return
-        self._set_field(placement, shape)
-        self._forget_field()
-        if self.scene_source is not None:
-            offset = self._offset
-            self.swap(self.scene_source)
-            self.slide(*offset)
-        self._change_light()
-
-    def _set_field(self, placement: Placement, shape: tuple[int, int]) -> None:
-        self._region = placement.region(shape, self.array_shape)
-        self._region_shape = shape[0] * placement.pitch[0], shape[1] * placement.pitch[1]
-        self.field_placement = placement
-        self.field_shape = shape
-
-    def _forget_field(self) -> None:
-        """Drop what was worked out for the field's last place."""
-        vars(self).pop("_illumination", None)
-        self._forget_scene()
-
-    def put_back(self) -> None:
-        """Return a sample that has moved to its first place."""
-        self.slide(*-self._offset)
-
-    def slide(self, down: float, right: float) -> None:
-        """Move the sample by so many pixels, from the next sequence on. What leaves at one edge enters at the other."""
-        self._offset += (down, right)
-        scene = self._scene_in_place
-        for axis, mirrors, side in zip((1, 2), self._offset * self.placement.pitch, self._region_shape, strict=True):
-            whole, part = divmod(mirrors * scene.shape[axis] / side, 1)
-            scene = (1 - part) * np.roll(scene, int(whole), axis) + part * np.roll(scene, int(whole) + 1, axis)
-        self._scene = scene
-        self._forget_scene()
-
-    def _forget_scene(self) -> None:
-        """Drop what was worked out for the sample's last place."""
-        self._fields = {}
 
     # What only tests and benchmarks may know
 
@@ -239,17 +134,6 @@ class VirtualBench:
         outside = self.actual.outside_light / max(math.prod(self.array_shape) - math.prod(self._region_shape), 1)
         share = self._in_frame(self._illumination[None], np.array([outside]))[0] * math.prod(self.placement.pitch)
         return share * gain * self.actual.light_level * (1 - 1 / self.actual.contrast) * self.full_scale
-
-    def _scene_in_frame(self, scene: NDArray[np.float64]) -> NDArray[np.float64]:
-        return self._in_frame(scene, scene.mean(axis=(1, 2)))
-
-    def _in_frame(self, planes: NDArray[np.float64], outside: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Average `planes` that cover the field over each pixel of a frame. Beyond the field they are `outside`."""
-        frame = self.placement.region(self.frame_shape, self.array_shape)
-        if frame == self._region:
-            return resample(planes, self.frame_shape)
-        rows, columns = map(_overlaps, frame, self.frame_shape, self._region, planes.shape[1:])
-        return rows @ (planes - outside[:, None, None]) @ columns.T + outside[:, None, None]
 
     # The modulator's side
 
@@ -287,12 +171,11 @@ class VirtualBench:
         flaws = self.actual
         if flaws.counting_s:
             return np.minimum(self.count(times_s, flaws.counting_s), self.full_scale)
-        detectors = _detectors(times_s)
         seen_s = np.minimum(times_s, self.faults.frozen_s) - self.faults.lag_s
-        light = self._low_pass(seen_s, detectors, self._states, flaws.settling_s) * self._flicker(times_s, 0.0)
+        light = self._light.settled(seen_s) * self._flicker(times_s, 0.0)
         signal = self._noisy(light) + self.faults.pickup(times_s)
         if flaws.ac_coupling_s:
-            signal -= self._low_pass(seen_s, detectors, self._blocked, flaws.ac_coupling_s)
+            signal -= self._light.blocked(seen_s)
         if flaws.inverted_polarity:
             signal = 1 - signal
         return np.rint(np.clip(signal, 0, 1) * self.full_scale).astype(np.int64)
@@ -306,7 +189,7 @@ class VirtualBench:
         """The pulses of a photon detector in `span_s` around these times. The last axis is as in `sample`."""
         flaws = self.actual
         seen_s = np.minimum(times_s, self.faults.frozen_s) - self.faults.lag_s
-        light = self._low_pass(seen_s, _detectors(times_s), self._states, 0.0) * self._flicker(times_s, span_s)
+        light = self._light.level(seen_s) * self._flicker(times_s, span_s)
         signal = np.maximum(self.faults.gain * light + self.faults.pickup(times_s), 0)
         return counted(flaws.count_rate_hz * signal + flaws.dark_rate_hz, span_s, flaws.dead_time_s, self._noise_rng)
 
@@ -339,6 +222,19 @@ class VirtualBench:
     def _passed_colours(self, leds: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The colours that are lit and that the filter lets through."""
         return leds & np.array([self._filter in (None, colour) for colour in COLOURS])
+
+    def _follow_clip(self, time_s: float) -> None:
+        """Bring a moving sample to where it is at this time."""
+        if self._clip and self._target == "sample":
+            self._scene = self._scene_in_place = self._clip.at(time_s)
+            self._forget_scene()
+
+    def _forget_field(self) -> None:
+        vars(self).pop("_illumination", None)
+        self._forget_scene()
+
+    def _forget_scene(self) -> None:
+        self._fields = {}
 
     @cached_property
     def _illumination(self) -> NDArray[np.float64]:
@@ -404,55 +300,7 @@ class VirtualBench:
                 levels = np.zeros((len(edges_s), 4))
                 levels[1::2] = self._pattern_levels(playback)
             levels += self.actual.ambient
-
-        def states_at_edges(states: NDArray[np.float64], constant_s: float) -> NDArray[np.float64]:
-            state = self._low_pass(edges_s[:1], np.arange(4), states, constant_s)
-            return _relax(state, levels[:-1], _remaining(np.diff(edges_s), constant_s))
-
-        self._states = states_at_edges(self._states, self.actual.settling_s)
-        if self.actual.ac_coupling_s:
-            self._blocked = states_at_edges(self._blocked, self.actual.ac_coupling_s)
-        self._edges_s = edges_s
-        self._levels = levels
-
-    def _low_pass(
-        self, times_s: NDArray[np.float64], detectors: NDArray[np.intp], states: NDArray[np.float64], constant_s: float
-    ) -> NDArray[np.float64]:
-        """The light through a first-order low-pass that had these states at the edges."""
-        edge = np.maximum(np.searchsorted(self._edges_s, times_s, side="right") - 1, 0)
-        level = self._levels[edge, detectors]
-        state = states[edge, detectors]
-        return level + (state - level) * _remaining(times_s - self._edges_s[edge], constant_s)
-
-
-def _detectors(times_s: NDArray[np.float64]) -> NDArray[np.intp]:
-    return np.array([0] if times_s.shape[-1] == 1 else range(1, 1 + times_s.shape[-1]))
-
-
-def _remaining(elapsed_s: NDArray[np.float64], constant_s: float) -> NDArray[np.float64]:
-    """The part of a step in the light that a low-pass has yet to follow."""
-    return np.exp(np.clip(-elapsed_s / constant_s, -50, 0)) if constant_s else np.zeros_like(elapsed_s)
-
-
-def _overlaps(frame: slice, pixels: int, field: slice, cells: int) -> NDArray[np.float64]:
-    """The share of each of a frame's `pixels` that each of the field's `cells` covers. The slices are of mirrors."""
-    edges = np.linspace(frame.start, frame.stop, pixels + 1)[:, None]
-    covered = np.diff(np.clip(np.linspace(field.start, field.stop, cells + 1), edges[:-1], edges[1:]))
-    return covered / np.diff(edges, axis=0)
-
-
-def _relax(
-    first: NDArray[np.float64], levels: NDArray[np.float64], remaining: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Solve ``state[k + 1] = levels[k] + remaining[k] * (state[k] - levels[k])`` by a prefix scan."""
-    carry = np.append(0.0, remaining)[:, None]
-    states = np.vstack([first, levels * (1 - carry[1:])])
-    span = 1
-    while span < len(states) and carry.max() > 1e-15:
-        states[span:] += carry[span:] * states[:-span]
-        carry[span:] *= carry[:-span]
-        span *= 2
-    return states
+        self._light.replace(edges_s, levels)
 
 
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
