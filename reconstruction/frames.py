@@ -89,10 +89,8 @@ def _solve(
             _in_unit(settled(scaled[each][0], nonnegative, operators[each].sees_light), float(units[each] / common))
             for each in shot
         ]
-        if len(problems) * operators[0].channels == 3:  # which would pass for a colour image
-            problems.append(problems[1])
         film = solve_window(film_problem(problems), name == "best", weights)
-        return film.reshape(len(problems), *problems[0].system.shape)[: len(shot)] * common[..., None]
+        return film.reshape(len(problems), *problems[0].system.shape) * common[..., None]
 
     contrasts = [
         problem.contrast.mean() * unit.squeeze() * given.any()

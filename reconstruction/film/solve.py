@@ -12,6 +12,7 @@ from codedlight.reconstruction.agreement import agreeing
 from codedlight.reconstruction.assumptions import settled
 from codedlight.reconstruction.film.model import FilmModel
 from codedlight.reconstruction.film.motion import optical_flow, sampling_grid, warped
+from codedlight.reconstruction.film.systems import selected
 from codedlight.reconstruction.names import SolverName
 from codedlight.reconstruction.pieces import subsystem
 from codedlight.reconstruction.problem import Problem
@@ -25,10 +26,7 @@ _MARGIN = 2  # frames at each end of a window, which only help
 
 
 def windows(frames: Iterable[T], pixels: int) -> Iterator[tuple[list[T], slice]]:
-    """Yield overlapping windows of `frames`, each with the part of it that counts. One window is held at a time.
-
-    No window has exactly three frames, unless there are only three.
-    """
+    """Yield overlapping windows of `frames`, each with the part of it that counts. One window is held at a time."""
     length = min(max(_PIXELS // pixels, _SHORTEST), _LONGEST)
     coming = iter(frames)
     held = list(islice(coming, length + _MARGIN))
@@ -82,6 +80,8 @@ def _split(frames: Sequence[T], is_cut: Tensor) -> list[Sequence[T]]:
 
 def solve_window(problem: Problem, thorough: bool = False, weights: learned.Weights = None) -> Tensor:
     """Solve a problem whose channels are frames, and hold the result to the readings."""
+    if problem.system.shape[0] == 3:  # which every solver takes for a colour image
+        return solve_window(selected(problem, [0, 1, 2, 1]), thorough, weights)[:, :3]
     model = load_weights(FilmModel, "film", weights, problem.coefficients.device)
     return agreeing(problem, learned.solve_with(problem, [model], learned.every_stage if thorough else learned.once))
 
@@ -92,8 +92,6 @@ def solve_channels_as_film(
     """Neighbouring wavelengths are alike, as neighbouring frames are. `alone` solves those that are not."""
 
     def solved(numbers: Sequence[int]) -> Tensor:
-        if len(numbers) == 3:  # which would pass for a colour image
-            return torch.cat([solved([number]) for number in numbers])
         span = slice(numbers[0], numbers[-1] + 1)
         system = subsystem(problem.system, span, shared=False)
         part = Problem(system, problem.coefficients[:, span], problem.noise[:, span], problem.exact)

@@ -1,13 +1,14 @@
 """One system for several frames, each with its own operator."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from codedlight.reconstruction.pieces import subsystem
 from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.systems import IterativeSystem, System
 
@@ -70,6 +71,22 @@ def film_problem(frames: Sequence[Problem]) -> Problem:
         _joined([each.coefficients for each in frames]),
         torch.cat([each.noise for each in frames], 1),
         nonnegative=torch.cat(signs, 1),
+    )
+
+
+def selected(film: Problem, numbers: list[int]) -> Problem:
+    """Return the problem of these frames of a `film` that has one channel for each. A frame may be repeated."""
+    system = film.system
+    if isinstance(system, FilmSystem):
+        frames = [system.frames[number] for number in numbers]
+    else:
+        frames = [subsystem(system, slice(number, number + 1), shared=False) for number in numbers]
+    return replace(
+        film,
+        system=FilmSystem.of(frames),
+        coefficients=film.coefficients[:, numbers],
+        noise=film.noise[:, numbers],
+        nonnegative=None if film.nonnegative is None else film.nonnegative[:, numbers],
     )
 
 

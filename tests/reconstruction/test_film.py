@@ -65,6 +65,16 @@ def test_any_length_size_and_colour_fit_their_readings(rng, frames, shape):
         np.testing.assert_allclose(operator.forward(image) / 1e6, operator.forward(frame), atol=0.03)
 
 
+def test_three_channels_between_cuts_help_each_other():
+    cube = np.dstack([CAMERA[::2, ::2]] * 3 + [20 * COINS[::2, ::2]])
+    operator = cl.operators.Hadamard(cube.shape, 0.2, "scrambled")
+    together, alone = (
+        np.abs(cl.reconstruct(operator(cube), operator, noise=0.01, together=each).image - cube)[..., :3].mean()
+        for each in (True, False)
+    )
+    assert together < 0.9 * alone
+
+
 def test_frames_of_unrelated_grain_are_no_worse_than_the_plain_inverse(rng):
     film = rng.random((4, SIDE, SIDE))
     operators = film_operators(4, 0.4)
