@@ -15,7 +15,7 @@ from codedlight.drivers.binary_sensor import Packed, count_ones
 from codedlight.findings import Finding
 from codedlight.formats import Calibration, Run
 from codedlight.reconstruction.inverse_problem import InverseProblem
-from codedlight.reconstruction.jots.alignment import merged
+from codedlight.reconstruction.jots.alignment import BlockSums
 from codedlight.reconstruction.jots.counts import Counts, Series
 from codedlight.reconstruction.operators import Jots
 
@@ -33,10 +33,18 @@ def pose(run: Run, corrections: Corrections) -> InverseProblem:
     if frames % frames_per_image:
         seen = f"The last image has only {frames % frames_per_image} of {frames_per_image} frames, so it is noisier."
         findings.append(Finding("short-last-image", "doubtful", seen, "Leave it out, if all must be alike."))
-    if "outliers" in corrections and layout.oversampling > 1:
-        findings += _leave_out_stuck_jots(next(_summed(run, frames, operator, aligned=False)), operator)
-    counts = partial(_summed, run, frames_per_image, operator, "motion" in corrections)
-    readings = Series(layout.images(frames), counts) if layout.frames_per_image else next(counts())
+    follows_motion = "motion" in corrections
+    seeks_stuck_jots = "outliers" in corrections and layout.oversampling > 1
+    readings: Counts | Series
+    if layout.frames_per_image:
+        if seeks_stuck_jots:  # all images share the operator, so they are found before the first
+            findings += _leave_out_stuck_jots(next(_sums(run, frames, operator, follows_motion=False)).plain, operator)
+        readings = Series(layout.images(frames), partial(_each_image, run, frames_per_image, operator, follows_motion))
+    else:
+        sums = next(_sums(run, frames, operator, follows_motion))
+        if seeks_stuck_jots:
+            findings += _leave_out_stuck_jots(sums.plain, operator)
+        readings = sums.aligned(operator)
     return InverseProblem(readings, operator, findings=tuple(findings))
 
 
@@ -57,8 +65,12 @@ def _leave_out_stuck_jots(counts: Counts, operator: Jots) -> list[Finding]:
     return [Finding("stuck-jots", "corrected", seen, "Some can remain as dots; `codedlight calibrate` finds them all.")]
 
 
-def _summed(run: Run, frames: int, operator: Jots, aligned: bool) -> Iterator[Counts]:
-    """Yield the counts of every so many frames, and then of any that are left."""
+def _each_image(run: Run, frames: int, operator: Jots, follows_motion: bool) -> Iterator[Counts]:
+    return map(partial(BlockSums.aligned, operator=operator), _sums(run, frames, operator, follows_motion))
+
+
+def _sums(run: Run, frames: int, operator: Jots, follows_motion: bool) -> Iterator[BlockSums]:
+    """Yield the sums of every so many frames, and then of any that are left."""
     rows, columns = operator.reading_shape
     total = run.shape_of("readings")[0]
 
@@ -75,4 +87,4 @@ def _summed(run: Run, frames: int, operator: Jots, aligned: bool) -> Iterator[Co
     for image, group in groupby(parts(), itemgetter(0)):
         pieces = map(itemgetter(1), group)
         count = min(frames, total - image * frames)
-        yield merged(pieces, count, ones_in, operator) if aligned else Counts(sum(map(ones_in, pieces)), count)
+        yield BlockSums(pieces, count, ones_in, operator.reading_shape, follows_motion)

@@ -31,29 +31,55 @@ _UNEXPLAINED = 0.15  # the same beyond the noise. A shift also mimics some of a 
 _STANDARD_ERRORS = 6
 
 
-def merged(
-    pieces: Iterable[NDArray[Any]], frames: int, ones_in: Callable[[NDArray[Any]], NDArray[np.int64]], operator: Jots
-) -> Counts:
-    """Sum so many `frames`, which come in `pieces`, as the scene stood halfway through them."""
-    count = min(_MOST_BLOCKS, frames // _FEWEST_FRAMES, _MOST_VALUES // (2 * math.prod(operator.reading_shape)))
-    if count < _FEWEST_BLOCKS:
-        return Counts(sum(map(ones_in, pieces)), frames)
-    edges = np.linspace(0, frames, count + 1).round().astype(int)
-    sums = np.zeros((2, count, *operator.reading_shape), np.int32)
-    shown = np.zeros((2, count, 1, 1), np.float32)
-    first = 0
-    for piece in pieces:
-        for block, part in enumerate(np.split(piece, (edges[1:-1] - first).clip(0))):
-            before = int(shown[:, block].sum())
-            for half in range(min(2, len(part))):
-                sums[(before + half) % 2, block] += ones_in(part[half::2])
-                shown[(before + half) % 2, block] += len(part[half::2])
-        first += len(piece)
-    period = _period(operator)
-    flow = _motion(torch.from_numpy(sums), torch.from_numpy(shown), operator, period)
-    if flow is None:
-        return Counts(sums.sum((0, 1)), frames)
-    return Counts(_along(torch.from_numpy(sums.sum(0)), flow, operator, period).numpy(), frames, aligned=True)
+class BlockSums:
+    """One pass over so many `frames`, which come in `pieces`. `ones_in` sums some of them to this `shape`.
+
+    The blocks are kept only if it `follows_motion`.
+
+    Attributes
+    ----------
+    plain : Counts
+        The frames as they were recorded.
+    """
+
+    def __init__(
+        self,
+        pieces: Iterable[NDArray[Any]],
+        frames: int,
+        ones_in: Callable[[NDArray[Any]], NDArray[np.int64]],
+        shape: tuple[int, int],
+        follows_motion: bool = True,
+    ) -> None:
+        count = min(_MOST_BLOCKS, frames // _FEWEST_FRAMES, _MOST_VALUES // (2 * math.prod(shape)))
+        self._sums: Tensor | None = None
+        if count < _FEWEST_BLOCKS or not follows_motion:
+            self.plain = Counts(sum(map(ones_in, pieces)), frames)
+            return
+        edges = np.linspace(0, frames, count + 1).round().astype(int)
+        sums = np.zeros((2, count, *shape), np.int32)
+        shown = np.zeros((2, count, 1, 1), np.float32)
+        first = 0
+        for piece in pieces:
+            for block, part in enumerate(np.split(piece, (edges[1:-1] - first).clip(0))):
+                before = int(shown[:, block].sum())
+                for half in range(min(2, len(part))):
+                    sums[(before + half) % 2, block] += ones_in(part[half::2])
+                    shown[(before + half) % 2, block] += len(part[half::2])
+            first += len(piece)
+        self.plain = Counts(sums.sum((0, 1), np.int64), frames)
+        self._sums = torch.from_numpy(sums)
+        self._shown = torch.from_numpy(shown)
+
+    def aligned(self, operator: Jots) -> Counts:
+        """Return the counts of the scene as it stood halfway through the frames. Only usable jots are followed."""
+        if self._sums is None:
+            return self.plain
+        period = _period(operator)
+        flow = _motion(self._sums, self._shown, operator, period)
+        if flow is None:
+            return self.plain
+        ones = _along(self._sums.sum(0), flow, operator, period)
+        return Counts(ones.numpy(), self.plain.frames, aligned=True)
 
 
 def _motion(sums: Tensor, shown: Tensor, operator: Jots, period: int) -> Tensor | None:

@@ -16,7 +16,7 @@ from codedlight.findings import Finding
 from codedlight.reconstruction.arrays import like
 from codedlight.reconstruction.jots import learned, ml, mlnet, sparse
 from codedlight.reconstruction.jots.agreement import agreeing
-from codedlight.reconstruction.jots.alignment import merged
+from codedlight.reconstruction.jots.alignment import BlockSums
 from codedlight.reconstruction.jots.counts import Counts, Readings, Series
 from codedlight.reconstruction.jots.evidence import Evidence
 from codedlight.reconstruction.jots.preview import tone_mapped
@@ -126,9 +126,11 @@ def _counts(readings: Readings, operator: Jots, aligned: bool) -> Counts | Serie
 
 
 def _summed(bits: Any, operator: Jots, aligned: bool) -> Counts:
-    plain = counted(bits, operator.reading_shape)
-    if not aligned or plain.frames == 1:
-        return plain
+    shape = operator.reading_shape
+    is_stack = tuple(bits.shape[1:]) == shape and len(bits) > 1
+    if not (aligned and is_stack):
+        return counted(bits, shape)
     frames = bits.numpy(force=True) if isinstance(bits, Tensor) else bits
-    counts = merged([frames], len(frames), lambda part: (part != 0).sum(0), operator)
-    return replace(counts, ones=like(torch.as_tensor(counts.ones), bits)) if counts.aligned else plain
+    sums = BlockSums([frames], len(frames), lambda part: np.asarray(counted(part, shape).ones), shape)
+    counts = sums.aligned(operator)
+    return replace(counts, ones=like(torch.as_tensor(counts.ones), bits))
