@@ -19,7 +19,7 @@ from codedlight.findings import Finding, merged_findings
 from codedlight.formats import CalibrationSource, Run, RunSource, as_calibration, as_run
 from codedlight.formats.header import PixelLayout
 from codedlight.formats.images import viewed
-from codedlight.formats.parts import FilmFrame, Part, is_film, repetitions
+from codedlight.formats.parts import Part, is_film, repetitions
 from codedlight.patterns.registry import unknown_set
 from codedlight.pictures.cubes import colour_of_light, true_colour
 from codedlight.pipeline.stacks import Frames
@@ -63,15 +63,8 @@ def pose(run: RunSource, ratio: float | None = None, corrections: CorrectionChoi
     return replace(
         problem,
         finish=lambda image: viewed(_laid_out(problem.finish(image), header.layout), header.view),
-        findings=(*run.findings, *_repetition_findings(run), *(_located(each, run) for each in problem.findings)),
+        findings=(*run.findings, *_repetition_findings(run), *problem.findings),
     )
-
-
-def _located(finding: Finding, run: Run) -> Finding:
-    """Readings are counted within their frame, so a finding that names some also names that."""
-    if isinstance(run, FilmFrame) and finding.code in ("rejected-readings", "faulty-pairs"):
-        return replace(finding, seen=f"In frame {run.number}: {finding.seen}")
-    return finding
 
 
 def _repetition_findings(run: Run) -> Iterator[Finding]:

@@ -156,9 +156,11 @@ class Recording:
         return sums - design @ np.linalg.lstsq(design.T @ design, tamed @ design, rcond=1e-12)[0]
 
     def numbered(self, rows: NDArray[np.intp]) -> str:
-        """Name some readings by their numbers as they were stored, from 0."""
+        """Name some readings by their numbers as they were stored, from 0. A frame of a series counts its own."""
         numbers = np.unique(self.readings.origin[rows])
         stretches = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
         spans = [f"{each[0]} to {each[-1]}" if len(each) > 1 else str(each[0]) for each in stretches]
         more = f" and {len(spans) - 5} more stretches" if len(spans) > 5 else ""
-        return f"{'Readings' if len(numbers) > 1 else 'Reading'} {', '.join(spans[:5])}{more}"
+        frames = np.unique(self.table.repetition)
+        within = f" of frame {frames[0]}" if len(frames) == 1 else ""
+        return f"{'Readings' if len(numbers) > 1 else 'Reading'} {', '.join(spans[:5])}{more}{within}"

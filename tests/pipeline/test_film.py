@@ -126,6 +126,13 @@ def test_a_fault_is_found_while_the_sample_moves(fault, code):
     assert (np.diff(frame_times_s(run)) > 0).all()
 
 
+def test_a_reading_that_is_left_out_is_named_with_its_frame():
+    frames = repetitions(filmed(10, flaws={"dropouts": SECOND_PLAY}))
+    named = [(frame.number, each) for frame in frames for each in cl.pose(frame).notes if each.startswith("Reading")]
+    assert named
+    assert all(f" of frame {number} " in note for number, note in named)
+
+
 def test_frames_whose_triggers_slipped_are_left_out(monkeypatch):
     with bench_for() as bench:
         collect = bench.detector.collect
