@@ -14,7 +14,7 @@ from codedlight.reconstruction.arrays import fastest_device
 from codedlight.reconstruction.film.model import FilmModel
 from codedlight.reconstruction.jots.patches import Dictionary
 from codedlight.reconstruction.pixelcnn.model import PixelCNN, paper_model
-from codedlight.reconstruction.stored import Model, load_weights, save_weights
+from codedlight.reconstruction.stored import Model, load_weights, save_as_changes, save_weights
 from codedlight.reconstruction.training import dictionary, film, jots, learned, mlnet, pixelcnn
 from codedlight.reconstruction.training.images import Photographs
 from codedlight.reconstruction.training.loop import Phase, Progress, fit
@@ -23,16 +23,21 @@ from codedlight.reconstruction.unrolled import for_benches, for_photographs
 
 @dataclass(frozen=True)
 class Recipe(Generic[Model]):
-    """`build` makes a model. `phases` plans its training for a number of seconds, on the device that holds it."""
+    """`build` makes a model. `phases` plans its training for a number of seconds, on the device that holds it.
+
+    `save` writes its weights.
+    """
 
     build: Callable[[], Model]
     phases: Callable[[Model, Photographs, float], list[Phase]]
+    save: Callable[[Model, Path], None] = save_weights
 
 
 RECIPES: dict[str, Recipe[Any]] = {
     "learned": Recipe(for_photographs, partial(learned.phases, shares=learned.PHOTOGRAPH_SHARES)),
     "bench": Recipe(for_benches, partial(learned.phases, shares=learned.BENCH_SHARES)),
     "film": Recipe(FilmModel, film.phases),
+    "film-compact": Recipe(FilmModel, film.phases, save_as_changes),
     "pixelcnn": Recipe(PixelCNN, pixelcnn.phases),
     "pixelcnn-paper": Recipe(paper_model, pixelcnn.phases),
     "jots": Recipe(jots.build, jots.phases),
@@ -68,5 +73,5 @@ def train(
         network.load_state_dict(load_weights(recipe.build, model, start, torch.device("cpu")).state_dict())
         phases = [replace(phases[-1], seconds=60 * minutes)]
     yield from fit(network, phases, checkpoint, seed)
-    save_weights(network, output)
+    recipe.save(network, output)
     checkpoint.unlink(missing_ok=True)

@@ -5,11 +5,13 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import codedlight as cl
-from codedlight.reconstruction.stored import SHIPPED
+from codedlight.reconstruction.film.model import FilmModel
+from codedlight.reconstruction.stored import SHIPPED, load_weights
 from codedlight.reconstruction.training import loop
 from codedlight.reconstruction.training.cameras import KINDS, random_camera
 from codedlight.reconstruction.training.examples import example
 from codedlight.reconstruction.training.images import Photographs, drawn
+from codedlight.reconstruction.training.train import RECIPES
 from codedlight.reconstruction.training.unusual import unusual
 
 
@@ -39,6 +41,17 @@ def test_training_can_improve_on_given_weights(cli, folder):
     before, after = load_file(SHIPPED / "learned.safetensors"), load_file("weights.safetensors")
     assert 0 < max(float((after[name] - before[name]).abs().max()) for name in before) < 0.01
     assert "holds no weights" in cli.fails("train", folder, "--start", SHIPPED / "mlnet.safetensors", "-o", "other")
+
+
+def test_a_film_model_can_be_stored_as_the_shipped_one_is(tmp_path):
+    model = load_weights(FilmModel, "film", None, torch.device("cpu"))
+    path = tmp_path / "film.safetensors"
+    RECIPES["film-compact"].save(model, path)
+    assert load_file(path).keys() == load_file(SHIPPED / "film.safetensors").keys()
+    before = model.state_dict()
+    after = load_weights(FilmModel, "film", path, torch.device("cpu")).state_dict()
+    for name, base in load_file(SHIPPED / "bench.safetensors").items():
+        assert (after[name] - before[name]).norm() <= 0.2 * (before[name] - base).norm()
 
 
 def test_a_folder_without_images_is_refused(cli, tmp_path):
