@@ -26,7 +26,9 @@ def on_cluster(
     try:
         from distributed import Client
     except ImportError as error:
-        raise CodedlightError("--scheduler needs Dask; in codedlight's folder run: pip install '.[cluster]'") from error
+        raise CodedlightError(
+            "`scheduler=` needs Dask; in codedlight's folder run: pip install '.[cluster]'"
+        ) from error
     try:
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -73,7 +75,7 @@ def _packed(path: Path, weights: Path | None) -> Files:
         paths[_WEIGHTS] = Path(weights)
     if sum(each.stat().st_size for each in paths.values()) > MAX_BYTES:
         raise InputError(
-            f"{path} is over {MAX_BYTES / 1e9:g} GB, too much to send; reconstruct it without --scheduler."
+            f"{path} is over {MAX_BYTES / 1e9:g} GB, too much to send; reconstruct it without `scheduler=`."
         )
     return {name: each.read_bytes() for name, each in paths.items()}
 
