@@ -1,12 +1,12 @@
 """A detector's offset, noise and speed."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy
 
 from codedlight.calibration.counting import Counting
-from codedlight.readings import Values
+from codedlight.readings import Arrays, Values
 
 _SETTLED = 1e-3  # of a step
 
@@ -65,6 +65,11 @@ class Memory(NamedTuple):
 
     carry_over: Values
     carry_decay: Values
+
+    @classmethod
+    def stored_in(cls, arrays: Arrays) -> Self | None:
+        """Return that of a calibration's `arrays`, if they have one."""
+        return cls(*(arrays[name] for name in cls._fields)) if arrays.keys() >= {*cls._fields} else None
 
     def undone(self, readings: Values) -> Values:
         """Return what a fast detector would have read, for readings (count,) or (count, channels)."""

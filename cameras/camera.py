@@ -1,5 +1,6 @@
 """The open devices of a bench, and what each kind of camera does with them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -27,6 +28,7 @@ from codedlight.readings import ChannelAxis, ReadingTable, Values
 
 ConfigT = TypeVar("ConfigT", bound=BenchConfig)
 VirtualT = TypeVar("VirtualT", bound=Simulator)
+_BYTES_BESIDE_A_READING = 20  # its pattern, sign, channel, pass, time and block
 _MOST_FINDINGS = 20
 _MORE_FINDINGS = Finding(
     "more-findings", "doubtful", "There were more faults than are listed here.", "Run `codedlight check`."
@@ -80,6 +82,11 @@ class Forecast:
             facts.append(("Upload", f"{self.upload_bytes / 1e6:,.2f} MB"))
         facts.append(("File", f"about {self.file_bytes / 1e6:,.2f} MB, and as much again until it is sealed"))
         return [*facts, *(("Note", caveat) for caveat in self.caveats)]
+
+
+def bytes_of_a_reading(reading_shape: tuple[int, ...]) -> int:
+    """Return what one reading of a detector adds to a run file."""
+    return 8 * math.prod(reading_shape) + _BYTES_BESIDE_A_READING
 
 
 def _duration(seconds: float) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from codedlight.findings import Finding, Severity
 from codedlight.readings import Values
 
+DRIFT_TEST_S = 20.0
 _LARGEST_DRIFT = 0.01  # of the light, in the time watched
 _LARGEST_BEND = 0.01
 

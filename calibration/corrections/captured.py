@@ -12,6 +12,7 @@ from codedlight.calibration.corrections.correction import (
     CorrectedReadings,
     Correction,
     applied,
+    drift_finding,
     inverted_polarity,
 )
 from codedlight.calibration.corrections.engine import Hypothesis, Proposer, corrected, corrected_once
@@ -23,7 +24,6 @@ from codedlight.calibration.detector import Memory
 from codedlight.calibration.likelihood import MARGIN, TINY, excess_variance
 from codedlight.calibration.pair_sums import FEWEST
 from codedlight.corrections import CorrectionName, Corrections, Step
-from codedlight.findings import Finding
 from codedlight.readings import OFF, ON, Meaning, ReadingTable, Values
 
 _LEAST_DRIFT = 0.02  # of the light, to be worth a finding
@@ -120,6 +120,5 @@ def _drift(blocks: list[slice], noise: float, recording: Recording) -> Iterator[
         support = max(support, excess_variance(np.mean(zeros, 2) / (least / 2)))
     finding = None
     if np.ptp(lights) > _LEAST_DRIFT * abs(usual) + 15 * noise + 2 * readings.step:
-        seen = f"The light drifted by {np.ptp(lights) / lights.max():.0%} during the run, which was divided out."
-        finding = Finding("drift", "corrected", seen)
+        finding = drift_finding(lights)
     yield Hypothesis(finding, (correction,), support)

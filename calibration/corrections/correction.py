@@ -109,6 +109,12 @@ def inverted_polarity(full_scale: float = 0.0) -> Correction:
     return Correction(finding, offset=full_scale, gain=-1.0)
 
 
+def drift_finding(lights: Values) -> Finding:
+    """Say that the changes among these `lights` were divided out."""
+    seen = f"The light drifted by {np.ptp(lights) / lights.max():.0%} during the run, which was divided out."
+    return Finding("drift", "corrected", seen)
+
+
 def lag_finding(lag: int) -> Finding:
     seen = f"The readings had a lag of {lag} behind their patterns, and were matched up again."
     return Finding("lag", "corrected", seen)

@@ -55,6 +55,11 @@ def resolution(full_scale: float, measured: float | None = None) -> float:
     return measured or (full_scale / 2**16 if 0 < full_scale < 255 else 1.0)
 
 
+def finer_step(stored: float | None, measured: float | None) -> float | None:
+    """Return a `measured` step that is finer than the one `stored` with a run, or is the first. Otherwise None."""
+    return measured if measured and not (stored and stored <= measured) else None
+
+
 def blocks_by_colour(table: ReadingTable) -> dict[int, list[slice]]:
     edges = [0, *(np.flatnonzero(np.diff(table.block)) + 1), len(table)]
     blocks: dict[int, list[slice]] = {}

@@ -1,7 +1,6 @@
 """An area camera that takes whole frames, and the screen that may calibrate it."""
 
 import math
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -15,6 +14,7 @@ from codedlight.cameras.catalogue import AREA_CAMERAS, SCREENS, on_any_sensor
 from codedlight.config.base import validated
 from codedlight.config.schema import Region
 from codedlight.drivers.camera import AreaCamera
+from codedlight.drivers.contracts import epoch_of
 from codedlight.drivers.screen import Screen
 from codedlight.drivers.simulated.sensor_flaws import LARGEST_SIDE, SMALLEST_SIDE
 from codedlight.formats import Header
@@ -82,7 +82,7 @@ class BareSensorCamera(Camera[ConfigT, VirtualT]):
     def capture(
         self, header: Header, wanted: Sequence[int], taken: Mapping[int, ReadingTable]
     ) -> Iterator[ReadingTable]:
-        epoch = time.time() - self.clock.now()
+        epoch = epoch_of(self.clock)
         for block in wanted:
             count = min(_FRAMES_PER_BLOCK, self.config.frames - block * _FRAMES_PER_BLOCK)
             frames = []

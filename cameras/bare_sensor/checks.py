@@ -12,7 +12,6 @@ from codedlight.findings import Finding
 from codedlight.readings import Values
 
 _FRAMES = 12
-_WATCH_S = 20.0
 _LEAST_LIGHT = 0.05  # of full scale
 _LEAST_CONTRAST = 3.0
 _DIM = 0.2  # of the brightest patch
@@ -54,7 +53,7 @@ def check_sensor(sensor: AreaCamera, rig: ScreenRig | None, clock: Clock, lit_al
         remedy = "Turn off the screen's dynamic contrast and the camera's gamma."
         yield checks.nonlinearity(halves - white - black, white - black, float(levels.std()), remedy)
         rig.frame_of(rig.uniform(255), 1)
-    clock.sleep(started_s + _WATCH_S - clock.now())
+    clock.sleep(started_s + checks.DRIFT_TEST_S - clock.now())
     later = float(np.mean([frame().mean() for _ in range(_FRAMES)]))
     yield checks.drift(white, later, float(levels.std() / np.sqrt(_FRAMES)), clock.now() - started_s)
     if rig is not None:

@@ -7,12 +7,22 @@ from numpy.typing import NDArray
 
 from codedlight.cameras.bare_sensor import psf_model
 from codedlight.cameras.bare_sensor.settings import LenslessMetadata
-from codedlight.formats import Run
+from codedlight.errors import CalibrationError
+from codedlight.formats import Calibration, Run
 from codedlight.readings import Arrays, Values
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.inverse_problem import InverseProblem
 
 _PSF_ERROR = 0.02  # the least relative error of a measured point spread function
+
+
+def required_calibration(run: Run) -> Calibration:
+    if run.header.calibration is None:
+        raise CalibrationError(
+            f"{run.path} has no calibration, and a lensless camera gives no image without one",
+            "run `codedlight calibrate`, then reconstruct with `calibration=`",
+        )
+    return run.header.calibration
 
 
 def mean_frame(run: Run) -> Values:

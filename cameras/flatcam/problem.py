@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from codedlight.calibration import mosaic
 from codedlight.calibration.separable_terms import merged
-from codedlight.cameras.bare_sensor.problem import mean_frame, pose_convolution
+from codedlight.cameras.bare_sensor.problem import mean_frame, pose_convolution, required_calibration
 from codedlight.cameras.bare_sensor.settings import LenslessMetadata
 from codedlight.cameras.flatcam.adapt import in_region
 from codedlight.cameras.flatcam.model import SeparableModel, mismatch, unexplained_share
-from codedlight.errors import CalibrationError
 from codedlight.formats import Calibration, Run
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.inverse_problem import InverseProblem
@@ -22,13 +21,8 @@ _PLANES_OF_COLOUR = (slice(0, 1), slice(1, 3), slice(3, 4))
 
 
 def pose(run: Run) -> InverseProblem:
-    calibration = run.header.calibration
+    calibration = required_calibration(run)
     metadata = LenslessMetadata.of(run.header)
-    if calibration is None:
-        raise CalibrationError(
-            f"{run.path} has no calibration, and a FlatCam gives no image without one; "
-            "run `codedlight calibrate`, then reconstruct with `calibration=`."
-        )
     frame = mean_frame(run)
     if metadata.model == "convolution":  # as earlier releases stored an import with a point-spread function
         return pose_convolution(frame, calibration.arrays, metadata)

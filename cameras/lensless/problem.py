@@ -9,12 +9,11 @@ import scipy
 from numpy.typing import NDArray
 
 from codedlight.cameras.bare_sensor import psf_model
-from codedlight.cameras.bare_sensor.problem import convolution, mean_frame, pose_convolution
+from codedlight.cameras.bare_sensor.problem import convolution, mean_frame, pose_convolution, required_calibration
 from codedlight.cameras.bare_sensor.psf_model import Shape
 from codedlight.cameras.bare_sensor.settings import LenslessMetadata
 from codedlight.cameras.lensless import grid
 from codedlight.cameras.lensless.light import scene_light
-from codedlight.errors import CalibrationError
 from codedlight.formats import Calibration, Run
 from codedlight.readings import Values
 from codedlight.reconstruction.inverse_problem import InverseProblem
@@ -22,12 +21,7 @@ from codedlight.reconstruction.operators import Convolution
 
 
 def pose(run: Run) -> InverseProblem:
-    calibration = run.header.calibration
-    if calibration is None:
-        raise CalibrationError(
-            f"{run.path} has no calibration, and a lensless camera gives no image without one; "
-            "run `codedlight calibrate`, then reconstruct with `calibration=`."
-        )
+    calibration = required_calibration(run)
     frame = mean_frame(run)
     return PsfModel(calibration, LenslessMetadata.of(run.header), frame.shape).pose(frame)
 

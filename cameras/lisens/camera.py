@@ -72,7 +72,7 @@ class LisensCamera(PatternedCamera[LisensConfig]):
 
     def plan(self, calibration: Calibration | None) -> Plan:
         """Whatever the detector is, its channels lie across the columns here."""
-        scene = self.virtual.ground_truth(1 if self.config.colour == "grey" else 3) if self.virtual else None
+        scene = self.virtual.ground_truth(self.scene_channels) if self.virtual else None
         return replace(super().plan(calibration), channels=ChannelAxis("spatial"), scene=None if self.film else scene)
 
     def adaptations(self) -> Sequence[Adaptation]:

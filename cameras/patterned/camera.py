@@ -1,15 +1,15 @@
 """Captures a pattern set in blocks, colour by colour."""
 
-import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight.calibration.corrections.references import finer_step
 from codedlight.cameras import Forecast, Plan
 from codedlight.cameras.patterned.adapting import ready_to_show
 from codedlight.cameras.patterned.blocks import Block, Masks, patterns_in_a_block, random_half
@@ -35,6 +35,7 @@ from codedlight.cameras.patterned.until import (
 from codedlight.cameras.patterned.warm_up import wait_for_warm_up
 from codedlight.cameras.prompter import Ask
 from codedlight.config.schema import BenchFile, FilmSettings
+from codedlight.drivers.contracts import epoch_of
 from codedlight.errors import ConfigError, InputError
 from codedlight.formats import Calibration, Header, Metadata
 from codedlight.formats.header import Film
@@ -103,7 +104,7 @@ class PatternedCamera(RigCamera[ConfigT]):
             metadata = metadata.model_copy(update={"block_patterns": room})
         scene = None
         if self.virtual and detector.channels.kind != "spectral":  # the virtual bench knows only three colours
-            scene = self.virtual.ground_truth(1 if self.config.colour == "grey" else 3)
+            scene = self.virtual.ground_truth(self.scene_channels)
         return Plan(patterns.strategy(self._limits(metadata)).block_count, metadata, detector.channels, patterns, scene)
 
     @property
@@ -138,7 +139,7 @@ class PatternedCamera(RigCamera[ConfigT]):
         block = Block(self.masks(patterns), patterns.display_order(), 0, asked.pairs)
         film = planned(self.rig, settings, block, varies=len(whole) > len(patterns))
         if self.virtual:
-            film = film.model_copy(update={"clock_zero_s": time.time() - self.clock.now()})
+            film = film.model_copy(update={"clock_zero_s": epoch_of(self.clock)})
         return film, whole if film.cycle > 1 else patterns
 
     def require_same_patterns(self, header: Header) -> None:
@@ -265,7 +266,7 @@ class PatternedCamera(RigCamera[ConfigT]):
         wait_for_warm_up(self.rig, 0)
         dark_s = (self.film or FilmSettings(frames=header.blocks)).dark_s
         monitor = FilmMonitor(self.rig, self.config.patterns.pairs, dark_s)
-        clock_zero_s = film.clock_zero_s or time.time() - self.clock.now()
+        clock_zero_s = film.clock_zero_s or epoch_of(self.clock)
         filming = Filming(self.rig, self._reel(film, header.patterns), monitor, clock_zero_s, film.interval_s)
         for frame in earlier:
             filming.follow(frame)
@@ -277,8 +278,7 @@ class PatternedCamera(RigCamera[ConfigT]):
         if not (self.virtual and zero_s) or header.channels.kind == "spectral":
             return None
         times_s = (float(np.median(frame.times_s[frame.pattern >= 0])) - zero_s for frame in taken.values())
-        channels: Literal[1, 3] = 1 if self.config.colour == "grey" else 3
-        return np.array([self.virtual.ground_truth(channels, time_s) for time_s in times_s], np.float32)
+        return np.array([self.virtual.ground_truth(self.scene_channels, time_s) for time_s in times_s], np.float32)
 
     def _get_ready(self, header: Header, first: Block, blocks: int) -> None:
         self._adopt(header.calibration)
@@ -300,10 +300,9 @@ class PatternedCamera(RigCamera[ConfigT]):
         return next(table for table in taken.values() if COLOURS[table.channel[0]] == self._filter)
 
     def measured_metadata(self, header: Header) -> Metadata:
-        step = self.rig.detector.measured_step
         stored = PatternedMetadata.of(header)
         measured: dict[str, object] = {}
-        if step is not None and not (stored.step and stored.step <= step):
+        if step := finer_step(stored.step, self.rig.detector.measured_step):
             measured["step"] = step
         if header.film and stored.second_channel == "reference" and not stored.lamp_levels:
             measured["lamp_levels"] = self.rig.readout.learnt_lamp_levels()
@@ -317,7 +316,7 @@ class PatternedCamera(RigCamera[ConfigT]):
 
     def quick_test(self, header: Header, channel: int) -> None:
         """Prove the bench before the first block. A coloured sample may be black under one LED, so any may show."""
-        self.rig.quick_test(range(3) if self.config.colour == "leds" else [channel])
+        self.rig.quick_test(self.rig.at_hand(channel))
 
     def _limits(self, metadata: Metadata | None = None) -> BlockLimits:
         """Blocks are as large as the rig allows, unless the `metadata` of a run makes them smaller."""

@@ -18,7 +18,6 @@ from codedlight.findings import Finding
 from codedlight.readings import Values, mean_levels
 
 _FULL_BLOCKS = 3
-_DRIFT_TEST_S = 20.0
 _BANDS = 8
 _LEAST_CONTRAST = 1.0  # the light over the dark level
 _LEAST_SIGNAL = 2.0  # the light over the noise
@@ -44,7 +43,7 @@ def check_rig(rig: Rig) -> Iterator[Finding]:
     yield light_checks.flicker(rig, channel)
     yield from _range(rig, channel, brightest)
     yield _lit_region(rig, channel)
-    rig.clock.sleep(started_s + _DRIFT_TEST_S - rig.clock.now())
+    rig.clock.sleep(started_s + checks.DRIFT_TEST_S - rig.clock.now())
     yield checks.drift(first, light_now(rig, channel)[0], chance, rig.clock.now() - started_s)
 
 
@@ -125,7 +124,7 @@ def _settling(rig: Rig, channel: int) -> Finding:
         "settling",
         f"{needed_s:.2g} s, so it settles fully at up to {_per_second(fastest[0])} patterns a second "
         f"({_per_second(fastest[1])} with one sample each); the bench file gives {rate}",
-        rig.memory.carry_over.max() > 0.01,
+        rig.carry_over > 0.01,
         f"Raise `timing.settle_s` from {rig.timing.settle_s:g} to {needed_s:.2g}, or lower the amplifier's gain.",
     )
 

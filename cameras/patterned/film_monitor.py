@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -75,8 +74,8 @@ class FilmMonitor:
     def require_sound(self, raw: Sequence[ReadingTable]) -> None:
         """Raise `UnsteadyError` if the readings of a frame's blocks do not belong to their patterns."""
         rig = self._rig
-        carry_over = 0.2 * float(rig.memory.carry_over.max()) if rig.memory else 0.0
-        for block in map(self._corrected, raw):
+        carry_over = 0.2 * rig.carry_over
+        for block in map(self._rig.corrected_block, raw):
             references = References.of(block.pattern, block.readings)
             light = float(np.abs(references.light).max())
             monitor = _PairMonitor(self._noise(light), rig.step, carry_over)
@@ -95,7 +94,7 @@ class FilmMonitor:
     def accept(self, raw: Sequence[ReadingTable], number: int) -> None:
         """Follow the light through the frame `number`, and record what is doubtful."""
         colours: dict[int, list[ReadingTable]] = {}
-        for block in map(self._corrected, raw):
+        for block in map(self._rig.corrected_block, raw):
             colours.setdefault(block.channel[0], []).append(block)
         lights = {
             colour: min(References.of(block.pattern, block.readings).light.min() for block in blocks)
@@ -115,9 +114,6 @@ class FilmMonitor:
                 "restore it and resume, or raise `film.dark_s`",
                 code="light-changed",
             )
-
-    def _corrected(self, raw: ReadingTable) -> ReadingTable:
-        return replace(raw, readings=self._rig.corrected(raw, raw.channel[0]))
 
     def _noise(self, light: float) -> float:
         """The sample may have become brighter than the quick test saw it, and so brought more shot noise."""

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from codedlight.cameras import Forecast
+from codedlight.cameras.camera import bytes_of_a_reading
 from codedlight.cameras.patterned.film_monitor import FilmMonitor
 from codedlight.cameras.patterned.film_reel import Load, Reel
-from codedlight.cameras.patterned.forecast import bytes_of_a_reading
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.cameras.patterned.stream import played
 from codedlight.errors import CaptureError, ClippingError, TriggerError, UnsteadyError
@@ -143,5 +143,5 @@ def forecast_film(rig: Rig, reel: Reel, frames: int, interval_s: float) -> Forec
     with rig.modulator.whole_memory():
         sent, upload_s = uploads * np.sum([rig.upload_cost(load.frames()) for load in take], axis=0)
     duration_s = max(float(upload_s) + readings * rig.pace_s, (frames - 1) * interval_s)
-    file_bytes = readings * (bytes_of_a_reading(rig) + _FRAME_NUMBER_BYTES)
+    file_bytes = readings * (bytes_of_a_reading(rig.detector.reading_shape) + _FRAME_NUMBER_BYTES)
     return Forecast(frames * len(reel.frames[0]), readings, file_bytes, duration_s, round(sent))

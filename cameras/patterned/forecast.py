@@ -1,12 +1,12 @@
 """Predicts the cost of showing blocks of patterns, from a sample of them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from codedlight.cameras import Forecast
+from codedlight.cameras.camera import bytes_of_a_reading
 from codedlight.cameras.patterned.blocks import REFERENCES, Block
 from codedlight.cameras.patterned.closing_check import PLAYS, frames_shown_again
 from codedlight.cameras.patterned.detector_response import FLASHES
@@ -17,7 +17,6 @@ from codedlight.readings import ReadingTable
 
 _SAMPLED_BLOCKS = 24
 _REHEARSED_BLOCKS = 4  # besides the first
-_BYTES_BESIDE_A_READING = 20  # its pattern, sign, channel, pass, time and block
 _QUICK_TEST_FRAMES = 400
 _QUICK_TEST_S = 1.0
 
@@ -33,7 +32,7 @@ def forecast_blocks(rig: Rig, blocks: Sequence[Block], block_count: int, inverts
 
     def cost(shown: Sequence[Block], plays: int) -> Forecast:
         frames = round(scale * plays * _frames(shown))
-        file_bytes = frames * bytes_of_a_reading(rig)
+        file_bytes = frames * bytes_of_a_reading(rig.detector.reading_shape)
         costs = [rig.upload_cost(block.frames()) for block in shown]
         costs += [rig.modulator.inversion_cost(len(block.pattern)) for block in shown] * (plays - 1)
         sent, upload_s = scale * np.sum(costs, axis=0)
@@ -50,10 +49,6 @@ def forecast_blocks(rig: Rig, blocks: Sequence[Block], block_count: int, inverts
     if not (inverts and inversion_pays(rig, blocks)):
         return uploaded
     return replace(cost([block.halved() for block in sampled], 2), longest_s=uploaded.duration_s)
-
-
-def bytes_of_a_reading(rig: Rig) -> int:
-    return 8 * math.prod(rig.detector.reading_shape) + _BYTES_BESIDE_A_READING
 
 
 class Rehearsal:

@@ -70,7 +70,7 @@ def halves_against_whole(rig: Rig, channel: int) -> tuple[float, float, float]:
     levels = mean_levels(rig.take(np.tile(frames.repeat(hold, axis=0), (cycles, 1, 1)), channel).values)
     off, half, on, other = levels.reshape(cycles, 4, hold)[..., -1].T
     light = float(np.median(on - off))
-    slow = float(rig.memory.carry_over.max()) ** 3 if rig.memory else 0.0
+    slow = rig.carry_over**3
     error = 2.5 * rig.response.noise / np.sqrt(cycles) + rig.step / 4 + slow * light / 5
     return float(np.median(half + other - on - off)), light, error
 

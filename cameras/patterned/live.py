@@ -16,7 +16,7 @@ from codedlight.cameras.patterned.blocks import with_complements
 from codedlight.cameras.patterned.camera import PatternedCamera
 from codedlight.cameras.patterned.camera_detector import CameraDetector
 from codedlight.cameras.patterned.light_span import LightSpan, span_frames
-from codedlight.cameras.patterned.pacing import COLOURS, joined_readings
+from codedlight.cameras.patterned.pacing import joined_readings
 from codedlight.cameras.patterned.rig import Rig
 from codedlight.cameras.vocabulary import reading_unit_of
 from codedlight.config.schema import Timing
@@ -159,8 +159,9 @@ class PatternedView(LiveView[PatternedT]):
     def _hold(self, mask: NDArray[np.bool_]) -> None:
         rig = self.rig
         wait_s = rig.modulator.latency_s + rig.timing.settle_s
-        led = COLOURS[self._channel] if rig.colour == "leds" else None
-        rig.modulator.show(mask, rig.placement, wait_s + self._hold_s + self._dwell_s + _SPARE_S, led)
+        rig.modulator.show(
+            mask, rig.placement, wait_s + self._hold_s + self._dwell_s + _SPARE_S, rig.led(self._channel)
+        )
         self.camera.clock.sleep(wait_s)
 
     def _read_for(self, seconds: float, least: int = 1) -> Readings:

@@ -86,7 +86,7 @@ def stored_move(header: Header, blocks: Iterable[ReadingTable]) -> Move | None:
     """
     assert header.setup is not None
     arrays = header.calibration.arrays if header.calibration else {}
-    memory = Memory(*(arrays[name] for name in Memory._fields)) if arrays.keys() >= {*Memory._fields} else None
+    memory = Memory.stored_in(arrays)
     metadata = PatternedMetadata.of(header)
     step = resolution(metadata.full_scale, metadata.step)
     colours: dict[int, list[Looks]] = {}

@@ -148,6 +148,19 @@ class Rig:
         return self.passes // 2
 
     @property
+    def carry_over(self) -> float:
+        """The largest share of a step in the light that is left in the next reading, or zero if not measured."""
+        return float(self.memory.carry_over.max()) if self.memory else 0.0
+
+    def led(self, channel: int) -> str | None:
+        """Return the light for this `channel`, where LEDs give the colours."""
+        return COLOURS[channel] if self.colour == "leds" else None
+
+    def at_hand(self, channel: int) -> Iterable[int]:
+        """Return the colours that can be shown with no change of filter, once `channel` is."""
+        return range(self.passes) if self.colour == "leds" else [channel]
+
+    @property
     def can_invert(self) -> bool:
         return self.modulator.inverts and not (self.stepped or self.readout.second_channel)
 
@@ -207,6 +220,10 @@ class Rig:
         """Return the plain readings of a `raw` sequence, with the detector's polarity and its memory undone."""
         values = self.upright(self.readout.plain(raw, channel))
         return self.memory.undone(values) if self.memory and self.memory.carry_over.any() else values
+
+    def corrected_block(self, raw: ReadingTable) -> ReadingTable:
+        """Return a `raw` block of one colour with its `corrected` readings."""
+        return replace(raw, readings=self.corrected(raw, raw.channel[0]))
 
     def flash(self, channels: Iterable[int] = (0,)) -> DetectorResponse:
         """Find the detector's response, in the brightest of these colours, and allow for them from now on."""
@@ -292,7 +309,7 @@ class Rig:
     def load(self, prepared: object, channel: int, timing: Timing | None = None) -> None:
         if self.colour == "filters":
             self._insert_filter(COLOURS[channel])
-        self._pace.load(prepared, timing or self.timing, COLOURS[channel] if self.colour == "leds" else None)
+        self._pace.load(prepared, timing or self.timing, self.led(channel))
         self.clock.sleep(self._rest_s)
 
     def play(self) -> Readings:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from codedlight.calibration.regridding import Axis
 from codedlight.cameras import Camera, regions
@@ -101,10 +101,15 @@ class RigCamera(Camera[ConfigT, VirtualBench]):
             flaws = CameraFlaws
         checked = self.simulated_flaws(flaws)
         region = self.config.region
-        scene = self.simulated_scene(region.size, 1 if self.config.colour == "grey" else 3)
+        scene = self.simulated_scene(region.size, self.scene_channels)
         placement = placement_of(region, self.virtual_mirrors)
         seed = self.config.simulation.seed
         return bench(scene, checked, seed, placement, region.size, array_shape=self.virtual_mirrors)
+
+    @property
+    def scene_channels(self) -> Literal[1, 3]:
+        """Those of the virtual bench's scene."""
+        return 1 if self.config.colour == "grey" else 3
 
     @property
     def virtual_mirrors(self) -> tuple[int, int]:
@@ -130,7 +135,7 @@ class RigCamera(Camera[ConfigT, VirtualBench]):
     def lit_channel(self, calibration: Calibration) -> int:
         """Get ready to measure on the sample, in the units of a `calibration`. Return a colour in which it is lit."""
         self._adopt(calibration)
-        self.rig.quick_test(range(3) if self.config.colour == "leds" else [0])
+        self.rig.quick_test(self.rig.at_hand(0))
         return self.rig.response.channel
 
     def check(self) -> Iterator[Finding]:

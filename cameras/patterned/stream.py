@@ -1,6 +1,5 @@
 """Plays blocks one after another, judges each by its references and pairs, and takes it again if it is faulty."""
 
-import time
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -17,6 +16,7 @@ from codedlight.cameras.patterned.inverting import inversion_pays
 from codedlight.cameras.patterned.move_monitor import MoveMonitor, limits_of
 from codedlight.cameras.patterned.readout import table_of
 from codedlight.cameras.patterned.rig import Rig
+from codedlight.drivers.contracts import epoch_of
 from codedlight.errors import CaptureError, ClippingError, DeviceError, MovedError, TriggerError, UnsteadyError
 from codedlight.findings import Finding
 from codedlight.readings import ReadingTable, mean_levels
@@ -56,19 +56,18 @@ class Stream:
 
     def __init__(self, rig: Rig, earlier: Iterable[ReadingTable] = (), invert: bool = False) -> None:
         self._rig = rig
-        self._epoch = time.time() - rig.clock.now()
-        carry_over = float(rig.memory.carry_over.max()) if rig.memory else 0.0
-        self._inversions_left = int(invert and rig.can_invert and carry_over < _SLOW)  # that may still fail
+        self._epoch = epoch_of(rig.clock)
+        self._inversions_left = int(invert and rig.can_invert and rig.carry_over < _SLOW)  # that may still fail
         response = rig.response
         dithered = response.noise * np.sqrt(rig.timing.samples) > 0.6 * rig.step  # so that the ADC's steps average out
         step = rig.step / 4 if dithered else rig.step
         lights = [abs(response.light) if channel == response.channel else 0 for channel in range(rig.passes)]
-        self._monitors = [DriftMonitor(response.noise, step, 0.2 * carry_over, light) for light in lights]
+        self._monitors = [DriftMonitor(response.noise, step, 0.2 * rig.carry_over, light) for light in lights]
         limits = limits_of(rig.binding(), rig.step, rig.detector.reading_shape)
         self.moves = MoveMonitor(response.noise, limits, rig.passes)
         self._retaken: list[str] = []  # why, for the block in hand
         for table in earlier:
-            self._accept(self._corrected(table))
+            self._accept(self._rig.corrected_block(table))
 
     def play(self, blocks: Sequence[Block], repeats: int = 1) -> Generator[ReadingTable, None, None]:
         """Yield the readings of each block, `repeats` times over, preparing the next block while this one plays."""
@@ -107,7 +106,7 @@ class Stream:
                 self._rig.load(prepared.encoded, block.channel)
             try:
                 raw = self._once(block)
-                corrected = self._corrected(raw)
+                corrected = self._rig.corrected_block(raw)
                 doubts = monitor.doubts(corrected, block.pairs)
                 if not block.pairs and not self._rig.stepped:
                     self._require_repeatable(block, raw, corrected)
@@ -136,7 +135,7 @@ class Stream:
         for _ in range(min(2, self._rig.timing.retries + 1)):
             try:
                 straight = self._once(prepared.shown)
-                monitor.doubts(self._corrected(straight), pairs=False)
+                monitor.doubts(self._rig.corrected_block(straight), pairs=False)
                 flipped = self._flipped(prepared.shown)
             except _FAULTS as failure:
                 self._retaken.append(failure.seen)
@@ -144,7 +143,7 @@ class Stream:
             if flipped is None:
                 return None
             raw = ReadingTable.joined([straight, flipped])
-            corrected = self._corrected(raw)
+            corrected = self._rig.corrected_block(raw)
             try:
                 doubts = monitor.doubts(inversion.folded(corrected), pairs=True)
             except UnsteadyError:
@@ -177,9 +176,6 @@ class Stream:
     def _once(self, block: Block) -> ReadingTable:
         return played(self._rig, block.pattern, block.sign, block.channel, self._epoch)
 
-    def _corrected(self, table: ReadingTable) -> ReadingTable:
-        return replace(table, readings=self._rig.corrected(table, table.channel[0]))
-
     def _require_repeatable(self, block: Block, raw: ReadingTable, table: ReadingTable) -> None:
         """Without pairs only a repeat tells a large coefficient from a spike, or shows a slip in unstamped readings.
 
@@ -194,7 +190,7 @@ class Stream:
         steady = levels if both_arms is None else both_arms[shown]
         if stamped and np.abs(steady - np.median(steady)).max() <= _REMARKABLE * light:
             return
-        changes = mean_levels(self._corrected(self._once(block)).readings)[shown] - levels
+        changes = mean_levels(self._rig.corrected_block(self._once(block)).readings)[shown] - levels
         change = np.abs(changes - np.median(changes)).max()
         slipped = not stamped and len(changes) > 8 and np.diff(changes).std() > 3 * rig.response.noise + 2 * rig.step
         if slipped or change > _REMARKABLE / 2 * light + 12 * rig.response.noise + 2 * rig.step:

@@ -1,20 +1,22 @@
 """A detector and the motors that point it."""
 
 import math
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
 import numpy as np
 
+from codedlight.calibration.corrections.references import finer_step
 from codedlight.cameras import Camera, Forecast, Plan
+from codedlight.cameras.camera import bytes_of_a_reading
 from codedlight.cameras.catalogue import DETECTORS, MOTORS
 from codedlight.cameras.prompter import Ask
 from codedlight.cameras.scan.checks import check_scanner, contrast
 from codedlight.cameras.scan.scanner import REPEATS, Scanner, noise_of
 from codedlight.cameras.scan.settings import ScanConfig, ScanMetadata
 from codedlight.config.schema import BenchFile
+from codedlight.drivers.contracts import epoch_of
 from codedlight.drivers.simulated.scan_bench import ScanBench, ScanFlaws
 from codedlight.errors import UnsteadyError
 from codedlight.findings import Finding
@@ -25,7 +27,6 @@ from codedlight.readings import ReadingTable, mean_levels
 
 _ROWS = 8  # in a block; the visit to the reference then adds about an eighth to the travel
 _LARGEST_CHANGE = 0.3  # of the reference's reading, from one visit to the next
-_BYTES_BESIDE_A_READING = 20
 _TESTED_PIXELS = 100
 
 
@@ -78,15 +79,14 @@ class ScanCamera(Camera[ScanConfig, ScanBench]):
         scanner = self.scanner
         readings = math.prod(scanner.shape) + (plan.blocks + 1) * REPEATS
         each_s = max(scanner.wait_s + scanner.timing.samples * scanner.detector.sample_s, scanner.timing.dwell_s or 0)
-        file_bytes = readings * (8 * math.prod(scanner.detector.reading_shape) + _BYTES_BESIDE_A_READING)
+        file_bytes = readings * bytes_of_a_reading(scanner.detector.reading_shape)
         caveat = "The motors' travel, and any longer wait that they prove to need, come on top."
         return Forecast(plan.blocks, readings, file_bytes, (readings + _TESTED_PIXELS) * each_s, caveats=(caveat,))
 
     def measured_metadata(self, header: Header) -> Metadata:
         stored = ScanMetadata.of(header)
-        if 0 < stored.step <= self.scanner.step:
-            return header.metadata
-        return stored.model_copy(update={"step": self.scanner.step})
+        step = finer_step(stored.step, self.scanner.step)
+        return stored.model_copy(update={"step": step}) if step else header.metadata
 
     def capture(
         self, header: Header, wanted: Sequence[int], taken: Mapping[int, ReadingTable]
@@ -95,7 +95,7 @@ class ScanCamera(Camera[ScanConfig, ScanBench]):
         probe = scanner.quick_test()
         if not (finding := contrast(probe)).sound:  # a blank stretch of the scene looks the same as a dead bench
             self.record(finding)
-        epoch_s = time.time() - self.clock.now()
+        epoch_s = epoch_of(self.clock)
         earlier = _reference_rows(taken[max(taken)]) if taken else None
         pixel = int(earlier.pattern[0]) if earlier else probe.reference
         head = self._reference(pixel, epoch_s, earlier)

@@ -10,7 +10,6 @@ from codedlight.cameras.scan.scanner import REPEATS, Probe, Scanner
 from codedlight.findings import Finding
 from codedlight.readings import mean_levels
 
-_DRIFT_TEST_S = 20.0
 _HARMLESS_SHIFT = 1.0  # pixels, up to which a correction loses little
 _CLEARLY_BETTER = 0.5
 _TESTED_ROWS = 3
@@ -35,7 +34,7 @@ def check_scanner(scanner: Scanner, serpentine: bool) -> Iterator[Finding]:
     first = _light(scanner, probe.reference)
     if serpentine:
         yield _backlash(scanner)
-    scanner.clock.sleep(started_s + _DRIFT_TEST_S - scanner.clock.now())
+    scanner.clock.sleep(started_s + checks.DRIFT_TEST_S - scanner.clock.now())
     error = (probe.noise + scanner.step / 4) / np.sqrt(REPEATS)
     yield checks.drift(first, _light(scanner, probe.reference), error, scanner.clock.now() - started_s)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from codedlight.calibration import flat_field
+from codedlight.calibration.corrections.correction import drift_finding
 from codedlight.calibration.likelihood import MARGIN, excess_variance
 from codedlight.calibration.row_shift import aligned, row_shift
 from codedlight.cameras.scan.scanner import REPEATS
@@ -78,6 +79,5 @@ def _light(
         return np.ones(len(places))
     steps.append(Step("drift", evidence))
     if np.ptp(lights) > _LEAST_DRIFT * lights.mean():
-        seen = f"The light drifted by {np.ptp(lights) / lights.max():.0%} during the run, which was divided out."
-        findings.append(Finding("drift", "corrected", seen))
+        findings.append(drift_finding(lights))
     return np.interp(places, visited, lights / lights.mean())

@@ -96,7 +96,7 @@ class SinglePixelCamera(PatternedCamera[SinglePixelConfig]):
     def quick_test(self, header: Header, channel: int) -> None:
         super().quick_test(header, channel)
         if header.calibration:
-            self.rig.memory = Memory(*(header.calibration.arrays[name] for name in Memory._fields))
+            self.rig.memory = Memory.stored_in(header.calibration.arrays)
         else:
             self.rig.memory = settling.bounded_memory(self.rig, settling.HARMLESS, channel)
         filming = header.film is not None

@@ -37,7 +37,7 @@ def _corrected(header: Header, raw: ReadingTable, corrections: Corrections) -> C
     whole = header.patterns
     assert whole is not None
     calibrated = header.calibration.arrays if header.calibration else {}
-    memory = Memory(*(calibrated[name] for name in Memory._fields)) if calibrated else None
+    memory = Memory.stored_in(calibrated)
     readout = metadata.readout
     table, divided, steps = readout.plain_run(raw, metadata.meaning == "pairs", corrections)
     found = coefficients(

@@ -1,6 +1,6 @@
 """What every modulator and every detector promises, whatever its make."""
 
-from codedlight.drivers.contracts.clock import SYSTEM_CLOCK, Clock, SystemClock
+from codedlight.drivers.contracts.clock import SYSTEM_CLOCK, Clock, SystemClock, epoch_of
 from codedlight.drivers.contracts.detector import Detector, Readings
 from codedlight.drivers.contracts.device import Device, check_range, microseconds
 from codedlight.drivers.contracts.modulator import MAX_SHOW_S, Led, Modulator
@@ -20,6 +20,7 @@ __all__ = [
     "SystemClock",
     "centred",
     "check_range",
+    "epoch_of",
     "microseconds",
     "square_pitch",
 ]

@@ -36,3 +36,8 @@ class SystemClock:
 
 
 SYSTEM_CLOCK = SystemClock()
+
+
+def epoch_of(clock: Clock) -> float:
+    """Return the time of day at which a `clock` read zero, in seconds since 1970."""
+    return time.time() - clock.now()
