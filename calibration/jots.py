@@ -15,6 +15,7 @@ from scipy import special
 from codedlight.calibration.held_out import ERRORS
 from codedlight.errors import CalibrationError
 from codedlight.patterns.thresholds import MAX_THRESHOLD
+from codedlight.readings import Values
 
 MAX_DISTINCT = 1024
 _MAX_LEVELS = 30
@@ -27,8 +28,6 @@ _CHUNK_JOTS = 512
 _MIN_PROBABILITY = 1e-7
 _ENOUGH_COUNTS = 25  # dark counts from which a jot's rate is read off directly
 _MISFIT = 0.3  # a jot is erratic if its share of ones is this far from the best fit, beyond the noise
-
-Floats = NDArray[np.float64]
 
 
 class Exposures(NamedTuple):
@@ -46,7 +45,7 @@ class Estimate(NamedTuple):
     hot: NDArray[np.bool_]
     dead: NDArray[np.bool_]
     erratic: NDArray[np.bool_]
-    levels: Floats
+    levels: Values
 
     @property
     def usable(self) -> NDArray[np.bool_]:
@@ -74,11 +73,11 @@ def useful_levels(designed: NDArray[np.int32]) -> list[float]:
     return [float(f"{level:.3g}") for level in (lowest, *np.array(levels)[kept], highest)]
 
 
-def _firing_probability(thresholds: NDArray[np.integer], rates: Floats) -> Floats:
+def _firing_probability(thresholds: NDArray[np.integer], rates: Values) -> Values:
     return np.clip(special.gammainc(thresholds, rates), _MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
 
 
-def _level(thresholds: NDArray[np.integer], shares: Floats, weights: NDArray[np.integer]) -> float:
+def _level(thresholds: NDArray[np.integer], shares: Values, weights: NDArray[np.integer]) -> float:
     """The rate that best explains the share of frames in which jots of each threshold fired."""
     low, high = 1e-8, 10.0 * MAX_THRESHOLD
     for _ in range(4):
@@ -92,7 +91,7 @@ def _level(thresholds: NDArray[np.integer], shares: Floats, weights: NDArray[np.
 class _Candidates:
     """Every pair of threshold and dark rate that a jot of one designed threshold may have."""
 
-    def __init__(self, designed: int, darks: Floats, levels: Floats, frames: NDArray[np.integer]) -> None:
+    def __init__(self, designed: int, darks: Values, levels: Values, frames: NDArray[np.integer]) -> None:
         thresholds = designed + _OFFSETS * max(1, round(_RELATIVE_STEP * designed))
         self.thresholds = np.clip(thresholds, 1, MAX_THRESHOLD)
         # Without a flat field, a lower threshold cannot be told from more dark counts.
@@ -161,7 +160,7 @@ def estimate(designed: NDArray[np.int32], exposures: Exposures) -> Estimate:
     return Estimate._make([*(each.reshape(designed.shape) for each in maps), levels])
 
 
-def _check_exposures(typical: Floats) -> None:
+def _check_exposures(typical: Values) -> None:
     """`typical` is the median share of ones, for each exposure and designed threshold."""
     if typical[0].mean() > 0.25:
         raise CalibrationError(f"{typical[0].mean():.0%} of the jots fire in the dark exposure; cap the sensor.")

@@ -8,12 +8,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage, optimize, special
 
 from codedlight.errors import InputError
+from codedlight.readings import Values
 
-Floats = NDArray[np.float64]
 Box = tuple[int, int, int, int]
 """Top, left, bottom and right, as in a slice."""
 LEAST_SIDE = 8
@@ -45,8 +44,8 @@ class Edge:
     sigma: float
     pixel: float
     slant_degrees: float
-    distances: Floats
-    levels: Floats
+    distances: Values
+    levels: Values
     misfit: float
 
     @property
@@ -61,7 +60,7 @@ class Edge:
             return "its edge is not slanted, or is sharper than a pixel can be"
         return ""
 
-    def transfer(self) -> tuple[Floats, Floats]:
+    def transfer(self) -> tuple[Values, Values]:
         """Return frequencies up to one cycle a pixel, and the MTF. This does not assume that the blur is Gaussian."""
         pixel = self.pixel
         step = pixel / _BINS
@@ -78,7 +77,7 @@ class Edge:
         return frequencies, transfer / transfer[0] / np.sinc(frequencies * step) ** 2  # less the bins and the diff
 
 
-def fitted_edge(picture: Floats, box: Box, pitch: tuple[float, float]) -> Edge:
+def fitted_edge(picture: Values, box: Box, pitch: tuple[float, float]) -> Edge:
     """Fit the edge in a box of a grey picture."""
     top, left, bottom, right = box
     values = picture[top:bottom, left:right]
@@ -91,13 +90,13 @@ def fitted_edge(picture: Floats, box: Box, pitch: tuple[float, float]) -> Edge:
     down -= np.average(down, weights=weights)
     across -= np.average(across, weights=weights)
 
-    def profile(shape: Floats) -> tuple[Floats, Floats, Floats]:
+    def profile(shape: Values) -> tuple[Values, Values, Values]:
         """The distances, the step that they should show, and the best step and level for it."""
         distances = (across * math.cos(shape[0]) + down * math.sin(shape[0]) - shape[1]).ravel()
         rise = special.ndtr(distances / shape[2])
         return distances, rise, np.linalg.lstsq(np.stack([rise, np.ones_like(rise)], 1), values.ravel())[0]
 
-    def residual(shape: Floats) -> Floats:
+    def residual(shape: Values) -> Values:
         _, rise, (height, level) = profile(shape)
         return np.asarray(height * rise + level - values.ravel())
 
@@ -111,7 +110,7 @@ def fitted_edge(picture: Floats, box: Box, pitch: tuple[float, float]) -> Edge:
     return Edge(box, float(best[2] * unit), pixel, slant, distances * unit, levels, misfit)
 
 
-def found_edge(picture: Floats, pitch: tuple[float, float]) -> Edge:
+def found_edge(picture: Values, pitch: tuple[float, float]) -> Edge:
     """Return the edge in the largest box that has one. The boxes tried are those whose slopes share one direction."""
     down, across = np.gradient(ndimage.gaussian_filter(picture, 1))
     slopes = across + 1j * down

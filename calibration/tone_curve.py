@@ -31,14 +31,13 @@ class ToneCurve(NamedTuple):
     ----------
     table : ndarray, shape (full_scale + 1,)
         It rises from 0 to `full_scale`. Black need not be at 0, so subtract a dark frame after the look-up.
-    error, uncorrected_error : float
-        The RMS error in a patch's light, with the table and without it, as a share of the light's RMS range. The first
-        also covers what the frames leave open about the curve. Noise is left out of both if amounts were repeated.
+    error : float
+        The RMS error in a patch's light, as a share of the light's RMS range. It also covers what the frames leave
+        open about the curve. Noise is left out if amounts were repeated.
     """
 
     table: NDArray[np.float32]
     error: float
-    uncorrected_error: float
 
     def linear(self, counts: NDArray[np.integer]) -> NDArray[np.float32]:
         """Undo the curve in `counts` of any shape."""
@@ -105,15 +104,12 @@ def estimate(frames: ArrayLike, amounts: ArrayLike, full_scale: int, dithered: b
     noise = _repeat_variance(levels, light, sound * 1.0)
     spare = len(misfit) - 2 * len(levels)
 
-    def error_of(slopes: Values) -> float:
-        """An evenly filled range is the root of 12 times its RMS."""
-        beyond_noise = max(float(np.sum((misfit @ slopes) ** 2) - spare * slopes @ noise @ slopes), 0.0)
-        return math.sqrt(beyond_noise / (12 * np.sum((swing @ slopes) ** 2)))
-
-    error = math.hypot(error_of(knots), math.sqrt(open_variance))
+    beyond_noise = max(float(np.sum((misfit @ knots) ** 2) - spare * knots @ noise @ knots), 0.0)
+    squared_range = 12 * np.sum((swing @ knots) ** 2)  # an evenly filled range is the root of 12 times its RMS
+    error = math.sqrt(beyond_noise / squared_range + open_variance)
     table = _basis(np.arange(full_scale + 1) / full_scale)[1] @ knots
     table *= full_scale / table[-1]
-    return ToneCurve(table.astype(np.float32), error, error_of(np.ones(_KNOTS)))
+    return ToneCurve(table.astype(np.float32), error)
 
 
 def _patch_histograms(counts: NDArray[Any], full_scale: int, dithered: bool) -> tuple[Values, NDArray[np.bool_]]:

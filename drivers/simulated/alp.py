@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from codedlight.drivers.alp import AlpSettings
 from codedlight.drivers.simulated.alp_memory import Stored, pictures_of, row_bytes, stored
 from codedlight.drivers.simulated.bench import VirtualBench
+from codedlight.drivers.simulated.c_calls import argument_values
 from codedlight.drivers.simulated.fault_injector import switched_on
 from codedlight.drivers.simulated.mirrors import Picture, Playback
 from codedlight.errors import InputError
@@ -46,9 +47,7 @@ def _exported(signature: str) -> Callable[[Callable[..., object]], Callable[...,
     def export(body: Callable[..., object]) -> Callable[..., int]:
         @wraps(body)
         def function(board: "AlpEmulator", *arguments: Any) -> int:
-            if not all(isinstance(each, kinds[kind]) for each, kind in zip(arguments, signature, strict=True)):
-                raise ctypes.ArgumentError(f"{body.__name__} takes {signature}, and was given {arguments}")
-            values = [each if kind == "p" else each.value for each, kind in zip(arguments, signature, strict=True)]
+            values = argument_values(body.__name__, arguments, signature, kinds)
             try:
                 if signature[0] == "d":
                     _require(values.pop(0) == _DEVICE and board.allocated, 1003)

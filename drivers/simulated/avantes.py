@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from codedlight.drivers.avantes import AvantesSettings
+from codedlight.drivers.simulated.c_calls import argument_values
 from codedlight.drivers.simulated.fault_injector import switched_on
 from codedlight.drivers.simulated.spectral_bench import SpectralBench
 
@@ -41,9 +42,7 @@ def _exported(signature: str) -> Callable[[Callable[..., int]], Callable[..., in
     def export(body: Callable[..., int]) -> Callable[..., int]:
         @wraps(body)
         def function(device: "AvantesEmulator", *arguments: Any) -> int:
-            if not all(isinstance(each, _KINDS[kind]) for each, kind in zip(arguments, signature, strict=True)):
-                raise ctypes.ArgumentError(f"{body.__name__} takes {signature}, and was given {arguments}")
-            values = [each if kind == "p" else each.value for each, kind in zip(arguments, signature, strict=True)]
+            values = argument_values(body.__name__, arguments, signature, _KINDS)
             if not device.initialised and body.__name__ != "AVS_Init":
                 return -20
             if signature.startswith("h"):

@@ -11,7 +11,7 @@ from codedlight.drivers.contracts import Placement, centred
 from codedlight.drivers.simulated import samples
 from codedlight.drivers.simulated.clips import Clip, ClipSource, load_clip
 from codedlight.drivers.simulated.clock import VirtualClock
-from codedlight.drivers.simulated.optics import resample
+from codedlight.drivers.simulated.optics import overlaps, resample
 from codedlight.errors import InputError
 
 
@@ -135,6 +135,5 @@ class VirtualField(ABC):
 
 def _overlaps(frame: slice, pixels: int, field: slice, cells: int) -> NDArray[np.float64]:
     """The share of each of a frame's `pixels` that each of the field's `cells` covers. The slices are of mirrors."""
-    edges = np.linspace(frame.start, frame.stop, pixels + 1)[:, None]
-    covered = np.diff(np.clip(np.linspace(field.start, field.stop, cells + 1), edges[:-1], edges[1:]))
-    return covered / np.diff(edges, axis=0)
+    pixel_edges = np.linspace(frame.start, frame.stop, pixels + 1)
+    return overlaps(pixel_edges, np.linspace(field.start, field.stop, cells + 1), np.float64)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.lensless_flaws import LenslessFlaws
 from codedlight.drivers.simulated.lensless_optics import DiffuserOptics
-from codedlight.drivers.simulated.optics import defocused, resample
-from codedlight.drivers.simulated.screen_bench import Light, ScreenBench, Sources, overlaps
+from codedlight.drivers.simulated.optics import defocused, overlaps, resample
+from codedlight.drivers.simulated.screen_bench import Light, ScreenBench, Sources
 
 _LAMP_PLACES = {"lamp": (0.0, 0.0), "moved-lamp": (0.07, -0.16)}  # from the axis, as shares of the field
 _FINE = 8  # the samples along one pixel with which the lamp's disc is drawn

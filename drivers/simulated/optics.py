@@ -1,8 +1,10 @@
 """The light that falls on each mirror of a virtual bench, and how much of it a pattern passes on."""
 
+from typing import Any
+
 import numpy as np
 import scipy
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from codedlight.drivers.simulated.flaws import Flaws
 from codedlight.drivers.simulated.mirrors import WHITE, Picture
@@ -24,6 +26,12 @@ def resample(image: NDArray[np.float64], shape: tuple[int, int]) -> NDArray[np.f
             integral = image.cumsum(axis).take(cell, axis) - beyond * image.take(cell, axis)
             image = np.diff(integral, axis=axis) * (size / old)
     return image
+
+
+def overlaps(cells: NDArray[Any], pixels: NDArray[Any], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """The share of each cell that each pixel covers, given the edges of both."""
+    covered = np.diff(np.clip(pixels, cells[:-1, None], cells[1:, None]))
+    return np.asarray(np.divide(covered, np.diff(cells)[:, None], dtype=dtype))
 
 
 def defocused(planes: NDArray[np.floating], defocus: float, image_shape: tuple[int, ...]) -> NDArray[np.float64]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from codedlight.drivers.contracts import Placement
 from codedlight.drivers.simulated.clock import VirtualClock
+from codedlight.drivers.simulated.optics import overlaps
 from codedlight.drivers.simulated.samples import Sample, load_sample
 from codedlight.drivers.simulated.sensor_flaws import SensorFlaws
 
@@ -183,12 +184,6 @@ def _cell_edges(bench: ScreenBench[Any], axis: int) -> NDArray[np.floating]:
     """Where the scene's pixels lie on the screen."""
     region = _edges(bench.placement, axis, bench.size)
     return np.linspace(region[0], region[-1], bench.scene.shape[axis] + 1)
-
-
-def overlaps(cells: NDArray[Any], pixels: NDArray[Any]) -> NDArray[np.float32]:
-    """The share of each cell that each pixel covers, given the edges of both."""
-    covered = np.diff(np.clip(pixels, cells[:-1, None], cells[1:, None]))
-    return np.divide(covered, np.diff(cells)[:, None], dtype=np.float32)
 
 
 def emulate(bench: ScreenBench[Any], settings: object) -> MonitorEmulator:

@@ -36,15 +36,12 @@ class VideoLink:
     ----------
     plugged_in : bool
         Whether the cable carries a signal.
-    mishaps : int
-        How many frames have been dropped, repeated or torn.
     """
 
     def __init__(self, bench: VirtualBench, refresh_hz: float | None = None) -> None:
         self.shape = bench.array_shape
         self.refresh_hz = refresh_hz or 60.0
         self.plugged_in = True
-        self.mishaps = 0
         self._bench = bench
         self._shown = self._latest = self._picture(np.zeros((1, 1, 3), np.uint8), Placement(0, 0, (1, 1)))
         self._coming: dict[int, Picture] = {}  # by the frame from which the mirrors show them
@@ -59,7 +56,6 @@ class VideoLink:
         flaws = self._bench.actual
         rng = self._bench.screen_rng
         dropped, repeated, torn = rng.random(3) < (flaws.video_drops, flaws.video_repeats, flaws.video_tears)
-        self.mishaps += int(dropped or repeated or torn)
         refresh = self._next_frame() + int(repeated)
         frame = refresh + flaws.video_delay
         picture = self._picture(rgb, placement)

@@ -36,7 +36,6 @@ def test_the_curve_is_found_from_shares_or_from_exposures_that_clip(curve, full_
     found = estimate(seen(light, curve, full_scale), amounts, full_scale)
     assert worst_error(found, curve) < 0.004
     assert found.error < 0.005
-    assert (found.uncorrected_error > 0.03) == (curve != "linear")
     assert (found.table[0], found.table[-1]) == (0, full_scale)
     assert np.all(np.diff(found.table) >= 0)
 
