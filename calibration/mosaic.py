@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from scipy import fft
 
 Planes = NDArray[np.float32]
-PLANES = ("r", "gb", "gr", "b")
-"""Red, the green in blue's rows, the green in red's rows, and blue."""
 COLOUR_OF_PLANE = [0, 1, 1, 2]
+"""The planes are red, the green in blue's rows, the green in red's rows, and blue."""
 MOST_CLIPPED = 0.002
 """The share of pixels at full scale that hot pixels can explain."""
 _PAD = 12
@@ -21,7 +20,7 @@ _HOT_SIGMAS = 7
 
 
 def plane_offsets(bayer: str) -> list[tuple[int, int]]:
-    """The first row and column of each of `PLANES`, for a filter such as ``BGGR``."""
+    """The first row and column of each plane, for a filter such as ``BGGR``."""
     row, column = divmod(bayer.index("R"), 2)
     return [(row, column), (1 - row, column), (row, 1 - column), (1 - row, 1 - column)]
 

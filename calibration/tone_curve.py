@@ -39,10 +39,6 @@ class ToneCurve(NamedTuple):
     table: NDArray[np.float32]
     error: float
 
-    def linear(self, counts: NDArray[np.integer]) -> NDArray[np.float32]:
-        """Undo the curve in `counts` of any shape."""
-        return self.table[counts]
-
     @property
     def gamma(self) -> float:
         """The power law that agrees with the table at half of full scale."""

@@ -27,16 +27,13 @@ def timestamp() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
-def differences(then: Mapping[str, Any], now: Mapping[str, Any], among_others: bool = False) -> str:
-    """List the settings that differ between two descriptions of a bench, or return an empty string.
-
-    With `among_others`, `now` may hold settings that `then` does not.
-    """
-    return described(changed_settings(then, now, among_others))
+def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    """List the settings that differ between two descriptions of a bench, or return an empty string."""
+    return described(changed_settings(then, now))
 
 
 def changed_settings(then: Mapping[str, Any], now: Mapping[str, Any], among_others: bool = False) -> Changes:
-    """Like `differences`, but as data."""
+    """Like `differences`, but as data. With `among_others`, `now` may hold settings that `then` does not."""
     then, now = (flat_settings(json.loads(json.dumps(each))) for each in (then, now))
     keys = then if among_others else then | now
     return {key: (then.get(key), now.get(key)) for key in keys if then.get(key) != now.get(key)}

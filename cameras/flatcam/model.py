@@ -23,7 +23,7 @@ _PRESUMED_ERROR = 0.22  # of a calibration that does not give its own
 class SeparableModel:
     """The arrays of a calibration. Frames are in fractions of full scale, and the scene in those of the screen's white.
 
-    A Rice file gives only the first three. Planes are in the order of `mosaic.PLANES`.
+    A Rice file gives only the first three. Planes are in the order of `mosaic.split`.
 
     Attributes
     ----------

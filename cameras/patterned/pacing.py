@@ -2,10 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from codedlight.errors import ClippingError, TriggerError
 from codedlight.progress import Progress, quietly
 from codedlight.readings import joined
 
+T = TypeVar("T")
 COLOURS = ("red", "green", "blue")
 _FAINT_REPEATS = 16  # readings, from which a counter's light is estimated
 _SLACK_S = 5.0  # how much longer than a reading should take a pattern is held
@@ -25,6 +27,14 @@ _SLACK_S = 5.0  # how much longer than a reading should take a pattern is held
 
 def joined_readings(parts: Sequence[Readings]) -> Readings:
     return type(parts[0])(**joined([vars(part) for part in parts]))
+
+
+def retried(attempt: Callable[[], T], retries: int, *faults: type[Exception]) -> T:
+    """Make an `attempt`, and up to so many `retries` after any of these `faults`. The last fault is raised."""
+    for _ in range(retries):
+        with suppress(*faults):
+            return attempt()
+    return attempt()
 
 
 def reading_s(detector: Detector, timing: Timing) -> float:

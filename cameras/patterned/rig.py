@@ -24,6 +24,7 @@ from codedlight.cameras.patterned.pacing import (
     joined_readings,
     reading_s,
     require_unclipped,
+    retried,
 )
 from codedlight.cameras.patterned.readout import TEST_CYCLE, TEST_CYCLE_LIT, Readout, first_channel, table_of
 from codedlight.cameras.patterned.settings import PatternedConfig
@@ -319,9 +320,4 @@ class Rig:
 
     def play_until_sound(self) -> Readings:
         """Play again if the triggers do not add up or a reading clips. Readings are never padded."""
-        for _ in range(self.timing.retries):
-            try:
-                return self.play()
-            except (TriggerError, ClippingError):
-                continue
-        return self.play()
+        return retried(self.play, self.timing.retries, TriggerError, ClippingError)

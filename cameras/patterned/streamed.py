@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from codedlight.calibration.corrections.references import resolution
 from codedlight.cameras.patterned import plane_order
 from codedlight.cameras.patterned.markers import SIGMAS, Frames, Layout, require_contrast
-from codedlight.cameras.patterned.pacing import Pacing, joined_readings, require_unclipped
+from codedlight.cameras.patterned.pacing import Pacing, joined_readings, require_unclipped, retried
 from codedlight.cameras.patterned.plane_order import PlaneOrder
 from codedlight.config.schema import Timing
 from codedlight.drivers.contracts import Detector, Modulator, Placement, Readings
@@ -114,7 +114,7 @@ class Streamed(Pacing):
         if all(np.array_equal(frame, frames[0]) for frame in frames):
             return self._held(frames[0], len(frames))
         if self._order is None:
-            self._order = self._measured_order()
+            self._order = retried(self._tested_order, self.usual.retries, TriggerError)
         began_s = self.clock.now()
         parts = []
         source = np.full(len(frames), -1)  # the row of the joined parts that holds each pattern's reading
@@ -158,14 +158,6 @@ class Streamed(Pacing):
         self.modulator.present(pixels, placement)
         self.clock.sleep(self.modulator.latency_s)
         self.modulator.stop()
-
-    def _measured_order(self) -> PlaneOrder:
-        for _ in range(self.usual.retries):
-            try:
-                return self._tested_order()
-            except TriggerError:
-                continue
-        return self._tested_order()
 
     def _tested_order(self) -> PlaneOrder:
         planes = self._layout(self.usual).planes
