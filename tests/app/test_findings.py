@@ -127,8 +127,7 @@ def test_the_library_names_only_options_that_exist_and_never_as_flags():
     flags = {flag for each in typer.main.get_command(app).commands.values() for one in each.params for flag in one.opts}
     for path in LIBRARY:
         text = path.read_text("utf-8")
-        if path.name != "cluster.py":  # only the command can use a cluster
-            assert re.findall(r"(?<![-\w])--[a-z]+", text) == [], path
+        assert re.findall(r"(?<![-\w])--[a-z]+", text) == [], path
         for option in re.findall(r"(?<!`)`[a-z_]+=[^`]*`(?!`)", text):
             assert for_commands(option).split()[0] in flags, (path, option)
 
