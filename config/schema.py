@@ -95,13 +95,13 @@ class Timing(Settings):
 class FilmSettings(Settings):
     """With this section, every capture is a film of a sample that may move."""
 
-    frames: int = Field(ge=1, le=MAX_FRAMES, description="How many frames. `record --frames` replaces it.")
+    frames: int = Field(ge=1, le=MAX_FRAMES, description="How many frames. `record` can be given another number.")
     interval_s: float = Field(
         default=0,
         ge=0,
         le=_DAY_S,
-        description="For a time lapse: a frame starts every so many seconds, or as soon as the last is done. `record "
-        "--interval` replaces it.",
+        description="For a time lapse: a frame starts every so many seconds, or as soon as the last is done. "
+        "`record` can be given another interval.",
     )
     cycle: int = Field(
         default=32,

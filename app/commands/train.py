@@ -15,7 +15,8 @@ def train(
     model: Annotated[
         str,
         typer.Option(
-            help="learned, bench, film, pixelcnn or pixelcnn-paper; for binary sensors jots, mlnet or dictionary."
+            help="learned, bench, film, film-compact, pixelcnn or pixelcnn-paper; for binary sensors jots, mlnet or "
+            "dictionary."
         ),
     ] = "learned",
     minutes: Annotated[float, typer.Option(help="How long to train.")] = 120,
