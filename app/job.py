@@ -44,7 +44,7 @@ def take_run(
             and not overwrite
             and not any((folder / each).exists() for each in (_PICTURES[0], _ANIMATION))
         ):
-            raise InputError(f"{run_file} is complete, but has no pictures yet; pass `resume=True` to make them.")
+            raise InputError(f"{run_file} is complete, but has no pictures yet", "pass `resume=True` to make them")
         journal.refuse_overwrite(overwrite)
         for name in (*_PICTURES, _ANIMATION):
             refuse_overwrite(folder / name, overwrite)

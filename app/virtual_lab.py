@@ -131,7 +131,7 @@ class VirtualLab:
         virtual = self.bench.virtual
         if virtual is None or not hasattr(virtual, "swap"):
             raise InputError(
-                "This bench has no sample that can be swapped; call `simulate` with the scene, and open it."
+                "This bench has no sample that can be swapped", "call `simulate` with the scene, and open it"
             )
         source = self._scene_source(scene)
         virtual.swap(source)
@@ -167,7 +167,7 @@ class VirtualLab:
     def bench(self) -> Bench:
         """The bench that was opened last, by the test or by the script. It may be closed."""
         if self._bench is None:
-            raise InputError("No bench has been opened in this test; call `Bench.open`, or run the script first.")
+            raise InputError("No bench has been opened in this test", "call `Bench.open`, or run the script first")
         return self._bench
 
     @property
@@ -181,7 +181,7 @@ class VirtualLab:
         ``time.sleep`` does not move its clock.
         """
         if not 0 <= seconds < np.inf:
-            raise InputError(f"The clock cannot advance by {seconds} s; give a finite time of 0 or more.")
+            raise InputError(f"The clock cannot advance by {seconds} s", "give a finite time of 0 or more")
         self.clock.sleep(seconds)
 
     @property

@@ -163,18 +163,18 @@ def estimate(designed: NDArray[np.int32], exposures: Exposures) -> Estimate:
 def _check_exposures(typical: Values) -> None:
     """`typical` is the median share of ones, for each exposure and designed threshold."""
     if typical[0].mean() > 0.25:
-        raise CalibrationError(f"{typical[0].mean():.0%} of the jots fire in the dark exposure; cap the sensor.")
+        raise CalibrationError(f"{typical[0].mean():.0%} of the jots fire in the dark exposure", "cap the sensor")
     if len(typical) > 1 and typical[1:].mean(1).max() < 2 * typical[0].mean() + 0.01:
-        raise CalibrationError("The flat fields are as dark as the dark exposure; uncap the sensor and light it.")
+        raise CalibrationError("The flat fields are as dark as the dark exposure", "uncap the sensor and light it")
     if len(typical) > 1 and typical[1:].min() > 0.99:
-        raise CalibrationError("Every flat field saturates the sensor; lower the light.")
+        raise CalibrationError("Every flat field saturates the sensor", "lower the light")
 
 
 def held_out_errors(designed: NDArray[np.int32], found: Estimate, exposures: Exposures) -> dict[str, float]:
     """Return the RMS error in the share of ones of the usable jots, on frames that the fit has not seen."""
     jots = np.flatnonzero(found.usable)
     if not len(jots):
-        raise CalibrationError("No jot behaves as its threshold says; check `sensor.thresholds` and the exposures.")
+        raise CalibrationError("No jot behaves as its threshold says", "check `sensor.thresholds` and the exposures")
     jots = np.random.default_rng(0).choice(jots, min(len(jots), 10 * _SAMPLE_JOTS), replace=False)
     frames = exposures.frames[:, None]
     levels = found.levels[:, None]

@@ -105,7 +105,7 @@ def _rough_position(gray: Values, lit: NDArray[np.bool_], width: int) -> Values:
     agree = lit & (decoded > 0) & (decoded < width - 1)  # light spills past the ends
     for tolerance in (width / 4, width / 16, 0):
         if len(np.unique(decoded[agree])) < REACH or agree.sum() < 0.4 * lit.sum():
-            raise CalibrationError(f"The sensor's pixels do not follow the columns of the region; {_REMEDY}.")
+            raise CalibrationError("The sensor's pixels do not follow the columns of the region", _REMEDY)
         curve = np.polynomial.Polynomial.fit(pixels[agree], decoded[agree], 3)
         agree &= np.abs(curve(pixels) - decoded) < max(tolerance, 2)
     bounded = np.clip(pixels, *curve.domain)
@@ -119,7 +119,7 @@ def _refined(
     band, pixel = np.nonzero(inside)
     residual = waves[inside]
     if not residual.real.sum() > 0.3 * np.abs(residual).sum():
-        raise CalibrationError(f"The sensor does not resolve every eighth column; add light or samples, {_REMEDY}.")
+        raise CalibrationError("The sensor does not resolve every eighth column", f"add light or samples, {_REMEDY}")
     terms = field_terms(position, shape[1], _CURVE_TERMS)
     shifts = shift_of(comb_bands(shape[0]).mean(1), shape[0], 1 / shape[0])
     design = np.column_stack([terms[pixel], -shifts[band]])

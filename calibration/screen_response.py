@@ -33,8 +33,8 @@ def estimate(levels: NDArray[Any]) -> ScreenResponse:
     totals = levels.sum(2, dtype=np.float64)
     if np.any(totals[:, -1] < 0.02 * totals[:, -1].sum()) or np.any(np.diff(totals[:, 2:]) <= 0):
         raise CalibrationError(
-            "The screen's light does not rise with its value in every colour; turn off its dynamic contrast and night "
-            "mode, and lower its contrast, or set `calibration.pictures: 0`."
+            "The screen's light does not rise with its value in every colour",
+            "turn off its dynamic contrast and night mode, and lower its contrast, or set `calibration.pictures: 0`",
         )
     x = np.linspace(0, 1, 256).clip(1e-9)
     basis = np.log(x)[:, None] * x[:, None] ** np.arange(3)

@@ -75,7 +75,8 @@ def rotation(level: NDArray[Any], upright: NDArray[Any]) -> float:
     if abs(best) > WIDEST_ANGLE_DEG:
         raise CalibrationError(
             f"The mask is turned by more than {WIDEST_ANGLE_DEG:g} degrees against the sensor, or casts no separable "
-            "shadow; mount it square, and the screen square to it."
+            "shadow",
+            "mount it square, and the screen square to it",
         )
     return best
 

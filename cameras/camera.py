@@ -220,7 +220,7 @@ class Camera(ABC, Generic[ConfigT, VirtualT]):
     def showing(self, patterns: ArrayLike | None) -> Iterator[None]:
         """Within this ``with`` block, plan with these `patterns` in place of the bench file's. None changes nothing."""
         if patterns is not None and not hasattr(self.config, "patterns"):
-            raise InputError(f"A {self.config.camera} camera shows no patterns; leave out `patterns=`.")
+            raise InputError(f"A {self.config.camera} camera shows no patterns", "leave out `patterns=`")
         file = self.file
         self.file = file if patterns is None else replace(file, patterns=as_array(patterns))
         try:

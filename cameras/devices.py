@@ -98,7 +98,7 @@ class Driver(Generic[SettingsT]):
             return self.open_transport(settings)
         if self.emulate is None:
             raise ConfigError(
-                f"The {self.device.__name__} has no emulator; set `simulated: false`, or choose another driver."
+                f"The {self.device.__name__} has no emulator", "set `simulated: false`, or choose another driver"
             )
         return self.emulate(virtual, settings)
 
@@ -164,7 +164,7 @@ class Devices(ExitStack):
         }
         self.simulated = any(entry.simulated for entry in entries.values())
         if any(entry.simulated != self.simulated for entry in entries.values()):
-            raise ConfigError("A real device cannot see a simulated one; give every device the same `simulated`.")
+            raise ConfigError("A real device cannot see a simulated one", "give every device the same `simulated`")
         self.open: dict[Role, Device] = {}
         self.virtual: Simulator | None = None
         self.tap = Tap()
@@ -184,7 +184,7 @@ class Devices(ExitStack):
             self.open[role] = self.opened(role)
         device = self.open[role]
         if not isinstance(device, contract):
-            raise ConfigError(f"This camera's {role} must be a {contract.__name__}; choose another driver.")
+            raise ConfigError(f"This camera's {role} must be a {contract.__name__}", "choose another driver")
         return device
 
     def opened(self, role: Role) -> Device:
@@ -264,7 +264,7 @@ def with_usual_samples(timing: Timing, detector: Detector, flickers: bool = Fals
 def _driver(role: Role, name: str, own: Mapping[str, Driver[Any]]) -> Driver[Any]:
     """Find one of the camera's own drivers, or else an added one that keeps the same contract."""
     if name in own and name in ADDED_DRIVERS[role].known:
-        raise ConfigError(f"The registered driver `{name}` has the name of a built-in one; rename it.")
+        raise ConfigError(f"The registered driver `{name}` has the name of a built-in one", "rename it")
     if name in own:
         return own[name]
     driver = ADDED_DRIVERS[role].get(name)

@@ -75,7 +75,7 @@ class CameraKind(ABC, Generic[CameraT]):
 
     def live_view(self, camera: CameraT, calibration: Calibration | None) -> LiveView[CameraT]:
         """Return what aligns and previews with an open `camera` for the live page, under any `calibration`."""
-        raise ConfigError(f"The camera {self.name!r} has no live view; give its kind a method `live_view`.")
+        raise ConfigError(f"The camera {self.name!r} has no live view", "give its kind a method `live_view`")
 
     @staticmethod
     def describe_readings(run: Run) -> Fact:

@@ -35,7 +35,7 @@ def camera_kind(name: str) -> CameraKind[Any]:
     kind = CAMERAS.get(name)
     if kind is None:
         raise ConfigError(
-            f"There is no camera {name!r}; choose from {', '.join(CAMERAS.names())}, or install its code."
+            f"There is no camera {name!r}", f"choose from {', '.join(CAMERAS.names())}, or install its code"
         )
     return kind
 
@@ -53,10 +53,10 @@ def preset_path(name: str) -> Path:
     kind = CAMERAS.get(name)
     if kind is None:
         raise ConfigError(
-            f"There is no camera or rig {name!r}; choose from {', '.join(presets())}, or install its code."
+            f"There is no camera or rig {name!r}", f"choose from {', '.join(presets())}, or install its code"
         )
     if kind.preset is None:
-        raise ConfigError(f"The camera {name!r} has no preset; write its bench file yourself.")
+        raise ConfigError(f"The camera {name!r} has no preset", "write its bench file yourself")
     return kind.preset
 
 
@@ -76,7 +76,7 @@ def load_bench(source: BenchSource, changes: Mapping[str, Any] | None = None) ->
         if name == str(source) or (name not in presets() and CAMERAS.get(name) is None):
             known = ", ".join(f"sim-{each}" for each in presets())
             raise ConfigError(
-                f"{source} is neither a file nor a preset ({known}); `codedlight init` writes a bench file."
+                f"{source} is neither a file nor a preset ({known})", "`codedlight init` writes a bench file"
             )
         path = preset_path(name)
         folder = Path.cwd()

@@ -126,17 +126,17 @@ class ImportOptions(Settings):
             fault = error.errors()[0]
             name = str(fault["loc"][0])
             advice = _ADVICE.get(name, "see the manual's page on importing")
-            raise InputError(f"`{name}={given[name]!r}`: {fault['msg']}; {advice}.") from None
+            raise InputError(f"`{name}={given[name]!r}`: {fault['msg']}", advice) from None
         selector = options.selector
         if selector is not None and options.format not in ("spas", "one-pix"):
             for name in options.given_besides({selector} | _APPLY[selector]):
-                raise InputError(f"`{name}=` does not apply to an import with `{selector}=`; leave one of them out.")
+                raise InputError(f"`{name}=` does not apply to an import with `{selector}=`", "leave one of them out")
         if options.pairs and options.meaning:
-            raise InputError("`meaning=` is for readings without pairs; leave out `meaning=` or `pairs=True`.")
+            raise InputError("`meaning=` is for readings without pairs", "leave out `meaning=` or `pairs=True`")
         if options.is_trace:
             cutter = "trigger_column" if options.trigger_column else "samples_per_pattern"
             for name in sorted((_TRACES | {"pattern_column"}) & set(options.given_besides({cutter}))):
-                raise InputError(f"`{cutter}=` says where each pattern begins; leave out it or `{name}=`.")
+                raise InputError(f"`{cutter}=` says where each pattern begins", f"leave out it or `{name}=`")
         return options
 
     @property

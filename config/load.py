@@ -17,7 +17,7 @@ _MAX_BYTES = 1 << 20
 def read_bench(path: Path, source: str, *changes: Mapping[str, Any]) -> tuple[str, Any]:
     """Return the text of a bench file and its content, with the `changes` merged in section by section."""
     if path.stat().st_size > _MAX_BYTES:
-        raise ConfigError(f"{source} is over 1 MB, so it is no bench file; `codedlight init` writes one.")
+        raise ConfigError(f"{source} is over 1 MB, so it is no bench file", "`codedlight init` writes one")
     text, content = parsed(path.read_bytes(), source)
     if isinstance(content, dict) and any(changes):
         return written_bench(content, *changes)

@@ -57,9 +57,9 @@ def parsed(content: bytes, source: str) -> tuple[str, Any]:
         line = "".join(text.splitlines()[number : number + 1])
         raise ConfigError(f"{source}, line {number + 1}: {error.problem}. {_advice(line)}") from error
     except (UnicodeDecodeError, yaml.YAMLError) as error:
-        raise ConfigError(f"{source} is not UTF-8 text; save the bench file as UTF-8.") from error
+        raise ConfigError(f"{source} is not UTF-8 text", "save the bench file as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{source} is not plain YAML ({error}); start again from `codedlight init`.") from error
+        raise ConfigError(f"{source} is not plain YAML ({error})", "start again from `codedlight init`") from error
 
 
 def _advice(line: str) -> str:

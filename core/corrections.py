@@ -29,8 +29,8 @@ def chosen(choice: CorrectionChoice) -> Corrections:
     if names == {"none"}:
         return frozenset()
     if len(names) > 1 and names & {"all", "none"}:
-        raise InputError("`corrections=` is all, or none, or a list of names; give only one of these.")
+        raise InputError("`corrections=` is all, or none, or a list of names", "give only one of these")
     for name in sorted(names - ALL):
         known = ", ".join(get_args(CorrectionName))
-        raise InputError(f"There is no correction {name!r}; give `corrections=` as all, none, or some of {known}.")
+        raise InputError(f"There is no correction {name!r}", f"give `corrections=` as all, none, or some of {known}")
     return cast(Corrections, frozenset(names))

@@ -3,13 +3,8 @@
 A message names an option as Python does, in backticks: `overwrite=True`, or `size=` without a value.
 """
 
-import re
-
 from codedlight.abridging import abridged
 from codedlight.findings import Finding
-
-_LAST_PART = re.compile(r"(?P<seen>.+)[;.] (?P<remedy>[A-Za-z`](?:[^()]|\([^()]*\))*)\.", re.DOTALL)  # not in brackets
-_ANY_REMEDY = "Put that right, and try again."
 
 
 class CodedlightError(Exception):
@@ -38,16 +33,9 @@ class CodedlightError(Exception):
     @property
     def finding(self) -> Finding:
         """This error as the finding of a check, or as the reason why a run stopped."""
-        seen, remedy = (self.seen, self.remedy) if self.remedy else _fact_and_remedy(self.seen)
-        if not remedy:
-            return Finding(self.code, "failed", seen, _ANY_REMEDY)
-        return Finding(self.code, "failed", f"{seen}.", f"{remedy[0].upper()}{remedy[1:]}.")
-
-
-def _fact_and_remedy(message: str) -> tuple[str, str]:
-    """A whole message ends in its remedy, after a semicolon or as a sentence. One that has a single part has none."""
-    parts = _LAST_PART.fullmatch(message)
-    return (parts["seen"], parts["remedy"]) if parts else (message, "")
+        if not self.remedy:
+            return Finding(self.code, "failed", self.seen, "Put that right, and try again.")
+        return Finding(self.code, "failed", f"{self.seen}.", f"{self.remedy[0].upper()}{self.remedy[1:]}.")
 
 
 class InputError(CodedlightError, ValueError):
@@ -143,6 +131,4 @@ def message_of(error: Exception) -> str:
 
 def finding_of(error: Exception) -> Finding:
     """Return any error as a failed finding."""
-    if isinstance(error, CodedlightError):
-        return error.finding
-    return Finding(CodedlightError.code, "failed", message_of(error), _ANY_REMEDY)
+    return (error if isinstance(error, CodedlightError) else CodedlightError(message_of(error))).finding

@@ -25,9 +25,9 @@ _postponed: ContextVar[list[HeldError] | None] = ContextVar("postponed", default
 def refuse_overwrite(path: Path, overwrite: bool) -> None:
     """Stop before any work is done if `path` is taken."""
     if path.is_dir():
-        raise InputError(f"{path} is a folder; give the name of a file.")
+        raise InputError(f"{path} is a folder", "give the name of a file")
     if path.exists() and not overwrite:
-        raise InputError(f"{path} exists already; choose another name, or pass `overwrite=True` to replace it.")
+        raise InputError(f"{path} exists already", "choose another name, or pass `overwrite=True` to replace it")
 
 
 def reason_of(error: OSError) -> str:

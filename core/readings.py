@@ -40,7 +40,9 @@ class ChannelAxis:
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(ChannelKind):
-            raise InputError(f"There is no channel axis {self.kind!r}; choose from {', '.join(get_args(ChannelKind))}.")
+            raise InputError(
+                f"There is no channel axis {self.kind!r}", f"choose from {', '.join(get_args(ChannelKind))}"
+            )
 
     @classmethod
     def presumed(cls, count: int) -> Self:

@@ -40,7 +40,7 @@ class Registry(Generic[T]):
     def register(self, name: str, item: T) -> None:
         self._require_name(name, item)
         if self.known.setdefault(name, item) is not item:
-            raise InputError(f"There is a {self.noun} `{name}` already; choose another name.")
+            raise InputError(f"There is a {self.noun} `{name}` already", "choose another name")
 
     def names(self) -> list[str]:
         """List every name. No package is imported for that."""
@@ -60,7 +60,7 @@ class Registry(Generic[T]):
             return None
         homes = sorted({point.value for point in points})
         if len(homes) > 1:
-            raise ConfigError(f"{' and '.join(homes)} both offer the {self.noun} `{name}`; uninstall or rename one.")
+            raise ConfigError(f"{' and '.join(homes)} both offer the {self.noun} `{name}`", "uninstall or rename one")
         try:
             item = points[0].load()
         except (ImportError, AttributeError) as error:

@@ -158,9 +158,9 @@ class Alp(IdlingModulator):
 
     def _upload(self, block: object, picture_us: int, led: str | None, *, passes: int, following: bool) -> None:
         if not isinstance(block, PackedBlock) or block.shape != self.shape:
-            raise InputError("The block was not prepared for this DMD; pass what its `prepare` returns.")
+            raise InputError("The block was not prepared for this DMD", "pass what its `prepare` returns")
         if led not in (None, "white"):
-            raise InputError(f"The ALP switches no LEDs, so it cannot light {led!r}; use filters for colour.")
+            raise InputError(f"The ALP switches no LEDs, so it cannot light {led!r}", "use filters for colour")
         with self._in_use():
             self.stop()
             self._fill(block, picture_us, passes, following)
@@ -205,7 +205,7 @@ class Alp(IdlingModulator):
     def start(self) -> None:
         self._require_open()
         if self._duration_range_s is None:
-            raise InputError("The ALP has no patterns loaded; call `load` before `start`.")
+            raise InputError("The ALP has no patterns loaded", "call `load` before `start`")
         with self._in_use():
             if self._started_s is not None:
                 self.stop()  # a second start would queue behind the first

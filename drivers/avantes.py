@@ -76,8 +76,8 @@ class Avantes(Spectrometer):
             raise DeviceError("The Avantes spectrometer is set to use no trigger", "wire one, and set `trigger: true`")
         if block.samples > 1:
             raise ConfigError(
-                f"`timing.samples` is {block.samples}, but an Avantes spectrometer takes one scan for each trigger; "
-                "set it to 1 and raise `exposure_s`, or set `trigger: false`."
+                f"`timing.samples` is {block.samples}, but an Avantes spectrometer takes one scan for each trigger",
+                "set it to 1 and raise `exposure_s`, or set `trigger: false`",
             )
         self._start(_SCAN_FOR_EACH_PULSE, block.settle_s, _UNTIL_STOPPED)
 

@@ -84,6 +84,6 @@ class BinarySensor(Device):
     def _check(self, count: int, first: int) -> None:
         self._require_open()
         if count < 1 or first < 0:
-            raise InputError(f"{count} frames from frame {first} cannot be taken; ask for 1 or more, from 0 or later.")
+            raise InputError(f"{count} frames from frame {first} cannot be taken", "ask for 1 or more, from 0 or later")
         if self.available is not None and first + count > self.available:
-            raise InputError(f"The recording has {self.available} frames, not {first + count}; ask for fewer.")
+            raise InputError(f"The recording has {self.available} frames, not {first + count}", "ask for fewer")

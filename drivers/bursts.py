@@ -80,7 +80,7 @@ class BurstDetector(TriggeredDetector):
     def heard(self, count: int) -> Readings:
         self._require_open()
         if self._armed is None:
-            raise InputError("The detector is not armed; call `arm` before `heard`.")
+            raise InputError("The detector is not armed", "call `arm` before `heard`")
         return self._hear(self._armed, count)
 
     def _hear(self, block: Block, count: int) -> Readings:

@@ -104,7 +104,7 @@ class Dlpc900(Dlpc900Board):
 
     def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
         if not isinstance(prepared, EncodedBlock) or prepared.shape != self.shape:
-            raise InputError("The block was not prepared for this DMD; pass what its `prepare` returns.")
+            raise InputError("The block was not prepared for this DMD", "pass what its `prepare` returns")
         exposure_us = microseconds("DLPC900", "dwell_s", dwell_s, self.min_dwell_s, _MAX_US / 1e6)
         self._upload(prepared, exposure_us, round(self.settings.dark_time_s * 1e6), led, passes=1, trigger_out=True)
 
@@ -186,7 +186,7 @@ class Dlpc900(Dlpc900Board):
     def start(self) -> None:
         self._require_open()
         if self._table is None:
-            raise InputError("The DLPC900 has no patterns loaded; call `load` before `start`.")
+            raise InputError("The DLPC900 has no patterns loaded", "call `load` before `start`")
         duration_s = self._table.duration_s * 1.001 + 0.002  # slack for the board's own clock
         with self._in_use():
             self.get_ready()

@@ -109,7 +109,7 @@ class ReportTransport(Protocol):
 
 def led_bits(controller: str, led: str) -> int:
     if led not in LEDS:
-        raise InputError(f"The {controller} has no LED {led!r}; choose one of {', '.join(LEDS)}.")
+        raise InputError(f"The {controller} has no LED {led!r}", f"choose one of {', '.join(LEDS)}")
     return LEDS[led]
 
 

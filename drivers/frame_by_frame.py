@@ -43,7 +43,7 @@ class FrameByFrame(Modulator):
 
     def load(self, prepared: object, dwell_s: float, led: str | None = None) -> None:
         if not isinstance(prepared, Block):
-            raise InputError("The block was not prepared for this display; pass what its `prepare` returns.")
+            raise InputError("The block was not prepared for this display", "pass what its `prepare` returns")
         if not dwell_s >= self.min_dwell_s:
             raise InputError(f"`dwell_s` is {dwell_s:g}; this display needs at least {self.min_dwell_s:g} s.")
         self._loaded = (prepared, dwell_s, led)
@@ -52,7 +52,7 @@ class FrameByFrame(Modulator):
     def start(self) -> None:
         """Show the first frame. A window or a function belongs to one thread, so the others follow during `wait`."""
         if self._loaded is None:
-            raise InputError("The display has no patterns loaded; call `load` before `start`.")
+            raise InputError("The display has no patterns loaded", "call `load` before `start`")
         block, dwell_s, led = self._loaded
         self._present(block.frames[0], block.placement, dwell_s, led)
         self._started_s = self._clock.now()

@@ -206,7 +206,7 @@ class FunctionModulator(FrameByFrame):
 
 def _refuse(led: str | None) -> None:
     if led is not None:
-        raise InputError(f"A function cannot switch the light {led!r}; leave `led` out.")
+        raise InputError(f"A function cannot switch the light {led!r}", "leave `led` out")
 
 
 class FunctionMotor(Motor):

@@ -67,8 +67,8 @@ def open_transport(settings: KeysightSettings) -> ScpiTransport:
     """Open the link to a real meter."""
     if not settings.address:
         raise ConfigError(
-            "The multimeter has no `address`; set the VISA name that `codedlight devices` or the meter's own I/O menu "
-            "shows, or `simulated: true`."
+            "The multimeter has no `address`",
+            "set the VISA name that `codedlight devices` or the meter's own I/O menu shows, or `simulated: true`",
         )
     return VisaTransport(settings.address, settings.visa_library, settings.timeout_s)
 

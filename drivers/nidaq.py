@@ -202,7 +202,7 @@ class NiDaq(Voltmeter):
 
     def _arm(self, block: Block) -> None:
         if self.settings.mode == "clock" and block.samples > 1:
-            raise InputError("With `mode: clock` a trigger gives one sample; set `timing.samples: 1`.")
+            raise InputError("With `mode: clock` a trigger gives one sample", "set `timing.samples: 1`")
         if not self._streams:
             super()._arm(block)
             return

@@ -25,7 +25,7 @@ class ReplaySettings(Settings):
 
 def open_transport(settings: ReplaySettings) -> dict[Path, Recording]:
     if settings.flats and not settings.dark:
-        raise ConfigError("`detector.flats` needs `detector.dark` too; record some frames with the sensor capped.")
+        raise ConfigError("`detector.flats` needs `detector.dark` too", "record some frames with the sensor capped")
     return {path: Recording(path, settings.format) for path in (settings.path, settings.dark, *settings.flats) if path}
 
 
@@ -43,7 +43,7 @@ class Replay(BinarySensor):
             for path, recording in recordings.items():
                 if recording.shape != self.shape:
                     raise ConfigError(
-                        f"{path} has {recording.shape} jots and the sample has {self.shape}; record both alike."
+                        f"{path} has {recording.shape} jots and the sample has {self.shape}", "record both alike"
                     )
 
     @property
@@ -58,7 +58,7 @@ class Replay(BinarySensor):
         }
         path = next(iter(paths[self.target]), None)
         if path is None:
-            raise ConfigError(f"There is no recording of the target {self.target!r}; set `dark` and `flats`.")
+            raise ConfigError(f"There is no recording of the target {self.target!r}", "set `dark` and `flats`")
         return self._recordings[path]
 
     def _grab(self, count: int, first: int) -> Packed:

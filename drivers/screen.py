@@ -93,8 +93,8 @@ class Screen(FrameByFrame):
         levels = np.asarray(picture)
         if levels.dtype != np.uint8 or levels.ndim < 2 or levels.shape[2:] not in ((), (3,)) or not levels.size:
             raise InputError(
-                f"The picture is {levels.dtype} of shape {levels.shape}; give uint8 of shape (height, width) or "
-                "(height, width, 3)."
+                f"The picture is {levels.dtype} of shape {levels.shape}",
+                "give uint8 of shape (height, width) or (height, width, 3)",
             )
         placement = placement or centred(levels.shape, self.shape)
         placement.region(levels.shape, self.shape)
@@ -123,7 +123,7 @@ class Screen(FrameByFrame):
     def _colour(self, led: str | None) -> NDArray[np.uint8]:
         colour = _COLOURS.get(self.settings.led if led is None else led)
         if colour is None:
-            raise InputError(f"The screen has no colour {led!r}; choose one of {', '.join(_COLOURS)}.")
+            raise InputError(f"The screen has no colour {led!r}", f"choose one of {', '.join(_COLOURS)}")
         return np.array(colour, np.uint8)
 
     def _closing_steps(self) -> list[Callable[[], object]]:

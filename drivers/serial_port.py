@@ -47,7 +47,7 @@ class SerialPort:
     def __init__(self, port: str | None, baud: int) -> None:
         if not port:
             raise ConfigError(
-                "The detector has no `port`; set one (such as /dev/ttyACM0 or COM3), or `simulated: true`."
+                "The detector has no `port`", "set one (such as /dev/ttyACM0 or COM3), or `simulated: true`"
             )
         self.baud = baud
         self._name = port

@@ -40,7 +40,7 @@ class Recording:
 
     def __init__(self, path: Path, format: str) -> None:
         if format not in get_args(Format):
-            raise InputError(f"There is no format {format!r}; choose from {', '.join(get_args(Format))}.")
+            raise InputError(f"There is no format {format!r}", f"choose from {', '.join(get_args(Format))}")
         self.path = path
         self.format = format
         if format == "photon-cube":
@@ -52,8 +52,8 @@ class Recording:
         for file in self._files:
             if file.shape != self.shape:
                 raise InputError(
-                    f"{file.path} has {file.shape} jots and {self._files[0].path} has {self.shape}; "
-                    "keep one recording in each folder."
+                    f"{file.path} has {file.shape} jots and {self._files[0].path} has {self.shape}",
+                    "keep one recording in each folder",
                 )
 
     def read(self, first: int, count: int) -> Packed:
@@ -78,7 +78,7 @@ class Recording:
             opened.seek(file.offset + first * file.frame_bytes)
             content = opened.read(count * file.frame_bytes)
         if len(content) < count * file.frame_bytes:
-            raise InputError(f"{file.path} shrank while it was being read; wait until it is complete, and try again.")
+            raise InputError(f"{file.path} shrank while it was being read", "wait until it is complete, and try again")
         if self.format.startswith("swissspad2"):  # the first jot is in the lowest bit
             content = content.translate(_REVERSED_BITS)
         frames = np.frombuffer(content, np.uint8).reshape(count, self.shape[0], -1)
@@ -95,17 +95,17 @@ def _paths(path: Path, suffix: str) -> list[Path]:
         raise InputError(f"There is no recording at {path}.")
     paths = [each for each in path.rglob("[!.]*") if each.suffix.lower() == suffix and each.is_file()]
     if not paths:
-        raise InputError(f"There are no {suffix} files in {path}; check the folder and the format.")
+        raise InputError(f"There are no {suffix} files in {path}", "check the folder and the format")
     kinds = {re.sub(r"\d+", "#", each.name.lower()): each.name for each in paths}
     if len(kinds) > 1:
         first, second, *_ = sorted(kinds.values())
-        raise InputError(f"{path} holds more than one recording, such as {first} and {second}; give each a folder.")
+        raise InputError(f"{path} holds more than one recording, such as {first} and {second}", "give each a folder")
     digit_groups = [re.findall(r"\d{1,18}", each.stem) for each in paths]
     numbers = np.unique([int(groups[-1]) for groups in digit_groups if groups])
     steps = np.diff(numbers)
     if len(steps) > 2 and np.median(steps) == 1 and steps.max() > 1:
         missing = numbers[np.argmax(steps > 1)] + 1
-        raise InputError(f"File number {missing} is missing from {path}; restore it, or import the parts one by one.")
+        raise InputError(f"File number {missing} is missing from {path}", "restore it, or import the parts one by one")
     numbered_throughout = len({each.name for each in paths}) == len(paths)
 
     def order(each: Path) -> list[str | int]:
@@ -140,11 +140,14 @@ def _cube_file(path: Path) -> _File:
     if not shaped or cube.dtype not in (np.uint8, np.bool_):
         raise InputError(
             f"{path} holds {cube.dtype} of shape {cube.shape}. A photon cube is uint8 of (frames, rows, columns / 8) "
-            "in C order, or bool of (frames, rows, columns); save each colour as a cube of its own."
+            "in C order, or bool of (frames, rows, columns)",
+            "save each colour as a cube of its own",
         )
     packed = cube.dtype == np.uint8
     start = cube.reshape(-1)[: 1 << 22]
     if packed and start.max() == 1 and np.count_nonzero(start) > 16:
-        raise InputError(f"{path} holds only 0 and 1, so it is not packed; save `np.packbits(frames, axis=2)` instead.")
+        raise InputError(
+            f"{path} holds only 0 and 1, so it is not packed", "save `np.packbits(frames, axis=2)` instead"
+        )
     columns = 8 * cube.shape[2] if packed else cube.shape[2]
     return _File(path, cube.offset, len(cube), (cube.shape[1], columns), packed)

@@ -84,14 +84,17 @@ class Bands:
         firsts = np.arange(0, exposed.stop - binning + 1, binning)
         firsts = firsts[firsts >= exposed.start]
         if not len(firsts):
-            raise ConfigError(f"`binning` is {binning}, which leaves no whole band in {len(exposed)} pixels; lower it.")
+            raise ConfigError(
+                f"`binning` is {binning}, which leaves no whole band in {len(exposed)} pixels", "lower it"
+            )
         centres_nm = pixels_nm[firsts[:, None] + np.arange(binning)].mean(1)
         low, high = settings.range_nm or (0, np.inf)
         firsts = firsts[(centres_nm >= low) & (centres_nm <= high)]
         if not len(firsts):
             raise ConfigError(
                 f"`range_nm` is {low:g} to {high:g}, and holds none of this spectrometer's bands from "
-                f"{centres_nm[0]:.1f} to {centres_nm[-1]:.1f} nm; widen it, or lower `binning`."
+                f"{centres_nm[0]:.1f} to {centres_nm[-1]:.1f} nm",
+                "widen it, or lower `binning`",
             )
         return cls(pixels_nm, slice(int(firsts[0]), int(firsts[-1]) + binning), binning)
 

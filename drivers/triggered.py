@@ -56,7 +56,7 @@ class TriggeredDetector(Detector):
         block = self._armed
         self._armed = None
         if block is None:
-            raise InputError("The detector is not armed; call `arm` before `collect`.")
+            raise InputError("The detector is not armed", "call `arm` before `collect`")
         return self._collect(block)
 
     def take(self, samples: int = 1) -> Readings:

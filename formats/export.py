@@ -39,7 +39,7 @@ def export(run: RunSource, output: str | Path, overwrite: bool = False) -> Path:
     refuse_overwrite(output, overwrite)
     run = as_run(run)
     if output.resolve() == run.path.resolve():
-        raise InputError(f"{output} is the run itself; choose another name.")
+        raise InputError(f"{output} is the run itself", "choose another name")
     with replacing(output) as temporary:
         write(run, temporary)
     return output
@@ -68,7 +68,8 @@ def _write_csv(run: Run, path: Path) -> None:
     if width > MAX_CSV_COLUMNS or width * count > MAX_CSV_VALUES:
         raise InputError(
             f"{run.path} would give {count} lines of {width} columns, past the limits of {MAX_CSV_COLUMNS} columns "
-            f"and {MAX_CSV_VALUES} values; export it as .mat."
+            f"and {MAX_CSV_VALUES} values",
+            "export it as .mat",
         )
     facts = {"sample": header.sample, "camera": header.camera, "created": header.created, "source": header.source}
     facts |= {"meaning": header.settings.get("meaning", ""), "complete": json.dumps(run.complete)}

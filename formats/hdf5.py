@@ -113,12 +113,12 @@ def opened(path: Path, *kinds: str) -> Iterator[h5py.File]:
             if found not in kinds:
                 raise InputError(f"{path} is a {found or 'foreign HDF5'} file, and a {wanted} file is needed here.")
             if file.attrs["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path} has format version {file.attrs['format_version']}; upgrade codedlight.")
+                raise InputError(f"{path} has format version {file.attrs['format_version']}", "upgrade codedlight")
             yield file
     except InputError:
         raise
     except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged or cut short ({error}); copy it again from its source.") from error
+        raise InputError(f"{path} is damaged or cut short ({error})", "copy it again from its source") from error
 
 
 def kind_of(path: Path) -> str:

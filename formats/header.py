@@ -155,7 +155,7 @@ class Header(HasFindings):
         own = self.metadata.model_dump(mode="json", exclude_unset=True)
         if taken := sorted(own.keys() & {*shared, "notes", "findings"}):
             raise InputError(
-                f"A camera's metadata cannot have the field `{taken[0]}`, which every run uses; rename it."
+                f"A camera's metadata cannot have the field `{taken[0]}`, which every run uses", "rename it"
             )
         return own | {name: value for name, value in shared.items() if value} | self._stored_findings()
 

@@ -37,7 +37,7 @@ def read_stack(path: str | Path) -> NDArray[Any]:
     if pages.ndim == 4:
         pages = grey_if_equal(pages)
     if pages.ndim != 3:
-        raise InputError(f"{path} holds colours or bands, of shape {picture.values.shape}; save grey pictures.")
+        raise InputError(f"{path} holds colours or bands, of shape {picture.values.shape}", "save grey pictures")
     return pages
 
 
@@ -68,7 +68,7 @@ def check_image_path(path: Path, overwrite: bool, fps: float = FPS) -> None:
             "for viewing, or in .gif or .apng for a video."
         )
     if not 0.1 <= fps <= 50:
-        raise InputError(f"A video cannot play at {fps:g} frames a second; give 0.1 to 50.")
+        raise InputError(f"A video cannot play at {fps:g} frames a second", "give 0.1 to 50")
     for file in cubes.envi_files(path) if path.suffix.lower() == ".hdr" else [path]:
         refuse_overwrite(file, overwrite)
 

@@ -29,7 +29,7 @@ class Journal:
 
     def __init__(self, output: Path) -> None:
         if not output.name:
-            raise InputError(f"{output} is a folder; give the name of a file.")
+            raise InputError(f"{output} is a folder", "give the name of a file")
         self.output = output
         self._superseded = output.with_name(f".{output.name}.superseded")
         self.folder = output.with_name(f"{output.name}.partial")
@@ -105,7 +105,7 @@ class Journal:
             with patiently(lambda: self._file(name).open("rb")) as file, np.load(file, allow_pickle=False) as stored:
                 return {key: stored[key] for key in keys or stored}
         except (zipfile.BadZipFile, ValueError, EOFError) as error:
-            raise InputError(f"{self._file(name)} is damaged; `resume=True` takes it again.") from error
+            raise InputError(f"{self._file(name)} is damaged", "`resume=True` takes it again") from error
 
     def step(self, name: str, measure: Callable[[], Mapping[str, Any]]) -> Arrays:
         """Return the step, measuring and committing it unless it is there already."""
@@ -174,7 +174,7 @@ class Journal:
             try:
                 lock.acquire(blocking=False)
             except Timeout:
-                raise InputError(f"Another process is writing {self.output}; wait, or choose another name.") from None
+                raise InputError(f"Another process is writing {self.output}", "wait, or choose another name") from None
         try:
             if not resume:
                 self.refuse_overwrite(overwrite)
@@ -195,7 +195,7 @@ class Journal:
         """Stop if the output exists, finished or not."""
         if self.names() and not overwrite:
             raise InputError(
-                f"{self.output} was left unfinished; pass `resume=True` to finish it, or `overwrite=True`."
+                f"{self.output} was left unfinished", "pass `resume=True` to finish it, or `overwrite=True`"
             )
         refuse_overwrite(self.output, overwrite)
 

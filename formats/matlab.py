@@ -58,7 +58,7 @@ def open_mat(path: Path) -> Iterator[dict[str, Any]]:
     except InputError:
         raise
     except (*_DAMAGE, scipy.io.matlab.MatReadError) as error:
-        raise InputError(f"{path} cannot be read as a MAT file ({error}); copy it again, or save it again.") from error
+        raise InputError(f"{path} cannot be read as a MAT file ({error})", "copy it again, or save it again") from error
 
 
 def dense(array: Any) -> NDArray[Any]:

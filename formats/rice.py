@@ -30,7 +30,7 @@ def read_rice(path: Path) -> dict[str, Any]:
     for name in _NEEDED:
         values = stored[name]
         if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-            raise InputError(f"`{name}` in {path} must be an array of finite real numbers; calibrate again.")
+            raise InputError(f"`{name}` in {path} must be an array of finite real numbers", "calibrate again")
     arrays = {name: _matrices(stored, side, path) for name, side in _SIDES.items()}
     arrays["angle_deg"] = stored["angle"].astype(float).squeeze()
     if arrays["angle_deg"].size != 1 or tuple(stored["cSize"].ravel()) != _crop(arrays):
@@ -64,7 +64,7 @@ def write_rice(calibration: Mapping[str, Any], path: Path) -> None:
     about = {name: calibration[name] for name in ("quality", "binding", "notes", "created")}
     arrays = calibration["arrays"]
     if "left" not in arrays:
-        raise CalibrationError(f"Only a FlatCam's matrices can be a .mat file; name it {path.stem}.h5.")
+        raise CalibrationError("Only a FlatCam's matrices can be a .mat file", f"name it {path.stem}.h5")
     stored: dict[str, Any] = {"cSize": np.array(_crop(arrays), float), "angle": float(arrays["angle_deg"])}
     rest = {name: values for name, values in arrays.items() if values.ndim}
     for name, side in _SIDES.items():

@@ -67,7 +67,7 @@ class Run:
         if calibration is None:
             return self
         if self.header.setup is None:
-            raise InputError(f"{self.path} was imported, so it names no bench; give `calibration=` to the import.")
+            raise InputError(f"{self.path} was imported, so it names no bench", "give `calibration=` to the import")
         stored = self.header.calibration
         if stored is not None and stored.adapted_from and stored.comes_from(calibration):
             return self

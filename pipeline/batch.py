@@ -78,7 +78,7 @@ def _image_paths(runs: Sequence[Path], output: Path) -> list[Path]:
         names = ["-".join((*each[-depth:], output.name)) for each in parts]
         if len({name.casefold() for name in names}) == len(names):
             return [output.with_name(name) for name in names]
-    raise InputError("Two of the runs would give images of the same name; list each run once.")
+    raise InputError("Two of the runs would give images of the same name", "list each run once")
 
 
 def _image(run: Run, options: dict[str, Any]) -> Result:

@@ -133,7 +133,7 @@ class Bench:
                 return self.calibrate(Path(folder) / "calibration.h5", progress=progress)
         path = Path(path)
         if path.suffix.lower() == ".mat" and not self.camera.calibration_fits_mat:
-            raise ConfigError(f"Only a FlatCam's matrices fit a .mat file; name it {path.stem}.h5.")
+            raise ConfigError("Only a FlatCam's matrices fit a .mat file", f"name it {path.stem}.h5")
         journal = Journal(path)
         with journal.writing(resume, overwrite):
             if resume and journal.finished:

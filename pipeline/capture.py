@@ -183,7 +183,7 @@ def new_header(camera: Camera[Any, Any], calibration: Calibration | None) -> Hea
 
 def require_same_capture(header: Header, camera: Camera[Any, Any], calibration: Calibration | None) -> None:
     if header.setup is None:
-        raise InputError("That run was imported, so there is no capture to resume; choose another name.")
+        raise InputError("That run was imported, so there is no capture to resume", "choose another name")
     stored = header.calibration
     if stored and not calibration:
         with suppress(CalibrationError):  # the next check names every setting that has changed
@@ -192,4 +192,4 @@ def require_same_capture(header: Header, camera: Camera[Any, Any], calibration: 
         raise InputError(f"The run was started with other settings: {changed}. Restore them, or start a new run.")
     camera.require_same_patterns(header)
     if calibration and not (stored and stored.comes_from(calibration)):
-        raise CalibrationError("The run was not started with this calibration; resume it without `calibration=`.")
+        raise CalibrationError("The run was not started with this calibration", "resume it without `calibration=`")

@@ -33,13 +33,13 @@ def on_cluster(
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address} ({error}); give the address that `dask scheduler` prints."
+            f"No Dask scheduler answers at {address} ({error})", "give the address that `dask scheduler` prints"
         ) from error
     with client:
         try:
             client.wait_for_workers(1, timeout=WORKERS_S)
         except TimeoutError as error:
-            raise InputError(f"The scheduler has no worker; start one with `dask worker {address}`.") from error
+            raise InputError("The scheduler has no worker", f"start one with `dask worker {address}`") from error
         most_pending = 2 * sum(client.nthreads().values())
         waiting = deque[Any]()
         for path in runs:
@@ -62,7 +62,7 @@ def _outcome(future: Any) -> Any:
     except (CodedlightError, MemoryError) as error:
         return error
     except Exception as error:  # a lost worker, or one without this version of codedlight
-        return CodedlightError(f"The cluster failed on this run ({error!r}); see the workers' logs, and run it again.")
+        return CodedlightError(f"The cluster failed on this run ({error!r})", "see the workers' logs, and run it again")
 
 
 def _packed(path: Path, weights: Path | None) -> Files:
@@ -75,7 +75,7 @@ def _packed(path: Path, weights: Path | None) -> Files:
         paths[_WEIGHTS] = Path(weights)
     if sum(each.stat().st_size for each in paths.values()) > MAX_BYTES:
         raise InputError(
-            f"{path} is over {MAX_BYTES / 1e9:g} GB, too much to send; reconstruct it without `scheduler=`."
+            f"{path} is over {MAX_BYTES / 1e9:g} GB, too much to send", "reconstruct it without `scheduler=`"
         )
     return {name: each.read_bytes() for name, each in paths.items()}
 

@@ -134,7 +134,7 @@ def _alp() -> _Found:
         except DeviceError:
             missing += 1
     if missing == len(alp_library.DLLS):
-        raise DeviceError("No ALP library is installed; install ViALUX's ALP software, or give the file as `library`.")
+        raise DeviceError("No ALP library is installed", "install ViALUX's ALP software, or give the file as `library`")
 
 
 def _visa(network: bool) -> _Found:

@@ -39,7 +39,7 @@ def register(extension: CameraKind[Any] | type[PatternSet] | Driver[Any] | Calla
     elif isinstance(extension, type) and PATTERN_SETS.accepts(extension):
         kind = getattr(extension, "kind", "")
         if kind in ORDERS:
-            raise InputError(f"`{kind}` is an order of Walsh patterns; choose another `kind`.")
+            raise InputError(f"`{kind}` is an order of Walsh patterns", "choose another `kind`")
         PATTERN_SETS.register(kind, extension)
     else:
         raise InputError(

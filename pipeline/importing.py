@@ -144,4 +144,4 @@ def _import(path: Path, output: Path, options: ImportOptions) -> Run:
 
 def _refuse_to_replace(output: Path, sources: Iterable[Path | str]) -> None:
     if output.resolve() in [file_and_variable(name)[0].resolve() for name in sources]:
-        raise InputError(f"{output} is one of the files to import; choose another name for the run.")
+        raise InputError(f"{output} is one of the files to import", "choose another name for the run")

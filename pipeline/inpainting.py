@@ -42,12 +42,14 @@ def inpaint(
     """
     given = np.asarray(image)
     if given.ndim not in (2, 3) or given.dtype.kind not in "biuf" or not given.size:
-        raise InputError(f"The image is {given.dtype} {given.shape}; give real numbers as (height, width[, channels]).")
+        raise InputError(
+            f"The image is {given.dtype} {given.shape}", "give real numbers as (height, width[, channels])"
+        )
     filled = given.astype(np.result_type(given, np.float32))
     planes = np.atleast_3d(filled)
     unknown = ~np.isfinite(planes) | _checked(missing, given.shape)
     if not unknown.any():
-        raise InputError("No pixel is missing; mark the missing ones white in a mask, transparent, or NaN.")
+        raise InputError("No pixel is missing", "mark the missing ones white in a mask, transparent, or NaN")
     if unknown.all((0, 1)).any():
         raise InputError("Every pixel of a channel is missing; a mask is white or True only where pixels are missing.")
     bounding_box = find_objects(unknown.any(2).astype(int))[0]
@@ -68,7 +70,7 @@ def _checked(missing: ArrayLike | None, shape: tuple[int, ...]) -> NDArray[np.bo
     if marks.shape not in (shape, shape[:2]):
         raise InputError(f"A mask of shape {marks.shape} does not fit an image of shape {shape}.")
     if not np.isin(marks, (0, 1)).all():
-        raise InputError("The mask must be True where a pixel is missing and False elsewhere; try `mask > 0`.")
+        raise InputError("The mask must be True where a pixel is missing and False elsewhere", "try `mask > 0`")
     return np.atleast_3d(marks.astype(bool))
 
 

@@ -16,7 +16,7 @@ def with_frames_asked(earlier: Run, asked: FilmSettings | None) -> Header:
     if asked is None:
         return header
     if header.film is None:
-        raise InputError(f"{earlier.path} is a still image, and cannot go on as a film; choose another name.")
+        raise InputError(f"{earlier.path} is a still image, and cannot go on as a film", "choose another name")
     film = header.film.model_copy(update={"interval_s": asked.interval_s})
     return replace(header, film=film, blocks=max(asked.frames, earlier.blocks_taken), scene=None)
 

@@ -56,7 +56,7 @@ def pose(run: RunSource, ratio: float | None = None, corrections: CorrectionChoi
     if header.unknown_patterns:
         raise unknown_set(header.unknown_patterns["kind"])
     if ratio is not None and header.patterns is None:
-        raise InputError(f"{run.path} was taken without patterns, so it has no ratio; leave out `ratio=`.")
+        raise InputError(f"{run.path} was taken without patterns, so it has no ratio", "leave out `ratio=`")
     problem = camera_kind(header.camera).pose(run, ratio, chosen(corrections))
     if isinstance(problem.operator, LinearOperator):  # so that it gives the same image with the readings as an array
         problem.operator.sees_light = problem.is_light
@@ -179,7 +179,7 @@ def reconstruct(
         origin = Origin(lambda: [kept], _solving(solver, nonnegative, together, options))
         return replace(result, batch_axes=result.image.ndim - len(operator.shape), origin=origin)
     if operator is not None:
-        raise InputError("A run brings its own operator; to choose a solver, write `solver=`.")
+        raise InputError("A run brings its own operator", "to choose a solver, write `solver=`")
     run = as_run(source).calibrated(calibration)
     if is_film(run):
         choices = {"ratio": ratio, "noise": noise, "corrections": corrections, "nonnegative": nonnegative}

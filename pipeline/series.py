@@ -62,7 +62,7 @@ def _from_readings(
     **options: Any,
 ) -> Result:
     if isinstance(readings, Run | str | Path) or isinstance(operators, str):
-        raise InputError("A run brings its own operators; to choose a solver, write `solver=`.")
+        raise InputError("A run brings its own operators", "to choose a solver, write `solver=`")
     each = [operators] * len(readings) if isinstance(operators, LinearOperator) else list(operators)
     if not each or len(each) != len(readings) or not all(isinstance(one, LinearOperator) for one in each):
         raise InputError(
@@ -70,7 +70,7 @@ def _from_readings(
             "give a linear operator from `codedlight.operators` for each frame, and at least one",
         )
     if len(shapes := {one.shape for one in each}) > 1:
-        raise InputError(f"The operators are for images of {' and '.join(map(str, shapes))}; give them one shape.")
+        raise InputError(f"The operators are for images of {' and '.join(map(str, shapes))}", "give them one shape")
     noises = _noise_of_frames(noise, len(each), each[0].channels)
     problems = map(InverseProblem, cast(Sequence[Any], readings), each, noises)
     results = [result for _, result in solve_frames(problems, solver, **options)]
@@ -84,5 +84,5 @@ def _noise_of_frames(noise: Any, frames: int, channels: int) -> Sequence[Array |
             f"{count} values of `noise` could be for the frames or for the channels", "shape them (frames, channels)"
         )
     if count not in (None, 1, frames, channels):
-        raise InputError(f"`noise` has {count} values; give one, or one for each of the {frames} frames.")
+        raise InputError(f"`noise` has {count} values", f"give one, or one for each of the {frames} frames")
     return list(noise) if count == frames else [noise] * frames

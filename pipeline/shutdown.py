@@ -27,7 +27,7 @@ def shutdown(
     config = file.config
     entry = config.device_entries.get("modulator")
     if entry is None:
-        raise ConfigError(f"{source} has no modulator, so there is nothing to park; switch the bench off.")
+        raise ConfigError(f"{source} has no modulator, so there is nothing to park", "switch the bench off")
     with ExitStack() as stack:
         if entry.simulated:
             devices = stack.enter_context(Bench.open(source, ask=None, trace=trace, replay=replay)).camera.devices

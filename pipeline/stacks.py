@@ -38,13 +38,13 @@ class Frames:
         first = self._results[0] if self._results else result
         found, wanted = (each.image.shape[1:] if each.series else each.image.shape for each in (result, first))
         if found != wanted:
-            raise InputError(f"{source} gives images of shape {found}, and the series has {wanted}; leave it out.")
+            raise InputError(f"{source} gives images of shape {found}, and the series has {wanted}", "leave it out")
         if not np.array_equal(np.asarray(result.wavelengths_nm), np.asarray(first.wavelengths_nm)):
-            raise InputError(f"{source} has other wavelengths than the series; leave it out.")
+            raise InputError(f"{source} has other wavelengths than the series", "leave it out")
         if result.pixel_size_um != first.pixel_size_um:
-            raise InputError(f"{source} has another pixel size than the series; leave it out.")
+            raise InputError(f"{source} has another pixel size than the series", "leave it out")
         if self._values + result.image.size > MAX_VALUES:
-            raise InputError(f"With {source} the series passes the limit of {MAX_VALUES} values; join fewer runs.")
+            raise InputError(f"With {source} the series passes the limit of {MAX_VALUES} values", "join fewer runs")
         self._values += result.image.size
         self._results.append(replace(result, origin=None))
 

@@ -64,9 +64,9 @@ def _asked(in_the_file: FilmSettings | None, frames: int | None, interval_s: flo
     if frames is None and in_the_file is None:
         raise InputError("The length of the recording is not known", "give `frames=`")
     if frames is not None and not 1 <= frames <= MAX_FRAMES:
-        raise InputError(f"{frames} frames cannot be recorded; ask for 1 to {MAX_FRAMES}.")
+        raise InputError(f"{frames} frames cannot be recorded", f"ask for 1 to {MAX_FRAMES}")
     if interval_s is not None and not 0 <= interval_s <= 86400:
-        raise InputError(f"An interval of {interval_s:g} s is out of range; give 0 to 86400.")
+        raise InputError(f"An interval of {interval_s:g} s is out of range", "give 0 to 86400")
     given = {"frames": frames, "interval_s": interval_s}
     stated = {name: value for name, value in given.items() if value is not None}
     return (in_the_file or FilmSettings(frames=1)).model_copy(update=stated)
@@ -82,12 +82,12 @@ def _separate_runs(
     progress: Progress,
 ) -> list[Path]:
     if folder.is_file():
-        raise InputError(f"{folder} is a file; name a folder, or a film that ends in .h5.")
+        raise InputError(f"{folder} is a file", "name a folder, or a film that ends in .h5")
     paths = [folder / f"frame-{number:05d}.h5" for number in range(film.frames)]
     earlier = [path for path in run_files(folder) if _FRAME.fullmatch(path.name)]
     if earlier and not (resume or overwrite):
         raise InputError(
-            f"{folder} holds a recording already; pass `resume=True` to go on with it, or `overwrite=True`."
+            f"{folder} holds a recording already", "pass `resume=True` to go on with it, or `overwrite=True`"
         )
     if earlier and resume and calibration is None:
         calibration = Run.open(earlier[0]).header.calibration

@@ -19,7 +19,7 @@ def momentum(iteration: int) -> float:
 def run(iterates: Iterator[Tensor], iterations: int) -> Tensor:
     """Return the estimate after so many steps from the start, or an earlier one if it has stopped changing."""
     if not isinstance(iterations, Integral) or iterations < 0:
-        raise InputError(f"`iterations` is {iterations!r}; give a whole number from 0 up.")
+        raise InputError(f"`iterations` is {iterations!r}", "give a whole number from 0 up")
     last = next(iterates)
     for estimate in islice(iterates, iterations):
         change = (estimate - last).abs().max()

@@ -45,5 +45,5 @@ def _nonnegative_least_squares(problem: Problem, damping: Tensor, start: Tensor)
 def stated_weight(problem: Problem, weight: float) -> Tensor:
     """Return the user's weight of a penalty, shaped like the noise."""
     if not isinstance(weight, Real) or not 0 <= weight < math.inf:
-        raise InputError(f"`weight` is {weight!r}; give a number from 0 up, such as 0.01.")
+        raise InputError(f"`weight` is {weight!r}", "give a number from 0 up, such as 0.01")
     return torch.full_like(problem.noise, weight)

@@ -83,7 +83,7 @@ class SolverFamily:
             return "learned"
         if name not in self.names:
             known = ", ".join(["auto", *self.names, *ADDED_SOLVERS.names()])
-            raise InputError(f"There is no solver {name!r} for this camera; choose from {known}, or give a function.")
+            raise InputError(f"There is no solver {name!r} for this camera", f"choose from {known}, or give a function")
         return name
 
 

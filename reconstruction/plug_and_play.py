@@ -28,7 +28,7 @@ def solve(problem: Problem, denoiser: Callable[..., Any] | None = None, steps: i
             "reconstruct(..., solver='plug-and-play', denoiser=f), where f(image, sigma) returns the clean image."
         )
     if steps < 1:
-        raise InputError(f"`steps` is {steps}; give 1 or more.")
+        raise InputError(f"`steps` is {steps}", "give 1 or more")
     start = problem.start
     contrast, noise = (as_pictures(each[..., None]).mean(1, keepdim=True) for each in (problem.contrast, problem.noise))
     # Denoisers expect 0..1. The start is too rough to take the range from, so it comes from the mean and the contrast.

@@ -50,7 +50,7 @@ def require_options(name: SolverName, method: Solver, options: Mapping[str, obje
 def require_finite(image: Tensor, name: SolverName, plain: SolverName = "linear") -> None:
     """Refuse the image of a solver that has diverged, and point to the `plain` one."""
     if not image.sum().isfinite():
-        raise CodedlightError(f"The solver {name!r} diverged on these readings; try `solver={plain!r}`.")
+        raise CodedlightError(f"The solver {name!r} diverged on these readings", f"try `solver={plain!r}`")
 
 
 def on_best_device(work: Callable[[torch.device], Result[Any]], given: Array, move: bool = True) -> Result[Any]:
@@ -108,7 +108,7 @@ def guarded(solver: SolverChoice, sees_light: bool, nonnegative: bool | None = N
     method = SOLVERS[name]
     require_options(name, method, options)
     if not (nonnegative is None or isinstance(nonnegative, bool | np.bool_)):
-        raise InputError(f"`nonnegative` is {nonnegative!r}; give True, False, or None to let the readings decide.")
+        raise InputError(f"`nonnegative` is {nonnegative!r}", "give True, False, or None to let the readings decide")
 
     def solve_one(problem: Problem) -> Tensor:
         if weighted:  # the user's own formula, and nothing else

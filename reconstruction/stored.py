@@ -57,7 +57,7 @@ def load_weights(build: Callable[[], Model], name: str, path: Path | str | None,
     """Return the model for the solver `name`, with the weights at `path` or else the shipped ones. Loaded once."""
     path = Path(path or SHIPPED / f"{name}.safetensors")
     if not path.is_file():
-        raise InputError(f"There is no file of weights at {path}; `codedlight train` makes one.")
+        raise InputError(f"There is no file of weights at {path}", "`codedlight train` makes one")
     return _load(build, name, path.resolve(), path.stat().st_mtime_ns, device)  # type: ignore[return-value]
 
 
@@ -68,5 +68,5 @@ def _load(build: Callable[[], nn.Module], name: str, path: Path, _changed: int, 
     try:
         model.load_state_dict(_expanded(load(path.read_bytes())))
     except (SafetensorError, RuntimeError) as error:
-        raise InputError(f"{path} holds no weights for the solver {name!r}; `codedlight train` makes them.") from error
+        raise InputError(f"{path} holds no weights for the solver {name!r}", "`codedlight train` makes them") from error
     return model.to(device).eval().requires_grad_(False)

@@ -29,7 +29,7 @@ _COLOUR = _Tuning(first_size=0.7, last_size=0.07, edge=0.7)
 def solve(problem: Problem, steps: int = _STEPS, weight: float | None = None) -> Tensor:
     """Minimise ``|A x - y|^2 / 2 + weight * contrast * variation(x)``. By default the noise sets the weight."""
     if steps < 1:
-        raise InputError(f"`steps` is {steps}; give 1 or more.")
+        raise InputError(f"`steps` is {steps}", "give 1 or more")
     tuning = _COLOUR if problem.system.shape[0] == 3 else _GREY
     # The noise that reaches the image, which is more than that of a coefficient where the gains are small.
     relative = problem.noise / problem.contrast

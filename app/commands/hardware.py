@@ -46,7 +46,7 @@ def verify(bench: BenchName, trace: Trace = None, replay: Replay = None) -> None
             outcomes[verdict.outcome] += 1
             terminal.say(f"{verdict.outcome:<9}The {verdict.role} {verdict.promise}. {verdict.detail}".rstrip())
     if outcomes["failed"]:
-        raise DeviceError(f"{outcomes['failed']} of {outcomes.total()} checks failed; start with the first above.")
+        raise DeviceError(f"{outcomes['failed']} of {outcomes.total()} checks failed", "start with the first above")
     terminal.say(f"{outcomes['passed']} checks passed, and {outcomes['skipped']} did not apply.")
 
 

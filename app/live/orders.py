@@ -107,9 +107,9 @@ class Orders:
 
     def _require_possible(self, order: Order) -> None:
         if self._latest.is_job and order.mode != "pause":
-            raise InputError(f"A {_JOBS[self._latest.mode]} is running; stop it first.")
+            raise InputError(f"A {_JOBS[self._latest.mode]} is running", "stop it first")
         if order.solver not in self._solvers or order.size not in self._sizes:
-            raise InputError("This bench has no such preview; choose a size and a solver that the page lists.")
+            raise InputError("This bench has no such preview", "choose a size and a solver that the page lists")
 
     def _set(self, order: Order) -> None:
         self._latest = order

@@ -108,7 +108,7 @@ def serving(session: Session, port: int = 0) -> Iterator[str]:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise InputError(
-            f"Port {port} cannot be opened ({error.strerror}); choose another, or leave it out."
+            f"Port {port} cannot be opened ({error.strerror})", "choose another, or leave it out"
         ) from error
     port, secret = listener.getsockname()[1], secrets.token_urlsafe(24)
     ended = threading.Event()

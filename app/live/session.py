@@ -61,7 +61,7 @@ class Session:
         """Take a page's request, or refuse it with `InputError`. Returns at once."""
         request = validated(PageRequest, changes, "The request")
         if request.resume is not None and not self._can_resume(request):
-            raise InputError(f"There is no unfinished {request.resume} to resume; start a new one.")
+            raise InputError(f"There is no unfinished {request.resume} to resume", "start a new one")
         self._orders.give(request)
 
     def close(self) -> None:

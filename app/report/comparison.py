@@ -150,7 +150,7 @@ def _pattern_cases(
 ) -> list[_Case]:
     """Below the run's ratio the later patterns are kept back anyway. At it, the last tenth is."""
     if run.header.patterns is None:
-        raise InputError(f"{run.path} was taken without patterns, so it has no ratio; leave out `ratios=`.")
+        raise InputError(f"{run.path} was taken without patterns, so it has no ratio", "leave out `ratios=`")
     pixels = run.header.patterns.pixels
     readings = np.asarray(whole.readings)
     taken = readings.shape[whole.pattern_axis]

@@ -29,7 +29,7 @@ def as_reference(stored: NDArray[Any], name: str) -> NDArray[np.float64]:
         )
     values = np.atleast_3d(stored).astype(np.float64)
     if not np.isfinite(values).all() or values.max() <= 0 or not np.ptp(values, (0, 1)).any():
-        raise InputError(f"{name} is blank, or holds NaN or infinity; give a picture of the sample as the reference.")
+        raise InputError(f"{name} is blank, or holds NaN or infinity", "give a picture of the sample as the reference")
     values = np.maximum(values, 0) / (255 if stored.dtype == np.uint8 else max(values.max(), 1))
     return values[..., 0] if values.shape[2] == 1 else values
 
@@ -39,7 +39,7 @@ def registered(image: NDArray[Any], reference: NDArray[Any] | None, header: Head
     if min(image.shape[:2]) < LEAST_SIDE:
         if reference is None:
             return None
-        raise InputError(f"An image of under {LEAST_SIDE} pixels a side cannot be registered; leave out `reference=`.")
+        raise InputError(f"An image of under {LEAST_SIDE} pixels a side cannot be registered", "leave out `reference=`")
     if reference is None and header is not None and header.scene is not None:
         peak = header.viewed_peak
         reference = viewed(header.scene, header.view) / peak

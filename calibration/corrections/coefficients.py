@@ -65,7 +65,7 @@ class Coefficients:
         first = whole[: pattern_count(ratio, pixels, len(whole))]
         sound = first[(self.repeats[first] >= 1).all(1)]
         if not len(sound):
-            raise InputError("Every reading of these patterns is faulty; raise the ratio, or take the run again.")
+            raise InputError("Every reading of these patterns is faulty", "raise the ratio, or take the run again")
         return sound
 
 
@@ -87,7 +87,7 @@ def coefficients(
     shape = table.readings.shape[1:]
     referenced = bool((table.pattern < 0).any())
     for name in {"pattern", "sign", "channel", "block" if referenced else "readings"} - table.columns.keys():
-        raise InputError(f"The run has lost its column `{name}`; copy it again from its source.")
+        raise InputError(f"The run has lost its column `{name}`", "copy it again from its source")
     if referenced:
         readings = CorrectedReadings.uncorrected(table.readings, resolution(full_scale, step))
         rounding = 0.0 if counting else _rounding(readings.values[:, 0], readings.step)

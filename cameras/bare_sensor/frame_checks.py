@@ -22,12 +22,13 @@ def require_unclipped(frame: NDArray[Any], path: Path) -> None:
     """A file does not give its full scale, but clipped pixels pile up at its highest value."""
     top = frame.max()
     if top == frame.min():
-        raise InputError(f"Every pixel of {path} is {top}, so it is clipped or blank; check the exposure.")
+        raise InputError(f"Every pixel of {path} is {top}, so it is clipped or blank", "check the exposure")
     clipped = np.sum(frame == top)
     if clipped > max(MOST_CLIPPED * frame.size, np.sum(frame == frame[frame < top].max()), 16):
         raise InputError(
             f"{clipped / frame.size:.1%} of the pixels in {path} are clipped at {top}, which spoils the whole of a "
-            "lensless image; take it again with a shorter exposure."
+            "lensless image",
+            "take it again with a shorter exposure",
         )
 
 

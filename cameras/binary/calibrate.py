@@ -61,7 +61,7 @@ def _expose(sensor: BinarySensor, light: Callable[[], object], frames: int) -> A
     light()
     frames = min(frames, sensor.available or frames)
     if frames < _LEAST_FRAMES:
-        raise CalibrationError(f"A recording for calibration has {frames} frames; record {_LEAST_FRAMES} or more.")
+        raise CalibrationError(f"A recording for calibration has {frames} frames", f"record {_LEAST_FRAMES} or more")
     held_out = frames // _HELD_OUT
     fitted = frames - held_out
     ones = [sensor.accumulate(fitted), sensor.accumulate(held_out, fitted)]

@@ -102,7 +102,7 @@ class BinaryCamera(Camera[BinaryConfig, jots.JotBench]):
         started = SensorLayout.of(header)
         if started.recording != self._recording():
             raise InputError(
-                f"The run was started with the recording {started.recording}; restore it, or start a new run."
+                f"The run was started with the recording {started.recording}", "restore it, or start a new run"
             )
         step = block_frames(self.layout.jots)
         for block in wanted:
@@ -114,9 +114,11 @@ class BinaryCamera(Camera[BinaryConfig, jots.JotBench]):
         available = self.sensor.available
         frames = self.config.frames or available
         if frames is None:
-            raise ConfigError("`frames` is missing; say how many frames to take.")
+            raise ConfigError("`frames` is missing", "say how many frames to take")
         if available is not None and frames > available:
-            raise ConfigError(f"`frames` is {frames:,} and the recording has {available:,}; lower it, or leave it out.")
+            raise ConfigError(
+                f"`frames` is {frames:,} and the recording has {available:,}", "lower it, or leave it out"
+            )
         most = MAX_RUN_BYTES // frame_bytes(self.layout.jots)
         if available is None and frames > most:
             raise ConfigError(

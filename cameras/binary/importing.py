@@ -27,7 +27,7 @@ def read_frames(path: Path, format: str, options: ImportOptions) -> ImportedRun:
     if calibration:
         tile = _calibrated_tile(calibration, recording.shape, tile)
     if (options.frames_per_image or 1) > recording.frames:
-        raise InputError(f"{path} has {recording.frames:,} frames; give 1 to that many for each image.")
+        raise InputError(f"{path} has {recording.frames:,} frames", "give 1 to that many for each image")
     given = options.model_dump(include={"oversampling", "psf_sigma", "frames_per_image", "format"})
     layout = SensorLayout(jots=recording.shape, thresholds=[[1]] if tile is None else tile.tolist(), **given)
     layout.checked().images(recording.frames)
@@ -54,10 +54,10 @@ def _calibrated_tile(
     calibration: Calibration, jots: tuple[int, int], tile: NDArray[np.int32] | None
 ) -> NDArray[np.int32]:
     if calibration.camera != "binary":
-        raise CalibrationError(f"The calibration is for a {calibration.camera} camera; give that of a binary sensor.")
+        raise CalibrationError(f"The calibration is for a {calibration.camera} camera", "give that of a binary sensor")
     if (calibrated := calibration.arrays["thresholds"].shape) != jots:
-        raise CalibrationError(f"The calibration is for {calibrated} jots, not {jots}; calibrate this sensor.")
+        raise CalibrationError(f"The calibration is for {calibrated} jots, not {jots}", "calibrate this sensor")
     designed = calibration.arrays["tile"]
     if tile is not None and not np.array_equal(tiled(tile, jots), tiled(designed, jots)):
-        raise CalibrationError("The calibration was made for other thresholds; leave out `thresholds=`, or calibrate.")
+        raise CalibrationError("The calibration was made for other thresholds", "leave out `thresholds=`, or calibrate")
     return designed

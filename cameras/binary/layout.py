@@ -30,7 +30,9 @@ class SensorLayout(Metadata):
 
     def checked(self) -> Self:
         if self.oversampling > min(self.jots):
-            raise InputError(f"An oversampling of {self.oversampling} exceeds the sensor's {self.jots} jots; lower it.")
+            raise InputError(
+                f"An oversampling of {self.oversampling} exceeds the sensor's {self.jots} jots", "lower it"
+            )
         checked_geometry(self.shape, self.oversampling, self.psf_sigma)
         return self
 
@@ -55,7 +57,7 @@ class SensorLayout(Metadata):
         most = MAX_SERIES_PIXELS // math.prod(self.shape)
         if images > most:
             raise InputError(
-                f"{frames:,} frames make {images:,} images, and the limit at this size is {most:,}; "
-                f"take {math.ceil(frames / most):,} frames or more for each image."
+                f"{frames:,} frames make {images:,} images, and the limit at this size is {most:,}",
+                f"take {math.ceil(frames / most):,} frames or more for each image",
             )
         return images

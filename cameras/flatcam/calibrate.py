@@ -100,7 +100,8 @@ class Calibrator:
         if np.any(mosaic.split(white - black, self._rig.camera.bayer).mean((1, 2)) < 0.01):
             raise CalibrationError(
                 f"A white screen reads {white.mean():.1%} of full scale and a black one {black.mean():.1%}, so the "
-                "camera hardly sees some colour of it; check `modulator.display`, or raise `detector.exposure_s`."
+                "camera hardly sees some colour of it",
+                "check `modulator.display`, or raise `detector.exposure_s`",
             )
         return {"white": white, "black": black, "hot": mosaic.hot_pixels(black)}
 
@@ -115,8 +116,8 @@ class Calibrator:
         greens = [np.array([self._rig.green(each, self._hot) for each in kind]) for kind in kinds]
         if min(mosaic.centred(green).var() / np.mean(mosaic.fine_noise(green) ** 2) for green in greens) < 1.03:
             raise CalibrationError(
-                "Stripes on the screen cast no shadow above the noise; check that the mask is on the sensor, brighten "
-                "the screen, or raise `calibration.frames`."
+                "Stripes on the screen cast no shadow above the noise",
+                "check that the mask is on the sensor, brighten the screen, or raise `calibration.frames`",
             )
         alignment = self._aligned(stripes.rotation(*greens))
         horizontal, vertical = (np.array([alignment.planes(frame)[0] for frame in frames]) for frames in kinds)

@@ -73,7 +73,7 @@ class FlatCamera(BareSensorCamera[FlatCamConfig, VirtualFlatCam]):
         from codedlight.cameras.flatcam.pictures import fitting_pictures
 
         if self.config.modulator is None:
-            raise ConfigError("A FlatCam is calibrated with a screen; add `modulator: {driver: screen}`.")
+            raise ConfigError("A FlatCam is calibrated with a screen", "add `modulator: {driver: screen}`")
         rig = self.screen_rig(StripeRig)
         settings = self.config.calibration
         folder = None if settings.picture_folder is None else self.file.folder / settings.picture_folder
@@ -97,7 +97,7 @@ class FlatCamera(BareSensorCamera[FlatCamConfig, VirtualFlatCam]):
             SeparableModel.of(calibration).require_sensor(self.sensor.shape)
             rows, columns = adapt.image_size(calibration.arrays)
             if (rows, columns) != self.config.region.size:
-                raise CalibrationError(f"The calibration is for {rows} x {columns} pixels; set `region.size` to that.")
+                raise CalibrationError(f"The calibration is for {rows} x {columns} pixels", "set `region.size` to that")
         metadata = LenslessMetadata(model="separable", bayer=self.sensor.bayer, full_scale=self.sensor.full_scale)
         region = self.config.region
         scene = self.virtual.scene_in(placement_of(region, SCREEN_SHAPE), region.size) if self.virtual else None

@@ -24,7 +24,7 @@ def read_capture(path: Path, options: ImportOptions) -> ImportedRun | None:
     if calibration is None or "psf" in calibration.arrays:
         return None
     for name in options.given_besides({"calibration"}):
-        raise InputError(f"`{name}=` does not apply to an import with a FlatCam's `calibration=`; leave it out.")
+        raise InputError(f"`{name}=` does not apply to an import with a FlatCam's `calibration=`", "leave it out")
     picture = read_picture(path).single()
     frame = _raw(picture)
     metadata = _separable(frame, picture, calibration)
@@ -50,10 +50,10 @@ def _raw(picture: Picture) -> NDArray[np.uint16]:
     frame = picture.colours
     wanted = "save the sensor's raw Bayer frame as a 16-bit grey PNG or TIFF, or as a DNG"
     if frame.ndim != 2 or not frame.size:
-        raise InputError(f"{path} has shape {frame.shape}, so it is demosaiced or no single frame; {wanted}.")
+        raise InputError(f"{path} has shape {frame.shape}, so it is demosaiced or no single frame", wanted)
     if frame.dtype.kind not in "biu" or frame.min() < 0 or frame.max() > _FULL_SCALE:
-        raise InputError(f"{path} holds {frame.dtype} values that are not the counts of a sensor; {wanted}.")
+        raise InputError(f"{path} holds {frame.dtype} values that are not the counts of a sensor", wanted)
     levels = np.unique(frame).astype(int)
     if levels[-1] < 256 or (len(levels) > 2 and np.diff(levels).min() >= 256):
-        raise InputError(f"{path} has only 8 bits, and a FlatCam's signal is about 2 % of the light; {wanted}.")
+        raise InputError(f"{path} has only 8 bits, and a FlatCam's signal is about 2 % of the light", wanted)
     return frame.astype(np.uint16)

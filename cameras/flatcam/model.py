@@ -49,8 +49,8 @@ class SeparableModel:
     def of(cls, calibration: Calibration) -> Self:
         if calibration.camera != "flatcam" or "left" not in calibration.arrays:
             raise CalibrationError(
-                f"The calibration is for a {calibration.camera} camera and holds no FlatCam matrices; "
-                "give a FlatCam's, from `codedlight calibrate` or as a Rice .mat."
+                f"The calibration is for a {calibration.camera} camera and holds no FlatCam matrices",
+                "give a FlatCam's, from `codedlight calibrate` or as a Rice .mat",
             )
         return cls(**{name: each for name, each in calibration.arrays.items() if name in cls.__dataclass_fields__})
 
@@ -92,8 +92,8 @@ class SeparableModel:
             wanted = f"{self.sensor_shape[0]} x {self.sensor_shape[1]}"
         if not fits:
             raise CalibrationError(
-                f"The frames are {shape[0]} x {shape[1]}, but the calibration is for a sensor of {wanted}; "
-                "use this camera's own calibration, and frames that are neither cropped nor binned."
+                f"The frames are {shape[0]} x {shape[1]}, but the calibration is for a sensor of {wanted}",
+                "use this camera's own calibration, and frames that are neither cropped nor binned",
             )
 
     def planes(self, frame: NDArray[Any], bayer: str) -> mosaic.Planes:

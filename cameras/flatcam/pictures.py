@@ -29,7 +29,9 @@ def fitting_pictures(shape: tuple[int, int], count: int, folder: Path | None = N
     else:
         files = sorted(path for path in folder.glob("*") if path.suffix.lower() in PICTURE_SUFFIXES)
         if not files:
-            raise ConfigError(f"`calibration.picture_folder`: {folder} holds no pictures; put PNG, TIFF or JPEG there.")
+            raise ConfigError(
+                f"`calibration.picture_folder`: {folder} holds no pictures", "put PNG, TIFF or JPEG there"
+            )
         sources = [_opened(path, 4 * max(shape)) for path in files[:count]]
     rng = np.random.default_rng(0)
     return np.array([_crop(sources[place % len(sources)], shape, rng) for place in range(count)], np.uint8)

@@ -49,7 +49,7 @@ class Calibrator:
         if camera.config.modulator and not self._given:
             self._screen = ScreenPoint(camera.screen_rig(ScreenRig), self._scenery, camera.clock)
             if (self._settings.point_px or 0) > self._screen.extent.min():
-                raise ConfigError("`calibration.point_px` is larger than the region; lower it, or leave it out.")
+                raise ConfigError("`calibration.point_px` is larger than the region", "lower it, or leave it out")
         self._source: Source = self._screen or Lamp(self._scenery, "sample" if self._given else "lamp")
 
     def run(self, journal: Journal, progress: Progress) -> Calibration:

@@ -75,7 +75,9 @@ class LenslessCamera(BareSensorCamera[LenslessConfig, VirtualLensless]):
 
     def plan(self, calibration: Calibration | None) -> Plan:
         if calibration is not None and "dark_frame" not in calibration.arrays:
-            raise CalibrationError("That calibration is not of a lensless bench; make one with `codedlight calibrate`.")
+            raise CalibrationError(
+                "That calibration is not of a lensless bench", "make one with `codedlight calibrate`"
+            )
         plan = Plan(self.blocks, self.metadata(grid.field_of(calibration.arrays) if calibration else None))
         return self._with_scene(plan, self.virtual, calibration) if self.virtual else plan
 
@@ -106,5 +108,5 @@ class LenslessCamera(BareSensorCamera[LenslessConfig, VirtualLensless]):
     ) -> Iterator[ReadingTable]:
         started_s = LenslessMetadata.of(header).exposure_s
         if self.sensor.exposure_s != started_s:
-            raise InputError(f"The run was started with exposures of {started_s:g} s; restore that, or start anew.")
+            raise InputError(f"The run was started with exposures of {started_s:g} s", "restore that, or start anew")
         return super().capture(header, wanted, taken)

@@ -32,7 +32,7 @@ class GivenPsf:
 
     def __init__(self, path: Path, sensor: AreaCamera, binding: Mapping[str, Any]) -> None:
         if not path.is_file():
-            raise ConfigError(f"`calibration.psf`: there is no file {path}; give it from the bench file's folder.")
+            raise ConfigError(f"`calibration.psf`: there is no file {path}", "give it from the bench file's folder")
         self._sensor = sensor
         self._picture = None
         self.arrays: Arrays = {}

@@ -27,19 +27,19 @@ def chosen_binning(
     shape = frame_shape[:2]
     if crop and not crop.fits(shape):
         raise InputError(
-            f"The crop reaches outside {source}, which is {shape[0]} x {shape[1]}; "
-            "give the crop in the frame's pixels, with its top and left counted from 0."
+            f"The crop reaches outside {source}, which is {shape[0]} x {shape[1]}",
+            "give the crop in the frame's pixels, with its top and left counted from 0",
         )
     sides = psf_model.unbinned_shape(shape, bayer)
     kept = psf_model.unbinned_shape(crop.size if crop else field or shape, bayer)
     finest = math.ceil(max(sides) / _LONGEST_SIDE)
     coarsest = min(sides) // SHORTEST_SIDE
     if coarsest < finest:
-        raise InputError(f"An image from {source} is {sides[0]} x {sides[1]}, too narrow; give a larger frame.")
+        raise InputError(f"An image from {source} is {sides[0]} x {sides[1]}, too narrow", "give a larger frame")
     wanted = math.ceil(max(max(kept) / _DEFAULT_SIDE, max(sides) / _DEFAULT_SOLVED_SIDE))
     binning = binning or min(wanted, coarsest)
     if not finest <= binning <= coarsest:
-        raise InputError(f"A binning of {binning} does not suit {source}; choose one from {finest} to {coarsest}.")
+        raise InputError(f"A binning of {binning} does not suit {source}", f"choose one from {finest} to {coarsest}")
     return binning
 
 

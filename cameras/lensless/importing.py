@@ -54,7 +54,7 @@ def read_with_psf(path: Path, options: ImportOptions) -> ImportedRun:
 def read_with_calibration(path: Path, calibration: Calibration, options: ImportOptions) -> ImportedRun:
     """Read a frame of the calibrated camera. It was taken elsewhere, so the calibration's room light is left out."""
     if "sensor" not in calibration.binding:
-        raise CalibrationError(f"{options.calibration} names no camera; make it with `codedlight calibrate`.")
+        raise CalibrationError(f"{options.calibration} names no camera", "make it with `codedlight calibrate`")
     sensor = calibration.binding["sensor"]
     capture = read_frame(path)
     arrays = {name: array for name, array in calibration.arrays.items() if name != "room_light"}
@@ -63,8 +63,8 @@ def read_with_calibration(path: Path, calibration: Calibration, options: ImportO
         capture = replace(capture, values=grey_if_equal(capture.values))
     if capture.values.shape != shape:
         raise CalibrationError(
-            f"{path} has shape {capture.values.shape}, but the calibrated camera's frames have {shape}; "
-            "save the frame as the camera gives it."
+            f"{path} has shape {capture.values.shape}, but the calibrated camera's frames have {shape}",
+            "save the frame as the camera gives it",
         )
     require_unclipped(capture.values, path)
     frame = camera_counts(capture, sensor["full_scale"])
@@ -72,7 +72,9 @@ def read_with_calibration(path: Path, calibration: Calibration, options: ImportO
         background = replace(capture, path=options.background, values=_read_background(options.background, capture))
         arrays["dark_frame"] = linear(camera_counts(background, sensor["full_scale"]), arrays)
     if linear(frame, arrays).mean() <= arrays["dark_frame"].mean():
-        raise InputError(f"{path} is no brighter than its background or the dark frame; check that it shows the scene.")
+        raise InputError(
+            f"{path} is no brighter than its background or the dark frame", "check that it shows the scene"
+        )
     metadata = LenslessMetadata(
         model="convolution",
         bayer=sensor["bayer"],
@@ -94,7 +96,7 @@ def _bayer(capture: Picture, options: ImportOptions) -> str:
     if options.bayer == "none":
         return ""
     if capture.values.ndim == 3:
-        raise InputError(f"{capture.path} is in colour already, so it is no raw mosaic; leave out `bayer=`.")
+        raise InputError(f"{capture.path} is in colour already, so it is no raw mosaic", "leave out `bayer=`")
     return options.bayer.upper()
 
 
@@ -121,7 +123,8 @@ def _read_background(path: Path, capture: Picture) -> NDArray[Any]:
     if background.shape != frame.shape or (one_has_8_bits and both_are_counts):
         raise InputError(
             f"The background {path} holds {background.dtype} {background.shape}, but {capture.path} holds "
-            f"{frame.dtype} {frame.shape}; take and save both with the same settings."
+            f"{frame.dtype} {frame.shape}",
+            "take and save both with the same settings",
         )
     return background
 
@@ -130,12 +133,12 @@ def _require_light(capture: Picture, psf: Picture, arrays: Arrays, metadata: Len
     if psf_model.light_of_frame(capture.values, arrays, metadata).mean() <= 0:
         if "background" in arrays:
             raise InputError(
-                f"The background leaves no light in {capture.path}; "
-                "give as `background=` a frame without the scene, at the same exposure."
+                f"The background leaves no light in {capture.path}",
+                "give as `background=` a frame without the scene, at the same exposure",
             )
-        raise InputError(f"A dark level of {metadata.dark:g} leaves no light in {capture.path}; give a lower `dark=`.")
+        raise InputError(f"A dark level of {metadata.dark:g} leaves no light in {capture.path}", "give a lower `dark=`")
     if (psf_model.light_of_psf(capture.values.shape, arrays, metadata).mean((0, 1)) <= 0).any():
         raise InputError(
-            f"A dark level of {arrays['psf_dark'].mean():g} leaves no light in {psf.path}, or none in one colour; "
-            "give a lower `dark=`, or the picture of a white point."
+            f"A dark level of {arrays['psf_dark'].mean():g} leaves no light in {psf.path}, or none in one colour",
+            "give a lower `dark=`, or the picture of a white point",
         )

@@ -55,8 +55,8 @@ def calibrate(rig: Rig, settings: CalibrationSettings, journal: Journal, progres
     if quality["held_out_error"] > max(0.5 * quality["uncalibrated_error"], 3 * quality["noise_floor"]):
         raise CalibrationError(
             f"The calibration predicts new patterns to {quality['held_out_error']:.3g} counts, hardly better than the "
-            f"{quality['uncalibrated_error']:.3g} of none; straighten and focus the sensor, keep the target still, "
-            "and use `overwrite=True`."
+            f"{quality['uncalibrated_error']:.3g} of none",
+            "straighten and focus the sensor, keep the target still, and use `overwrite=True`",
         )
     return Calibration("lisens", arrays, quality, findings=tuple(_findings(rig, arrays, quality)))
 
@@ -104,7 +104,8 @@ def _require_linear(bands: Values, white: Values) -> None:
     if lost > _LARGEST_NONLINEARITY:
         raise CalibrationError(
             f"All mirrors on reads {lost:.0%} less than its two halves together, so the sensor clips below its full "
-            "scale; dim the light or lower `exposure_s` (and a TCD1304's `clip_level`), and use `overwrite=True`."
+            "scale",
+            "dim the light or lower `exposure_s` (and a TCD1304's `clip_level`), and use `overwrite=True`",
         )
 
 

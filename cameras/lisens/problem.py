@@ -82,7 +82,7 @@ def _require_same_bench(arrays: Arrays, lines: Values, phi: Values) -> None:
     if made != given:
         words = "{} rows, {} sensor pixels and {} colours".format
         raise CalibrationError(
-            f"The calibration is for {words(*made)}, but the run has {words(*given)}; use this bench's calibration."
+            f"The calibration is for {words(*made)}, but the run has {words(*given)}", "use this bench's calibration"
         )
 
 

@@ -70,7 +70,7 @@ class PatternedCamera(RigCamera[ConfigT]):
 
     def pose(self, header: Header, table: ReadingTable) -> "InverseProblem":
         """Return the problem of some of the readings of a capture. Only `patterns.until.error` needs it."""
-        raise ConfigError("This camera makes no image during a capture; leave out `patterns.until.error`.")
+        raise ConfigError("This camera makes no image during a capture", "leave out `patterns.until.error`")
 
     def masks(self, patterns: PatternSet) -> Masks:
         """How the patterns become frames."""
@@ -115,18 +115,20 @@ class PatternedCamera(RigCamera[ConfigT]):
         if self._until.error and not patterns.starts_coarse:
             raise ConfigError(
                 f"The first `{patterns.kind}` patterns say nothing of the rest of the field, so `patterns.until.error` "
-                "cannot judge them; choose another `patterns.order`, or `patterns.until.seconds`."
+                "cannot judge them",
+                "choose another `patterns.order`, or `patterns.until.seconds`",
             )
         if self._until.error and self.config.colour == "filters":
             raise ConfigError(
                 "`colour: filters` finishes one colour before the next is seen, so `patterns.until.error` cannot judge "
-                "the image; use `patterns.until.seconds`."
+                "the image",
+                "use `patterns.until.seconds`",
             )
 
     def _planned_film(self, settings: FilmSettings, patterns: PatternSet) -> tuple[Film, PatternSet]:
         """Return the film whose frames have as many patterns as these, and the set that they are chosen from."""
         if self._until != UntilSettings():
-            raise ConfigError("Every frame of a film has as many patterns as the first; leave out `patterns.until`.")
+            raise ConfigError("Every frame of a film has as many patterns as the first", "leave out `patterns.until`")
         if isinstance(patterns, AdaptivePatterns) or not isinstance(patterns.strategy(self._limits()), FixedOrder):
             raise InputError(
                 "A film's patterns are fixed before it starts, and these depend on the readings",

@@ -111,7 +111,7 @@ class Rig:
                 "correct its `channels`",
             )
         if self.colour == "leds" and not set(COLOURS) <= set(modulator.leds):
-            raise ConfigError("This modulator cannot switch red, green and blue light; choose `colour: filters`.")
+            raise ConfigError("This modulator cannot switch red, green and blue light", "choose `colour: filters`")
 
     def attach(self, modulator: Modulator, detector: Detector) -> None:
         """Use these devices, which are the same ones opened again."""
@@ -181,7 +181,8 @@ class Rig:
         if timing.dwell_s is not None and timing.dwell_s < shortest:
             raise ConfigError(
                 f"`timing.dwell_s` is {timing.dwell_s:g}, but these devices need {shortest:g} s to settle and take "
-                f"{timing.samples} samples; raise it, or leave it out."
+                f"{timing.samples} samples",
+                "raise it, or leave it out",
             )
         return timing.model_copy(update={"dwell_s": timing.dwell_s or shortest})
 

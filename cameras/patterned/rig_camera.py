@@ -54,7 +54,7 @@ class RigCamera(Camera[ConfigT, VirtualBench]):
         if self._has_area_camera:
             return modulator, self._as_detector(self.devices.get("detector", AreaCamera), modulator)
         if self.config.summing != SummingSettings():
-            raise ConfigError("`summing` is only for a detector that is a camera; leave it out.")
+            raise ConfigError("`summing` is only for a detector that is a camera", "leave it out")
         return modulator, self.devices.get("detector", Detector)
 
     @property

@@ -120,7 +120,7 @@ class PatternSettings(Settings):
         if self.file is None and self.order not in ORDERS:
             return self._named_set(shape)
         if self.options:
-            raise ConfigError("`patterns.options` is only for a pattern set that a package adds; leave it out.")
+            raise ConfigError("`patterns.options` is only for a pattern set that a package adds", "leave it out")
         if self.file is None:
             return hadamard_patterns((*shape, passes), self.ratio, self.order, self.seed)
         path = file.folder / self.file
@@ -209,8 +209,8 @@ class PatternedConfig(BenchConfig):
         gate_s = photons.gate_s or detector.exposure_s
         if photons.dead_time_s and not photons.dead_time_s < gate_s:
             raise ConfigError(
-                "`photons.dead_time_s` needs the time for which a sample counts, which is longer; give that as "
-                "`photons.gate_s`."
+                "`photons.dead_time_s` needs the time for which a sample counts, which is longer",
+                "give that as `photons.gate_s`",
             )
         dead_share = photons.dead_time_s and photons.dead_time_s / gate_s / photons.counts_per_photon
         return Counting(photon=photons.counts_per_photon / samples, dead_share=dead_share)

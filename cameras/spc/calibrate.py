@@ -77,8 +77,8 @@ def calibrate(
         journal.clear()
         raise CalibrationError(
             f"The calibration misses its held-out patterns by {quality['held_out_error']:.3g} counts, where the noise "
-            f"is {quality['noise_floor']:.2g}. The detector saturates or is not linear; dim the light, and run "
-            "`codedlight check`."
+            f"is {quality['noise_floor']:.2g}. The detector saturates or is not linear",
+            "dim the light, and run `codedlight check`",
         )
     findings = (*settling_findings(rig, memory, settling_s), *flat_field.unlit_findings(arrays["response"]))
     if white:

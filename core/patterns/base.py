@@ -49,7 +49,7 @@ class PatternSet(ABC):
 
         A subclass may take further arguments: a `seed`, and whatever the bench file gives as `patterns.options`.
         """
-        raise InputError(f"{cls.__name__} cannot be made from a size and a ratio; give it a class method `make`.")
+        raise InputError(f"{cls.__name__} cannot be made from a size and a ratio", "give it a class method `make`")
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -121,7 +121,7 @@ def pattern_count(ratio: float | None, pixels: int, available: int) -> int:
     count = round(ratio * pixels) if math.isfinite(ratio) else 0
     if not 1 <= count <= available:
         raise InputError(
-            f"A ratio of {ratio:g} asks for {count} patterns, and there are {available}; "
-            f"give a ratio from {1 / pixels:.2g} to {available / pixels:.6g}."
+            f"A ratio of {ratio:g} asks for {count} patterns, and there are {available}",
+            f"give a ratio from {1 / pixels:.2g} to {available / pixels:.6g}",
         )
     return count

@@ -111,7 +111,7 @@ class FourierPatterns(PatternSet):
         They are the same in every `channel`. Their shape is (patterns, height * cells[0], width * cells[1]).
         """
         if self.cells is None:
-            raise InputError("Mirrors cannot show grey fringes; call `dithered(cells)` first, or use `fringes`.")
+            raise InputError("Mirrors cannot show grey fringes", "call `dithered(cells)` first, or use `fringes`")
         return dithered_frames(self._laid_out(self._lit_cells(self.cells), which), self.cells)
 
     def _angles(self) -> NDArray[np.float64]:

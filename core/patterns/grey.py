@@ -99,7 +99,7 @@ class GreyPatterns(_Levels):
     kind = "grey"
 
     def frames(self, which: Which, channel: int = 0) -> NDArray[np.bool_]:
-        raise InputError("Mirrors cannot show grey patterns; call `as_shown` first.")
+        raise InputError("Mirrors cannot show grey patterns", "call `as_shown` first")
 
     def as_shown(self, pitch: tuple[int, int], pairs: bool) -> DitheredPatterns:  # type: ignore[override]
         cells = dither_cells(pitch)

@@ -49,7 +49,7 @@ class SplitCosinePatterns(PatternSet):
         return False
 
     def frames(self, which: Which, channel: int = 0) -> NDArray[np.bool_]:
-        raise InputError("Mirrors cannot show grey cosine patterns; use `matrix` for their weights.")
+        raise InputError("Mirrors cannot show grey cosine patterns", "use `matrix` for their weights")
 
     def matrix(self, channel: int = 0) -> NDArray[np.floating]:
         down, across = (cosine_basis(side)[waves] for side, waves in zip(self.shape, self.waves.T, strict=True))

@@ -25,9 +25,9 @@ def checked_geometry(shape: tuple[int, int], oversampling: int, psf_sigma: float
             f"{oversampling}. Reconstruct colours one at a time."
         )
     if shape[0] * shape[1] > min(MAX_PIXELS, MAX_JOTS / oversampling**2):
-        raise InputError(f"The limits of a binary sensor are {MAX_PIXELS:,} pixels and {MAX_JOTS:,} jots; crop it.")
+        raise InputError(f"The limits of a binary sensor are {MAX_PIXELS:,} pixels and {MAX_JOTS:,} jots", "crop it")
     if not 0 <= psf_sigma <= MAX_BLUR_PIXELS * oversampling:
-        raise InputError(f"The blur `psf_sigma` is {psf_sigma}; give 0 to {MAX_BLUR_PIXELS * oversampling} jots.")
+        raise InputError(f"The blur `psf_sigma` is {psf_sigma}", f"give 0 to {MAX_BLUR_PIXELS * oversampling} jots")
     return int(shape[0] * oversampling), int(shape[1] * oversampling)
 
 
@@ -36,7 +36,7 @@ def checked_thresholds(thresholds: ArrayLike) -> NDArray[np.int32]:
     tile = np.atleast_2d(thresholds)
     if tile.ndim != 2 or tile.size == 0 or tile.dtype.kind not in "iuf":
         raise InputError(
-            f"The thresholds are {tile.dtype} of shape {np.shape(thresholds)}; give one number, or rows and columns."
+            f"The thresholds are {tile.dtype} of shape {np.shape(thresholds)}", "give one number, or rows and columns"
         )
     wrong = ~((tile >= 1) & (tile.astype(np.float64) <= MAX_THRESHOLD) & (tile == np.floor(tile)))
     if wrong.any():
@@ -58,11 +58,11 @@ def threshold_tile(low: int, high: int, side: int, spacing: Spacing = "auto") ->
     checked_thresholds([low, high])
     if low > high or side < 1 or (side == 1 and low != high):
         raise InputError(
-            f"A tile of side {side} cannot span the thresholds {low} to {high}; give the lower first, and a side of 2 "
-            "or more for a range."
+            f"A tile of side {side} cannot span the thresholds {low} to {high}",
+            "give the lower first, and a side of 2 or more for a range",
         )
     if spacing not in ("auto", "linear", "geometric"):
-        raise InputError(f"There is no spacing {spacing!r}; choose auto, linear or geometric.")
+        raise InputError(f"There is no spacing {spacing!r}", "choose auto, linear or geometric")
     linear = spacing == "linear" or (spacing == "auto" and high - low < side * side)
     spaced = np.linspace if linear else np.geomspace
     values = np.rint(spaced(low, high, side * side)).astype(np.int32)

@@ -68,7 +68,7 @@ def ordered_sequencies(shape: tuple[int, int], order: str) -> tuple[NDArray[np.i
     elif order == "cake-cutting":
         rank = np.lexsort((*zigzag, (down + 1) * (across + 1)))
     else:
-        raise InputError(f"There is no pattern order {order!r}; choose from {', '.join(ORDERS)}.")
+        raise InputError(f"There is no pattern order {order!r}", f"choose from {', '.join(ORDERS)}")
     return down[rank], across[rank]
 
 

@@ -59,7 +59,9 @@ def _opened(path: Path) -> Iterator["Image"]:
             require_size(path, file.height, file.width)
             yield file
     except Image.DecompressionBombError as error:
-        raise InputError(f"{path} declares more pixels than the limit of {MAX_PIXELS:,}; crop it or bin it.") from error
+        raise InputError(
+            f"{path} declares more pixels than the limit of {MAX_PIXELS:,}", "crop it or bin it"
+        ) from error
 
 
 def _described(path: Path, values: Any, header: "Image") -> Picture:
@@ -123,7 +125,7 @@ def read_exr(path: Path) -> Picture:
     others = [name for name in planes if name != "A"]
     names = next((list(each) for each in ("RGB", "Y") if set(each) <= planes.keys()), others)
     if len(names) != 1 and names != list("RGB"):
-        raise InputError(f"{path} has the channels {', '.join(planes)}; save it with R, G and B, or with only one.")
+        raise InputError(f"{path} has the channels {', '.join(planes)}", "save it with R, G and B, or with only one")
     has_alpha = "A" in planes
     values = np.dstack([planes[name] for name in names + ["A"] * has_alpha])
     values = values.astype(np.result_type(values, np.float32))
@@ -145,6 +147,6 @@ def read_dng(path: Path) -> Picture:
         cell = raw.raw_colors_visible[:2, :2].ravel()
         bayer = "".join(raw.color_desc.decode()[index] for index in cell)
         if raw.raw_pattern.shape != (2, 2) or bayer not in _BAYER_ORDERS:
-            raise InputError(f"The colour filter of {path} is no Bayer mosaic; convert it to a linear RGB TIFF.")
+            raise InputError(f"The colour filter of {path} is no Bayer mosaic", "convert it to a linear RGB TIFF")
     black = [blacks[cell][[letter == colour for letter in bayer]].mean() for colour in "RGB"]
     return Picture(path, counts, black=np.array(black), bayer=bayer, **stated)

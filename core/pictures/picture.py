@@ -63,16 +63,18 @@ class Picture:
         if not (is_plain or self.has_alpha or self.paged):
             values = values.squeeze()
         if self.paged:
-            raise InputError(f"{self.path} has {len(values)} pages; give a file with one picture.")
+            raise InputError(f"{self.path} has {len(values)} pages", "give a file with one picture")
         if values.ndim not in (2, 3) or values.dtype.kind not in "biuf" or not values.size:
-            raise InputError(f"{self.path} holds {values.dtype} {self.values.shape}; give one picture of real numbers.")
+            raise InputError(
+                f"{self.path} holds {values.dtype} {self.values.shape}", "give one picture of real numbers"
+            )
         return replace(self, values=values)
 
     def fractions(self) -> NDArray[np.float64]:
         """Return one grey or RGB picture, upright, with black at 0 and white at 1. Floats keep their values."""
         stored = self.single().colours
         if stored.shape[2:] not in ((), (3,)):
-            raise InputError(f"{self.path} has {stored.shape[2]} channels; give a grey or an RGB picture.")
+            raise InputError(f"{self.path} has {stored.shape[2]} channels", "give a grey or an RGB picture")
         light = colours_of_mosaic(stored, self.bayer) if self.bayer else stored.astype(np.float64)
         if stored.dtype.kind in "iu":
             black = 0 if self.black is None else self.black
@@ -115,10 +117,10 @@ def require_size(path: Path, height: int, width: int, size_bytes: int = 0) -> No
     """Refuse the size that a header declares, before any memory is taken for it."""
     if height * width > MAX_PIXELS:
         raise InputError(
-            f"{path} declares {height} x {width} pixels, and the limit is {MAX_PIXELS:,}; crop it or bin it."
+            f"{path} declares {height} x {width} pixels, and the limit is {MAX_PIXELS:,}", "crop it or bin it"
         )
     if size_bytes > MAX_BYTES:
         raise InputError(
-            f"{path} declares {size_bytes / 2**30:,.1f} GiB of values, and the limit is {MAX_BYTES >> 30} GiB; "
-            "save fewer or smaller pictures."
+            f"{path} declares {size_bytes / 2**30:,.1f} GiB of values, and the limit is {MAX_BYTES >> 30} GiB",
+            "save fewer or smaller pictures",
         )

@@ -37,7 +37,9 @@ def read_picture(path: str | Path) -> Picture:
     path = Path(path)
     decode = _decoder_of(path)
     if decode is None:
-        raise InputError(f"{path} cannot be read as a picture, for its content is of no known format; give {_FORMATS}.")
+        raise InputError(
+            f"{path} cannot be read as a picture, for its content is of no known format", f"give {_FORMATS}"
+        )
     try:
         with _logged_errors_raised():
             return decode(path)
@@ -60,7 +62,7 @@ def _decoder_of(path: Path) -> Decoder | None:
         with path.open("rb") as file:
             start = file.read(16)
     except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}); give the name of a picture file.") from error
+        raise InputError(f"{path} cannot be read ({error.strerror})", "give the name of a picture file") from error
     return next((decode for mark, decode in _DECODERS.items() if re.match(mark, start, re.DOTALL)), None)
 
 

@@ -27,7 +27,7 @@ def read_tiff(path: Path) -> Picture:
         parts = [part for part in file.series if not part.keyframe.is_reduced] or file.series[:1]
         first = parts[0].keyframe
         if len({(part.keyframe.shape, part.dtype) for part in parts}) > 1:
-            raise InputError(f"The pages of {path} differ in size or type; save them alike, or one to a file.")
+            raise InputError(f"The pages of {path} differ in size or type", "save them alike, or one to a file")
         require_size(path, first.imagelength, first.imagewidth, sum(part.nbytes for part in parts))
         pages = np.concatenate([_pages(part) for part in parts])
         orientation = int(first.tags.valueof(ORIENTATION_TAG, 1))
@@ -84,7 +84,7 @@ def _as_light(path: Path, pages: NDArray[Any], page: Any, has_alpha: bool) -> ND
     elif photometric not in (_BLACK_IS_ZERO, _RGB, _MOSAIC) and not (
         photometric == _YCBCR and page.compression in _JPEG
     ):
-        raise InputError(f"{path} is in a colour space that is neither grey nor RGB; save it as one of those.")
+        raise InputError(f"{path} is in a colour space that is neither grey nor RGB", "save it as one of those")
     return pages
 
 

@@ -35,7 +35,9 @@ def cut_by_count(
         Whether the first patterns may look like the idle time, as those of a raster scan do.
     """
     if len(samples) < 2 * period:
-        raise InputError(f"{len(samples)} samples are fewer than two patterns; check `samples_per_pattern={period:g}`.")
+        raise InputError(
+            f"{len(samples)} samples are fewer than two patterns", f"check `samples_per_pattern={period:g}`"
+        )
     totals = running_totals(samples)
     period, findings = _checked_period(totals, period)
     starts = np.rint(_phase(totals, period) + period * np.arange(-1, len(samples) / period + 1)).astype(np.int64)

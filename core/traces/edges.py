@@ -16,7 +16,7 @@ def clean_edges(trigger: NDArray[Any]) -> NDArray[np.int64]:
     """Return the first sample after each change of level. Rising and falling edges take turns."""
     edges = crossings(trigger.astype(np.float64))
     if len(edges) < 5:
-        raise InputError(f"The trigger changes its level only {len(edges)} times; check `trigger_column=`.")
+        raise InputError(f"The trigger changes its level only {len(edges)} times", "check `trigger_column=`")
     cycles = np.sort(edges[2:] - edges[:-2])
     weights = np.minimum(cycles, np.quantile(cycles, 0.95)).cumsum()  # ringing is brief, and pauses are few
     period = cycles[np.searchsorted(weights, weights[-1] / 2)]
@@ -40,6 +40,6 @@ def crossings(trigger: NDArray[np.float64]) -> NDArray[np.int64]:
     from_middle = (trigger - (low + high) / 2) / (high - low)
     decided = np.flatnonzero(np.abs(from_middle) > _HYSTERESIS)
     if len(decided) < 0.8 * len(trigger):
-        raise InputError("The trigger does not switch between two clear levels; check `trigger_column=`.")
+        raise InputError("The trigger does not switch between two clear levels", "check `trigger_column=`")
     is_high = from_middle[decided] > 0
     return decided[1:][is_high[1:] != is_high[:-1]]

@@ -57,7 +57,7 @@ class Modulator(Device):
         """
         states = _as_mirror_states(frames)
         if len(states) > self.capacity:
-            raise InputError(f"{len(states)} frames exceed the {self.capacity} of one load; split them or use `play`.")
+            raise InputError(f"{len(states)} frames exceed the {self.capacity} of one load", "split them or use `play`")
         placement = placement or centred(states.shape[1:], self.shape)
         placement.region(states.shape[1:], self.shape)
         return self._encode(states, placement)
@@ -173,7 +173,7 @@ class Modulator(Device):
 def _as_mirror_states(frames: ArrayLike) -> NDArray[np.bool_]:
     values = np.asarray(frames)
     if values.ndim != 3 or values.size == 0:
-        raise InputError(f"Frames have shape {values.shape}; give (count, height, width), none of them zero.")
+        raise InputError(f"Frames have shape {values.shape}", "give (count, height, width), none of them zero")
     if values.dtype == np.bool_:
         return values
     if values.dtype.kind in "iuf":
@@ -182,4 +182,4 @@ def _as_mirror_states(frames: ArrayLike) -> NDArray[np.bool_]:
         one_on_value = on in (1, 255) and np.array_equal(values == on, states)
         if one_on_value or not states.any():
             return states
-    raise InputError("Frames hold values that are not mirror states; give booleans, 0 and 1, or 0 and 255.")
+    raise InputError("Frames hold values that are not mirror states", "give booleans, 0 and 1, or 0 and 255")

@@ -26,7 +26,7 @@ class Placement:
 
     def __post_init__(self) -> None:
         if min(self.top, self.left) < 0 or min(self.pitch) < 1:
-            raise InputError(f"{self} is off the array; keep `top` and `left` at 0 or more and `pitch` at 1 or more.")
+            raise InputError(f"{self} is off the array", "keep `top` and `left` at 0 or more and `pitch` at 1 or more")
 
     def region(self, frame_shape: tuple[int, ...], array_shape: tuple[int, int]) -> tuple[slice, slice]:
         """The mirror rows and columns that a frame covers. Raises `InputError` where it does not fit."""
@@ -35,8 +35,8 @@ class Placement:
         if bottom > array_shape[0] or right > array_shape[1]:
             raise InputError(
                 f"{frame_shape[0]} x {frame_shape[1]} pixels of {self.pitch[0]} x {self.pitch[1]} mirrors end at "
-                f"row {bottom}, column {right} of a {array_shape[0]} x {array_shape[1]} array; "
-                "lower the size or the pitch, or move the region."
+                f"row {bottom}, column {right} of a {array_shape[0]} x {array_shape[1]} array",
+                "lower the size or the pitch, or move the region",
             )
         return slice(self.top, bottom), slice(self.left, right)
 

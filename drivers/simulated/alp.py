@@ -82,7 +82,7 @@ class AlpEmulator:
         self, bench: VirtualBench, faults: Iterable[str] = (), trigger_period_s: float = 0.01, *, record: bool = False
     ) -> None:
         if bench.array_shape not in _DMD_TYPES:
-            raise InputError(f"No ALP has {bench.array_shape} mirrors; choose one of {list(_DMD_TYPES)}.")
+            raise InputError(f"No ALP has {bench.array_shape} mirrors", f"choose one of {list(_DMD_TYPES)}")
         self.faults = switched_on(faults, FAULTS)
         self._bench = bench
         self._record = record

@@ -305,4 +305,4 @@ class VirtualBench(VirtualField):
 
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
-        raise InputError(f"{value!r} is not a {name}; choose one of {', '.join(map(repr, choices))}.")
+        raise InputError(f"{value!r} is not a {name}", f"choose one of {', '.join(map(repr, choices))}")

@@ -67,8 +67,8 @@ def load_clip(source: ClipSource, shape: tuple[int, int], channels: Literal[1, 3
         stack = _read(Path(source)) if isinstance(source, str | Path) else np.asarray(source)
         if stack.ndim not in (3, 4) or len(stack) < 2:
             raise InputError(
-                f"The clip has shape {stack.shape}; give two or more pictures, as (pictures, height, width) or "
-                "(pictures, height, width, 3)."
+                f"The clip has shape {stack.shape}",
+                "give two or more pictures, as (pictures, height, width) or (pictures, height, width, 3)",
             )
         pictures = [load_sample(picture, shape, channels) for picture in stack]
     return np.stack([np.moveaxis(np.atleast_3d(picture), 2, 0) for picture in pictures])
@@ -76,11 +76,11 @@ def load_clip(source: ClipSource, shape: tuple[int, int], channels: Literal[1, 3
 
 def _read(path: Path) -> NDArray[np.float64]:
     if not path.is_file():
-        raise InputError(f"The clip {str(path)!r} is no file; give a .npy or a TIFF stack, or {' or '.join(CLIPS)}.")
+        raise InputError(f"The clip {str(path)!r} is no file", f"give a .npy or a TIFF stack, or {' or '.join(CLIPS)}")
     stack = read_picture(path)
     is_one_picture = not stack.paged and stack.values.shape[2:] in ((), (3,))
     if is_one_picture or (stack.has_alpha and not stack.paged):
-        raise InputError(f"{path} gives one picture; as a clip, give a .npy or a TIFF stack of several.")
+        raise InputError(f"{path} gives one picture", "as a clip, give a .npy or a TIFF stack of several")
     return np.stack([replace(stack, values=page, paged=False).fractions() for page in stack.values])
 
 

@@ -51,7 +51,7 @@ class Dlpc900Emulator(ReportPipe):
 
     def __init__(self, bench: VirtualBench, *, record: bool = False) -> None:
         if bench.array_shape not in _BOARDS:
-            raise InputError(f"No DLPC900 board has {bench.array_shape} mirrors; choose one of {list(_BOARDS)}.")
+            raise InputError(f"No DLPC900 board has {bench.array_shape} mirrors", f"choose one of {list(_BOARDS)}")
         super().__init__(bench)
         self._board = _BOARDS[bench.array_shape]
         self._record = record

@@ -109,5 +109,5 @@ def switched_on(names: Iterable[str], known: Iterable[str]) -> set[str]:
     """Check the names of a device's `simulated_faults`."""
     unknown = sorted(set(names) - set(known))
     if unknown:
-        raise ConfigError(f"This emulator has no fault `{unknown[0]}`; choose from {', '.join(known)}.")
+        raise ConfigError(f"This emulator has no fault `{unknown[0]}`", f"choose from {', '.join(known)}")
     return set(names)

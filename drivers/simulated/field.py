@@ -27,9 +27,9 @@ class VirtualField(ABC):
         reflectance = np.array(scene, float)
         known_planes = self.any_planes or reflectance.shape[2:] in ((), (1,), (3,))
         if reflectance.ndim < 2 or not known_planes or reflectance.size == 0:
-            raise InputError(f"The scene has shape {reflectance.shape}; give (height, width) or (height, width, 3).")
+            raise InputError(f"The scene has shape {reflectance.shape}", "give (height, width) or (height, width, 3)")
         if not np.all((reflectance >= 0) & (reflectance <= 1)):
-            raise InputError("The scene has values outside 0 to 1; scale it to a reflectance.")
+            raise InputError("The scene has values outside 0 to 1", "scale it to a reflectance")
         self._scene = np.ascontiguousarray(np.moveaxis(np.atleast_3d(reflectance), 2, 0))
         self._scene_in_place = self._scene
         self._offset = np.zeros(2)
@@ -64,9 +64,9 @@ class VirtualField(ABC):
             Its pictures in a second. Each fades into the next.
         """
         if self.any_planes:
-            raise InputError("A clip has no spectra, so this bench cannot play one; give it a still scene.")
+            raise InputError("A clip has no spectra, so this bench cannot play one", "give it a still scene")
         if not 0 < rate_hz < math.inf:
-            raise InputError(f"A clip cannot play {rate_hz:g} pictures a second; give a positive rate.")
+            raise InputError(f"A clip cannot play {rate_hz:g} pictures a second", "give a positive rate")
         pictures = load_clip(clip, self.field_shape, 1 if len(self._scene) == 1 else 3)
         self._clip = Clip(pictures, rate_hz, self.clock.now())
         self.scene_source = None

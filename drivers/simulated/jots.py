@@ -135,7 +135,7 @@ class VirtualSensorSettings(Settings):
 
 def open_transport(settings: VirtualSensorSettings) -> NoReturn:
     raise ConfigError(
-        "`virtual-jots` has no hardware; set `simulated: true`, or play recordings with `driver: replay`."
+        "`virtual-jots` has no hardware", "set `simulated: true`, or play recordings with `driver: replay`"
     )
 
 

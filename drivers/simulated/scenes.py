@@ -21,7 +21,7 @@ def load_scene(name: str | Path, shape: tuple[int, int], channels: Literal[1, 3]
     A radiance map is clipped at zero and stays linear, with the brightest value of the scene at 1.
     """
     if channels not in (1, 3) or min(shape) < 1:
-        raise InputError(f"A scene cannot have shape {shape} and {channels} channels; give a size, and 1 or 3.")
+        raise InputError(f"A scene cannot have shape {shape} and {channels} channels", "give a size, and 1 or 3")
     radiance = False
     if name == "bars":
         planes = _bars(shape)[None]
@@ -52,7 +52,7 @@ def _is_radiance(picture: Picture) -> bool:
 def _read(name: str | Path) -> Picture:
     if not Path(name).is_file():
         raise InputError(
-            f"The scene {str(name)!r} is not a readable image file; give one, or choose from {', '.join(SCENES)}."
+            f"The scene {str(name)!r} is not a readable image file", f"give one, or choose from {', '.join(SCENES)}"
         )
     return read_picture(name)
 
@@ -61,7 +61,7 @@ def _light(picture: Picture) -> NDArray[np.float64]:
     """Infinity is a highlight that overflowed its type, so it becomes the brightest of the other values."""
     light = picture.fractions()
     if np.isnan(light).any():
-        raise InputError(f"The scene {str(picture.path)!r} holds NaN; give every pixel a value.")
+        raise InputError(f"The scene {str(picture.path)!r} holds NaN", "give every pixel a value")
     return light.clip(0, light.max(initial=0, where=np.isfinite(light)))
 
 

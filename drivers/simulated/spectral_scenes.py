@@ -83,13 +83,13 @@ def load_spectral_scene(name: str | Path, shape: tuple[int, int]) -> SpectralSce
     cube, wavelengths_nm = stored
     if cube.ndim != 3 or not cube.size or wavelengths_nm.shape != cube.shape[2:]:
         raise InputError(
-            f"The scene {str(name)!r} has a cube of {cube.shape} and {wavelengths_nm.size} wavelengths; give "
-            "(height, width, bands), and one wavelength for each band."
+            f"The scene {str(name)!r} has a cube of {cube.shape} and {wavelengths_nm.size} wavelengths",
+            "give (height, width, bands), and one wavelength for each band",
         )
     if wavelengths_nm.dtype.kind not in "fiu" or not np.all(np.diff(wavelengths_nm.astype(float), prepend=0) > 0):
-        raise InputError(f"The wavelengths of the scene {str(name)!r} do not rise; sort its bands.")
+        raise InputError(f"The wavelengths of the scene {str(name)!r} do not rise", "sort its bands")
     if cube.dtype.kind not in "fiub" or not np.all((cube >= 0) & (cube <= 1)):
-        raise InputError(f"The scene {str(name)!r} has values outside 0 to 1; scale it to a reflectance.")
+        raise InputError(f"The scene {str(name)!r} has values outside 0 to 1", "scale it to a reflectance")
     small = np.dstack([fitted(cube[..., band].astype(float), shape)[0] for band in range(cube.shape[2])])
     return SpectralScene.of_cube(small.clip(0, 1), wavelengths_nm.astype(float))
 

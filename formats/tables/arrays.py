@@ -45,15 +45,16 @@ def read_table(
     if size > (MAX_ARRAY_BYTES if suffix in _BINARY else MAX_TEXT_BYTES):
         raise InputError(
             f"{path} has {size / 1e6:.0f} MB, and the limit is {MAX_TEXT_BYTES / 1e6:.0f} MB for text and "
-            f"{MAX_ARRAY_BYTES / 1e6:.0f} MB for NPY and MAT; save it as NPY, or import a part."
+            f"{MAX_ARRAY_BYTES / 1e6:.0f} MB for NPY and MAT",
+            "save it as NPY, or import a part",
         )
     if variable is not None and suffix not in WITH_VARIABLES:
-        raise InputError(f"Only MAT and NPZ files have variables, and {path} is neither; leave out {variable!r}.")
+        raise InputError(f"Only MAT and NPZ files have variables, and {path} is neither", f"leave out {variable!r}")
     if suffix not in _BINARY:
         return from_text(path, decimal)
     array = _load(path, lambda shapes: _chosen(path, shapes, variable, fits, hint))
     if array.dtype.kind not in "biuf" or not array.size:
-        raise InputError(f"{path} holds {array.size} values of type {array.dtype}; save an array of real numbers.")
+        raise InputError(f"{path} holds {array.size} values of type {array.dtype}", "save an array of real numbers")
     return Table.of_array(path, array.astype(np.uint8 if array.dtype == bool else array.dtype.newbyteorder("=")))
 
 
@@ -84,7 +85,8 @@ def _load(path: Path, choose: Callable[[dict[str, tuple[int, ...]]], str]) -> ND
         raise
     except _DAMAGE as error:
         raise InputError(
-            f"{path} cannot be read as {path.suffix[1:].upper()} ({error}); save it again as an array of plain numbers."
+            f"{path} cannot be read as {path.suffix[1:].upper()} ({error})",
+            "save it again as an array of plain numbers",
         ) from error
 
 
@@ -99,9 +101,11 @@ def _chosen(path: Path, shapes: dict[str, tuple[int, ...]], variable: str | None
     if len(found) != 1:
         listed = ", ".join(f"{name} ({' x '.join(map(str, shape))})" for name, shape in shapes.items())
         if variable is None:
-            raise InputError(f"{path} holds {listed}; choose one with {hint}.")
+            raise InputError(f"{path} holds {listed}", f"choose one with {hint}")
         raise InputError(f"{path} holds no array {variable!r}, but {listed}; choose one with {hint}.{objects}")
     shape = shapes[found[0]]
     if math.prod(shape) > MAX_VALUES:
-        raise InputError(f"{path} has an array of shape {shape}, past the limit of {MAX_VALUES} values; import a part.")
+        raise InputError(
+            f"{path} has an array of shape {shape}, past the limit of {MAX_VALUES} values", "import a part"
+        )
     return found[0]

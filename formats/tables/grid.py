@@ -30,7 +30,7 @@ def _grid(path: Path, lines: list[str], mark: str | None) -> Table:
     rows = {k: [cell.strip() for cell in notation.split(lines[k], separator)] for k in filled}
     with_numbers = [k for k in filled if _holds_numbers(rows[k])]
     if not with_numbers:
-        raise InputError(f"{path} holds no table of numbers; write plain numbers, a row of the table on each line.")
+        raise InputError(f"{path} holds no table of numbers", "write plain numbers, a row of the table on each line")
     remarks = [k for k in filled if k > with_numbers[-1] and not all(map(_EMPTY.fullmatch, rows[k]))]
     kept = [k for k in filled if with_numbers[0] <= k < min(remarks, default=len(lines))]
     body = [rows[k] for k in kept]

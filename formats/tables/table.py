@@ -72,8 +72,8 @@ class Table:
             if len(found) == 1:
                 return found[0]
         raise InputError(
-            f"`{option}={wanted!r}` names no single column of {self.path}; give a name or a number from: "
-            f"{self.labels(range(count))}."
+            f"`{option}={wanted!r}` names no single column of {self.path}",
+            f"give a name or a number from: {self.labels(range(count))}",
         )
 
     def labels(self, columns: Sequence[int]) -> str:

@@ -87,9 +87,9 @@ def parsed(path: Path, decimal: str | None, parse: Callable[[Path, list[str], st
         return parse(path, lines, notation.MARKS[decimal])
     except notation.Ambiguous as doubt:
         number = next((k for k, line in enumerate(lines, 1) if doubt.text in line), 1)
-        raise InputError(f"{path}, line {number}: {doubt.text!r} can be {doubt.readings}; say which.") from None
+        raise InputError(f"{path}, line {number}: {doubt.text!r} can be {doubt.readings}", "say which") from None
     except csv.Error as error:
-        raise InputError(f"{path} cannot be cut into cells ({error}); look for a stray quotation mark.") from error
+        raise InputError(f"{path} cannot be cut into cells ({error})", "look for a stray quotation mark") from error
 
 
 def lines_of(path: Path) -> list[str]:

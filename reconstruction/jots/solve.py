@@ -121,7 +121,7 @@ def _counts(readings: Readings, operator: Jots, aligned: bool) -> Counts | Serie
     if bits.ndim != 4:
         return _summed(bits, operator, aligned)
     if not len(bits):
-        raise InputError("The series holds no image; give bits of (images, frames, rows, columns).")
+        raise InputError("The series holds no image", "give bits of (images, frames, rows, columns)")
     return Series(len(bits), lambda: (_summed(frames, operator, aligned) for frames in bits))
 
 

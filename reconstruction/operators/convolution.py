@@ -39,7 +39,9 @@ class Convolution(LinearOperator):
 
     def __init__(self, psf: Array, shape: tuple[int, ...] | None = None, error: float = 0.0) -> None:
         if not 0 <= error <= 1:
-            raise InputError(f"`error` is {error!r}; give the model's RMS error as a share of the signal, from 0 to 1.")
+            raise InputError(
+                f"`error` is {error!r}", "give the model's RMS error as a share of the signal, from 0 to 1"
+            )
         self._error = float(error)
         kernel = as_tensor(psf, "point-spread function")
         self._sensor = checked_shape(tuple(kernel.shape))[:2]

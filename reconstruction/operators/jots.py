@@ -59,7 +59,7 @@ class Jots:
         self.dark = self._per_jot(dark, "dark rates")
         self.usable = self._per_jot(True if usable is None else usable, "usable jots") > 0
         if not self.usable.any():
-            raise InputError("No jot is usable; check the calibration.")
+            raise InputError("No jot is usable", "check the calibration")
 
     def __repr__(self) -> str:
         return f"<Jots from images {self.shape} to frames of bits {self.reading_shape}>"
@@ -94,7 +94,7 @@ class Jots:
             For the photon noise.
         """
         if frames < 1:
-            raise InputError(f"{frames} frames are too few; ask for 1 or more.")
+            raise InputError(f"{frames} frames are too few", "ask for 1 or more")
         rates = self._rates(self._image(image)).numpy(force=True)
         rng = np.random.default_rng(seed)
         bits = np.stack([rng.poisson(rates) >= self.thresholds.numpy() for _ in range(frames)])

@@ -49,7 +49,7 @@ class LinearMap(ABC):
         if not isinstance(factor, Real):
             return NotImplemented
         if not factor or not np.isfinite(factor):
-            raise InputError(f"An operator times {factor} measures nothing; give a finite factor other than 0.")
+            raise InputError(f"An operator times {factor} measures nothing", "give a finite factor other than 0")
         return self._scaled(float(factor))
 
     __rmul__ = __mul__

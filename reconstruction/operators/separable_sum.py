@@ -33,7 +33,7 @@ class SeparableSum(LinearOperator):
         self._left = _terms(left, "left matrix", channels, height, "the image height")
         self._right = _terms(right, "right matrix", channels, width, "the image width")
         if len(self._left) != len(self._right):
-            raise InputError(f"There are {len(self._left)} left and {len(self._right)} right terms; pair them.")
+            raise InputError(f"There are {len(self._left)} left and {len(self._right)} right terms", "pair them")
         super().__init__(shape, (self._left.shape[2], self._right.shape[2]))
 
     def _forward(self, image: Tensor) -> Tensor:

@@ -120,7 +120,7 @@ def _load(weights: Path | str | None, device: torch.device) -> PixelCNN:
 
 def _check(problem: Problem, form: str, steps: int, dropout: float, momentum: float, seed: int) -> None:
     if form not in FORMS:
-        raise InputError(f"There is no form {form!r}; choose from {', '.join(FORMS)}.")
+        raise InputError(f"There is no form {form!r}", f"choose from {', '.join(FORMS)}")
     for name, count, least in (("steps", steps, 1), ("seed", seed, 0)):
         if not isinstance(count, Integral) or count < least:
             raise InputError(f"The option {name} must be a whole number from {least} up, not {count!r}.")
@@ -130,5 +130,5 @@ def _check(problem: Problem, form: str, steps: int, dropout: float, momentum: fl
     height, width = problem.system.shape[1:]
     if height * width > MAX_PIXELS:
         raise InputError(
-            f"{height} x {width} is past the limit of {MAX_PIXELS} pixels for the solver 'pixelcnn'; use 'learned'."
+            f"{height} x {width} is past the limit of {MAX_PIXELS} pixels for the solver 'pixelcnn'", "use 'learned'"
         )

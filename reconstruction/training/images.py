@@ -23,7 +23,9 @@ class Photographs:
         self.folder = Path(folder)
         paths = sorted(path for path in self.folder.rglob("*") if path.suffix.lower() in PICTURE_SUFFIXES)
         if not paths:
-            raise InputError(f"There are no images in {folder}; give a folder of {', '.join(PICTURE_SUFFIXES)} files.")
+            raise InputError(
+                f"There are no images in {folder}", f"give a folder of {', '.join(PICTURE_SUFFIXES)} files"
+            )
         if len(paths) > MAX_PHOTOGRAPHS:
             raise InputError(f"{folder} holds {len(paths)} images; the limit is {MAX_PHOTOGRAPHS}.")
         pictures = [_read(path) for path in paths]

@@ -60,7 +60,7 @@ def train(
     From the weights in `start`, all the time goes to the last phase of the training.
     """
     if model not in RECIPES:
-        raise InputError(f"There is no model {model!r} to train; choose from {', '.join(RECIPES)}.")
+        raise InputError(f"There is no model {model!r} to train", f"choose from {', '.join(RECIPES)}")
     if not minutes > 0:
         raise InputError(f"Training needs a positive number of minutes, not {minutes}.")
     refuse_overwrite(output, overwrite)

@@ -35,18 +35,7 @@ def test_an_error_gives_its_two_parts_to_its_finding():
     error = DeviceError("The meter says 'a; b'", "check its cable")
     assert str(error) == "The meter says 'a; b'; check its cable."
     assert error.finding == cl.Finding("devices", "failed", "The meter says 'a; b'.", "Check its cable.")
-
-
-@pytest.mark.parametrize(
-    ("message", "seen", "remedy"),
-    [
-        ("It is off; switch it on.", "It is off.", "Switch it on."),
-        ("It has changed: a was 1; b was 2. Restore them.", "It has changed: a was 1; b was 2.", "Restore them."),
-        ("It failed (a; b).", "It failed (a; b).", "Put that right, and try again."),
-    ],
-)
-def test_a_whole_message_gives_its_own_remedy_to_its_finding(message, seen, remedy):
-    assert DeviceError(message).finding == cl.Finding("devices", "failed", seen, remedy)
+    assert DeviceError("It is off; switch it on.").finding.seen == "It is off; switch it on."
 
 
 def test_the_reason_for_a_stop_is_stored_until_the_run_is_resumed(cli):

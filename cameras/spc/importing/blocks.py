@@ -23,7 +23,8 @@ def read_blocks(table: Table, options: ImportOptions, block: tuple[int, int]) ->
     if blocks not in shape[:2] or not values.size:
         raise InputError(
             f"{table.path} has {' x '.join(map(str, shape))} readings, and there are {blocks} blocks. "
-            "It needs a row for each block; check `size=`, or `block_rows=` and `block_columns=`."
+            "It needs a row for each block",
+            "check `size=`, or `block_rows=` and `block_columns=`",
         )
     channels = shape[2] if values.ndim > 2 else 1
     if values.ndim > 3 or options.channels not in (None, channels):
@@ -37,7 +38,8 @@ def read_blocks(table: Table, options: ImportOptions, block: tuple[int, int]) ->
         top, left = positions.min(0)
         bottom, right = positions.max(0)
         raise InputError(
-            f"`only_rows=` and `only_columns=` leave no block; choose from rows {top}-{bottom}, columns {left}-{right}."
+            "`only_rows=` and `only_columns=` leave no block",
+            f"choose from rows {top}-{bottom}, columns {left}-{right}",
         )
     positions = positions[kept]
     if options.rows_upward:
@@ -77,7 +79,7 @@ def _positions(table: Table, options: ImportOptions, block: tuple[int, int]) -> 
         own = own.transposed() if len(own.values) == 1 else own
         if own.values.shape[1:] != (1,):
             raise InputError(
-                f"{own.path} has the shape {own.values.shape}; `{option}=` needs one number for each block."
+                f"{own.path} has the shape {own.values.shape}", f"`{option}=` needs one number for each block"
             )
         return own.whole(0, "block position")
 
@@ -91,5 +93,5 @@ def _positions(table: Table, options: ImportOptions, block: tuple[int, int]) -> 
     places, counts = np.unique(positions, axis=0, return_counts=True)
     if counts.max() > 1:
         row, column = places[counts > 1][0]
-        raise InputError(f"Several blocks lie at row {row}, column {column}; keep one, or average them.")
+        raise InputError(f"Several blocks lie at row {row}, column {column}", "keep one, or average them")
     return positions, used

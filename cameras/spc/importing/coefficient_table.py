@@ -43,7 +43,7 @@ def read_coefficients(path: Path, options: ImportOptions) -> ImportedRun:
     checked_shape(size)
     height, width = map(walsh.padded, size)
     if np.isfinite(cells[height:]).any() or np.isfinite(cells[:, width:]).any():
-        raise InputError(f"{path} is {cells.shape[0]} x {cells.shape[1]}, larger than the image; check `size=`.")
+        raise InputError(f"{path} is {cells.shape[0]} x {cells.shape[1]}, larger than the image", "check `size=`")
     cells = cells[:height, :width]
 
     grid = np.full((height, width, cells.shape[2]), np.nan)
@@ -55,7 +55,7 @@ def read_coefficients(path: Path, options: ImportOptions) -> ImportedRun:
     measured = np.isfinite(grid).all(2) if empty_cells_mark_the_unmeasured else _measured(grid)
     measured[0, 0] &= grid[0, 0].any()
     if not grid[measured].any():
-        raise InputError(f"{path} holds only zeros and empty cells; give the file with the coefficients.")
+        raise InputError(f"{path} holds only zeros and empty cells", "give the file with the coefficients")
 
     down, across = walsh.ordered_sequencies((height, width), "zigzag")
     used = np.flatnonzero(measured[down, across])
@@ -84,7 +84,8 @@ def _cells(table: Table, channels: int | None) -> NDArray[np.float64]:
     if not _could_be_table(shape) or cells.ndim > 3 or cells.shape[2] not in fitting:
         raise InputError(
             f"{table.path} has the shape {shape}. `table=True` needs (rows, columns), or (rows, columns, channels) "
-            "with `channels=`; leave it out for a list of readings."
+            "with `channels=`",
+            "leave it out for a list of readings",
         )
     if np.isinf(cells).any():
         place = tuple(np.argwhere(np.isinf(table.values))[0].tolist())
@@ -98,7 +99,8 @@ def _own_size(cells: NDArray[np.float64], path: Path) -> tuple[int, int]:
     if np.isfinite(cells[height:]).any() or np.isfinite(cells[:, width:]).any():
         raise InputError(
             f"{path} is {cells.shape[0]} x {cells.shape[1]}, and a whole table's sides are powers of two. If it is the "
-            "measured corner, give the image's `size=`; if not, look for a lost or an extra row or column."
+            "measured corner, give the image's `size=`",
+            "if not, look for a lost or an extra row or column",
         )
     return height, width
 

@@ -70,7 +70,7 @@ class _Columns:
         self.names = [plain(name) for name in table.names] or [""] * table.values.shape[1]
         self._chosen = [table.find(name, "columns") for name in options.columns or ()]
         if len(set(self._chosen)) < len(self._chosen):
-            raise InputError("`columns=` names one column twice; name each once.")
+            raise InputError("`columns=` names one column twice", "name each once")
         self._free = [k for k in range(len(self.names)) if k not in table.words and k not in self._chosen]
 
         self.pattern = self._claim(self.named(_PATTERN), options.pattern_column, "pattern_column")
@@ -92,7 +92,7 @@ class _Columns:
             column = self._table.find(given, option)
             if column in self._chosen:
                 label = self._table.label(column)
-                raise InputError(f"`{option}=` and `columns=` both name column {label}; change one.")
+                raise InputError(f"`{option}=` and `columns=` both name column {label}", "change one")
         else:
             free = [k for k in candidates if k in self._free]
             if not free or (len(self._free) == 1 and not self._chosen):
@@ -144,7 +144,7 @@ def _times(table: Table, columns: _Columns, per_line: int, options: ImportOption
         name = columns.names[columns.time]
         return times.seconds(table, columns.time, name, options.time_unit, options.decimal).repeat(per_line)
     if options.time_unit:
-        raise InputError(f"`time_unit=` applies to a time column, and {table.path} has none; add `time_column=`.")
+        raise InputError(f"`time_unit=` applies to a time column, and {table.path} has none", "add `time_column=`")
     return None
 
 
@@ -208,7 +208,7 @@ def _readings_per_line(table: Table, columns: _Columns, options: ImportOptions) 
     found = f"{table.path} has {count} {noun} of readings: {table.labels(chosen)}."
     if options.channels:
         wanted = f"{channels}, or {2 * channels} with each pair side by side" if options.pairs else channels
-        raise InputError(f"{found} `channels={channels}` needs {wanted}; change it, or choose with `columns=`.")
+        raise InputError(f"{found} `channels={channels}` needs {wanted}", "change it, or choose with `columns=`")
     pair = "`pairs=True` if they are a pattern and its complement, " if count == 2 and not options.is_trace else ""
     channels = count // 2 if options.pairs and count % 2 == 0 else count
     trigger = "" if options.trigger_column else " If one is a trigger, name it with `trigger_column=`."

@@ -43,17 +43,17 @@ def could_be_matrix(shape: tuple[int, ...], size: tuple[int, int] | None) -> boo
 def read_weights(options: ImportOptions) -> NDArray[Any]:
     """Return the weights of the option `matrix`, with shape (patterns, height, width)."""
     if options.matrix is None:
-        raise InputError("`block=` needs the patterns of one block; give them with `matrix=`.")
+        raise InputError("`block=` needs the patterns of one block", "give them with `matrix=`")
     size = options.block or options.size
     if not are_pictures(options.matrix):
         weights = _from_array(options.matrix, size, options)
     elif options.column_major:
-        raise InputError("Pictures have their shape already; leave out `column_major=True`.")
+        raise InputError("Pictures have their shape already", "leave out `column_major=True`")
     else:
         weights = read_pictures(options.matrix, size)
         checked_shape(weights.shape[1:])
     if not weights.any():
-        raise InputError(f"{options.matrix} holds only zeros; give the file with the patterns.")
+        raise InputError(f"{options.matrix} holds only zeros", "give the file with the patterns")
     return np.ascontiguousarray(_differences(weights, options.matrix.name) if options.pairs else weights)
 
 
@@ -107,19 +107,19 @@ def _from_array(name: Path, size: tuple[int, int] | None, options: ImportOptions
         square = [sides for sides in (shape[1:], shape[:2]) if sides[0] == sides[1]]
         size = (square[0][0], square[0][1]) if square else None
     if size is None:
-        raise InputError(f"{described}; give the rows and columns of one pattern with `size=`, such as 15x12.")
+        raise InputError(f"{described}", "give the rows and columns of one pattern with `size=`, such as 15x12")
     height, width = checked_shape(size)
     if matrix.ndim == 3 and size in (shape[1:], shape[:2]):
         if options.column_major:
-            raise InputError(f"{described}, so its patterns have their shape already; leave out `column_major=True`.")
+            raise InputError(f"{described}, so its patterns have their shape already", "leave out `column_major=True`")
         weights = matrix if shape[1:] == size else np.moveaxis(matrix, 2, 0)
     elif matrix.ndim == 2 and height * width in shape:
         rows = matrix if shape[1] == height * width else matrix.T
         weights = rows.reshape(-1, width, height).mT if options.column_major else rows.reshape(-1, height, width)
     else:
         raise InputError(
-            f"{described}, which does not hold patterns of {height} x {width} = {height * width} pixels; "
-            f"check `{option}=`, which is rows x columns."
+            f"{described}, which does not hold patterns of {height} x {width} = {height * width} pixels",
+            f"check `{option}=`, which is rows x columns",
         )
     return weights
 

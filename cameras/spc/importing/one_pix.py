@@ -52,13 +52,13 @@ def _files_of(path: Path) -> dict[str, list[Path]]:
 def read_acquisition(path: Path, options: ImportOptions) -> ImportedRun:
     """Read the spectra, with the patterns that their names and the parameter file describe."""
     for name in options.given_besides({"format"}):
-        raise InputError(f"A ONE-PIX acquisition describes itself; leave out `{name}=`.")
+        raise InputError("A ONE-PIX acquisition describes itself", f"leave out `{name}=`")
     files = _files_of(path)
     for role in ("spectra", "patterns_order", "acquisition_parameters"):
         if role not in files:
-            raise InputError(f"{path} has no file {role}_*; give the whole raw folder that ONE-PIX saved.")
+            raise InputError(f"{path} has no file {role}_*", "give the whole raw folder that ONE-PIX saved")
     if max(map(len, files.values())) > 1:
-        raise InputError(f"{path} holds several ONE-PIX acquisitions; give the file spectra_*.npy of one.")
+        raise InputError(f"{path} holds several ONE-PIX acquisitions", "give the file spectra_*.npy of one")
     file = {role: paths[0] for role, paths in files.items()}
 
     method = _method(file["acquisition_parameters"])
@@ -67,7 +67,8 @@ def read_acquisition(path: Path, options: ImportOptions) -> ImportedRun:
     if spectra.ndim != 2 or len(spectra) != len(halves):
         raise InputError(
             f"{file['spectra']} has the shape {spectra.shape}, and {file['patterns_order'].name} names {len(halves)} "
-            "patterns; check that both files are of one acquisition."
+            "patterns",
+            "check that both files are of one acquisition",
         )
     taken = int(np.flatnonzero(spectra.any(1)).max(initial=-1)) + 1  # an acquisition that was stopped leaves zeros
     findings: list[Finding] = []
@@ -75,7 +76,7 @@ def read_acquisition(path: Path, options: ImportOptions) -> ImportedRun:
         findings.append(stopped_early(taken // 2 * 2))
         spectra = spectra[: taken // 2 * 2]
     if len(spectra) < 4:
-        raise InputError(f"{file['spectra']} holds fewer than four spectra; take the acquisition again.")
+        raise InputError(f"{file['spectra']} holds fewer than four spectra", "take the acquisition again")
 
     frames = Frames(spectra, halves[: len(spectra)], places[: len(spectra)], int(places.max()) + 1)
     shown = METHODS[method].read(frames)
@@ -96,17 +97,17 @@ def read_acquisition(path: Path, options: ImportOptions) -> ImportedRun:
 def _method(path: Path) -> str:
     named = next((match[1] for match in map(_METHOD.match, lines_of(path)) if match), None)
     if named is None:
-        raise InputError(f"{path} has no line `Imaging method: ...`; restore it from the acquisition.")
+        raise InputError(f"{path} has no line `Imaging method: ...`", "restore it from the acquisition")
     known = {name.lower(): name for name in METHODS} | {"hadamard": "HadamardSplit"}  # its name in the old layout
     if named.lower() in ("addressing", "adressing"):
         raise InputError(
-            f"{path} is of the method {named}, which gives a spectrum for each region and no image; "
-            "read spectra_*.npy with NumPy."
+            f"{path} is of the method {named}, which gives a spectrum for each region and no image",
+            "read spectra_*.npy with NumPy",
         )
     if named.lower() not in known:
         raise InputError(
-            f"{path} is of the method {named}, and only {', '.join(METHODS)} are known; import spectra_*.npy with "
-            "`matrix=` and its patterns."
+            f"{path} is of the method {named}, and only {', '.join(METHODS)} are known",
+            "import spectra_*.npy with `matrix=` and its patterns",
         )
     return known[named.lower()]
 
@@ -116,16 +117,16 @@ def _frame_names(path: Path, method: str) -> tuple[NDArray[np.int64], NDArray[np
     try:
         names: list[Any] = np.load(path, allow_pickle=False).astype(str).ravel().tolist()
     except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"{path} cannot be read as a list of names ({error}); copy it again.") from error
+        raise InputError(f"{path} cannot be read as a list of names ({error})", "copy it again") from error
     words = METHODS[method].words
     parts = np.zeros((len(names), 3), np.int64)
     for k, name in enumerate(names):
         match = _FRAME.fullmatch(name)
         if not match or match[1].lower() not in words:
             raise InputError(
-                f"{path}: {name!r} is no pattern of {method}; check that the files are of one acquisition."
+                f"{path}: {name!r} is no pattern of {method}", "check that the files are of one acquisition"
             )
         parts[k] = words.index(match[1].lower()), int(match[2]), int(match[3])
     if len(parts) % 2 or (parts[::2] ^ [1, 0, 0] != parts[1::2]).any():
-        raise InputError(f"{path} does not list the two frames of each pattern side by side; copy it again.")
+        raise InputError(f"{path} does not list the two frames of each pattern side by side", "copy it again")
     return parts[:, 0], parts[:, 1:]

@@ -70,7 +70,7 @@ def _waves(frames: Frames, sine: NDArray[np.int64]) -> NDArray[np.int64]:
     """Return (u, v, sine) for each frame. `a` counts the vertical frequency u from the most negative."""
     half = frames.side // 2
     if frames.side % 2 == 0 or frames.places[:, 1].max() > half:
-        raise InputError("The Fourier patterns' names do not make half of an odd-sided square; copy the folder again.")
+        raise InputError("The Fourier patterns' names do not make half of an odd-sided square", "copy the folder again")
     return np.stack([frames.places[:, 0] - half, frames.places[:, 1], sine], axis=1)
 
 
@@ -116,7 +116,7 @@ def _fourier_shift(frames: Frames) -> Shown:
     spectra = frames.spectra.astype(np.float64)
     level_sines = spectra[(waves[:, 1] == 0) & (waves[:, 2] == 1)]
     if len(level_sines) != frames.side:
-        raise InputError("The acquisition lacks some of the patterns pim(a,0), which give its black level; repeat it.")
+        raise InputError("The acquisition lacks some of the patterns pim(a,0), which give its black level", "repeat it")
     white, black = (spectra[(waves == [0, 0, sine]).all(1)][0] for sine in (0, 1))
     light = white - black
     bright = np.abs(light) >= np.median(np.abs(light))
@@ -135,7 +135,7 @@ def _positive_parts(patterns: FourierPatterns) -> NDArray[np.float32]:
     """Return ``max(fringe, 0)`` as its Fourier series, without the harmonics that are finer than the pixels."""
     side = patterns.shape[0]
     if len(patterns) * patterns.pixels > MAX_VALUES:
-        raise InputError(f"Clipped fringes of {side} x {side} are past the limit of {MAX_VALUES} values; use fewer.")
+        raise InputError(f"Clipped fringes of {side} x {side} are past the limit of {MAX_VALUES} values", "use fewer")
     weights = np.empty((len(patterns), side, side), np.float32)
     for k, (u, v, sine) in enumerate(patterns.waves.tolist()):
         angles = 2 * np.pi / side * np.add.outer(u * np.arange(side), v * np.arange(side)) - sine * np.pi / 2

@@ -21,7 +21,7 @@ def pictures_in(folder: Path) -> list[Path]:
     for file in sorted(files, key=lambda file: (_numbers(file), file.name.lower())):
         series[plain(_NUMBER.sub(" 0 ", file.stem))].append(file)
     if not series:
-        raise InputError(f"{folder} holds no pictures ({', '.join(PICTURES)}); give the folder with the patterns.")
+        raise InputError(f"{folder} holds no pictures ({', '.join(PICTURES)})", "give the folder with the patterns")
     names = sorted(series, key=lambda name: bool(COMPLEMENT.search(name)))
     in_halves = [bool(COMPLEMENT.search(name)) for name in names] == [False, True]
     if len(names) > 1 and not in_halves:
@@ -35,7 +35,7 @@ def pictures_in(folder: Path) -> list[Path]:
     if in_halves:
         counts = Counter(map(_numbers, files))
         for alone in (file for file in files if counts[_numbers(file)] != 2):
-            raise InputError(f"{alone} lacks the other half of its pair; restore it.")
+            raise InputError(f"{alone} lacks the other half of its pair", "restore it")
     return [file for group in zip(*(series[name] for name in names), strict=True) for file in group]
 
 
@@ -48,7 +48,7 @@ def _check_numbering(files: list[Path], position: int = 0) -> None:
     if len(files) < 2:
         return
     if position == len(_numbers(files[0])):
-        raise InputError(f"{files[0]} and {files[1].name} have the same number; remove one.")
+        raise InputError(f"{files[0]} and {files[1].name} have the same number", "remove one")
     by_number: dict[int, list[Path]] = defaultdict(list)
     for file in files:
         by_number[_numbers(file)[position]].append(file)
@@ -65,4 +65,4 @@ def _check_numbering(files: list[Path], position: int = 0) -> None:
     usual, how_often = Counter(map(len, groups)).most_common(1)[0]
     for group in groups[:-1]:
         if len(group) < usual and how_often > len(groups) / 2:
-            raise InputError(f"A picture is missing before {group[0]} or after {group[-1].name}; restore it.")
+            raise InputError(f"A picture is missing before {group[0]} or after {group[-1].name}", "restore it")

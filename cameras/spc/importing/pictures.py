@@ -45,10 +45,10 @@ def read_pictures(path: Path, size: tuple[int, int] | None) -> NDArray[Any]:
 
 def _stack(path: Path) -> Pages:
     if path.is_file() and path.stat().st_size > MAX_ARRAY_BYTES:
-        raise InputError(f"{path} is past the limit of {MAX_ARRAY_BYTES // 10**9} GB; save a file for each pattern.")
+        raise InputError(f"{path} is past the limit of {MAX_ARRAY_BYTES // 10**9} GB", "save a file for each pattern")
     stack = read_stack(path)
     if len(stack) == 1:
-        raise InputError(f"{path} holds one picture; give a stack with a page for each pattern, or their folder.")
+        raise InputError(f"{path} holds one picture", "give a stack with a page for each pattern, or their folder")
     return lambda: iter(stack)
 
 
@@ -62,9 +62,9 @@ def _folder(path: Path) -> Pages:
             stack = read_stack(file)
             if stack.shape[1:] != shape:
                 sizes = "{} x {}".format(*stack.shape[1:]), "{} x {}".format(*shape)
-                raise InputError(f"{file} is {sizes[0]}, and {files[0].name} is {sizes[1]}; save all at one size.")
+                raise InputError(f"{file} is {sizes[0]}, and {files[0].name} is {sizes[1]}", "save all at one size")
             if stack.dtype.kind == "f" and not np.isfinite(stack).all():
-                raise InputError(f"{file} holds NaN or an infinite value; correct it.")
+                raise InputError(f"{file} holds NaN or an infinite value", "correct it")
             yield from stack
 
     return pages

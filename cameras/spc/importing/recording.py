@@ -129,17 +129,17 @@ def one_colour(readings: NDArray[Any], pattern: NDArray[Any], sign: NDArray[Any]
 
 def _named_set(options: ImportOptions) -> PatternSet:
     if options.size is None:
-        raise InputError("`patterns=` needs the size of the image; give it as rows x columns, such as `size='64x64'`.")
+        raise InputError("`patterns=` needs the size of the image", "give it as rows x columns, such as `size='64x64'`")
     if options.patterns in ("fourier", "raster"):
         foreign = {"order", "seed", "pairs", "meaning"} if options.patterns == "raster" else {"order", "seed"}
         given = list(options.model_dump(exclude_defaults=True, include=foreign))
         if given:
-            raise InputError(f"`{given[0]}=` does not apply to `patterns={options.patterns!r}`; leave it out.")
+            raise InputError(f"`{given[0]}=` does not apply to `patterns={options.patterns!r}`", "leave it out")
         return pattern_class(options.patterns).make(options.size)
     if options.patterns != "hadamard" and options.order is None:
         raise InputError(f"Say in which order the patterns were shown, with `order=` as one of {', '.join(ORDERS)}.")
     if options.seed is not None and options.order != "scrambled":
-        raise InputError("`seed=` belongs to `order='scrambled'`; add that, or leave out the seed.")
+        raise InputError("`seed=` belongs to `order='scrambled'`", "add that, or leave out the seed")
     make = hadamard_patterns if options.patterns == "near-hadamard" else HadamardPatterns.make
     return make(options.size, None, options.order or "natural", options.seed or 0)
 
@@ -160,8 +160,8 @@ def _pattern_numbers(table: Table, log: Log, available: int, options: ImportOpti
     if passes > 1 and count % (each * passes):
         of_pairs = " of whole pairs" if options.pairs else ""
         raise InputError(
-            f"{table.path} has {count} readings, which do not make {passes} equal repetitions{of_pairs}; "
-            "check `repetitions=`, or cut off the last if it is unfinished."
+            f"{table.path} has {count} readings, which do not make {passes} equal repetitions{of_pairs}",
+            "check `repetitions=`, or cut off the last if it is unfinished",
         )
     if count % each:
         raise InputError(
@@ -172,7 +172,7 @@ def _pattern_numbers(table: Table, log: Log, available: int, options: ImportOpti
         return _named_patterns(table, log.pattern_column, count, available, options)
     if options.count_from is not None:
         raise InputError(
-            f"`count_from=` applies to a pattern column, and {table.path} has none; add `pattern_column=`."
+            f"`count_from=` applies to a pattern column, and {table.path} has none", "add `pattern_column=`"
         )
     if count > complete:
         found = f"{table.path} has {count} readings, more than the {complete} that {available} patterns give"
@@ -247,7 +247,7 @@ def _with_meaning(
         if (options.meaning or meaning.meaning_of(readings[balanced], path)) == "masks":
             return replace(patterns, weights=(weights > 0).astype(np.int8)), "values"
     elif signed and options.meaning == "masks":
-        raise InputError("`meaning='masks'` needs a matrix of +1 and -1, or of masks; leave it out for other weights.")
+        raise InputError("`meaning='masks'` needs a matrix of +1 and -1, or of masks", "leave it out for other weights")
     return patterns, "values"
 
 

@@ -35,7 +35,7 @@ def files_of(path: Path) -> tuple[Path, Path]:
     """Return the spectra and the metadata of the acquisition at `path`."""
     found = sorted(path.glob(f"[!.]*{_SPECTRA}")) if path.is_dir() else [path]
     if len(found) != 1 or not found[0].name.endswith((_SPECTRA, _METADATA)):
-        raise InputError(f"{path} is not one SPAS acquisition; give its folder, or its file NAME{_SPECTRA}.")
+        raise InputError(f"{path} is not one SPAS acquisition", f"give its folder, or its file NAME{_SPECTRA}")
     name = found[0].name.removesuffix(_SPECTRA).removesuffix(_METADATA)
     return found[0].with_name(name + _SPECTRA), found[0].with_name(name + _METADATA)
 
@@ -46,12 +46,12 @@ class _Metadata:
     def __init__(self, path: Path) -> None:
         self.path = path
         if not path.is_file() or path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path} is missing or over {MAX_TEXT_BYTES // 10**6} MB; copy the whole SPAS folder.")
+            raise InputError(f"{path} is missing or over {MAX_TEXT_BYTES // 10**6} MB", "copy the whole SPAS folder")
         try:
             objects = {each["class_description"]: each for each in json.loads(path.read_bytes())}
             self.keys: dict[str, Any] = objects.get("Metadata", {}) | objects["Acquisition parameters"]
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is not the metadata of SPAS ({error!r}); copy it again.") from error
+            raise InputError(f"{path} is not the metadata of SPAS ({error!r})", "copy it again") from error
 
     def fault(self, key: str, problem: str) -> InputError:
         return InputError(f"{self.path}: `{key}` {problem}")
@@ -79,7 +79,7 @@ def read_acquisition(path: Path, options: ImportOptions) -> ImportedRun:
     """Read Walsh pairs or a raster scan, with its wavelengths and repetitions."""
     given = options.given_besides({"format"})
     if given:
-        raise InputError(f"A SPAS acquisition describes itself; leave out `{given[0]}=`.")
+        raise InputError("A SPAS acquisition describes itself", f"leave out `{given[0]}=`")
     spectra, metadata = files_of(path)
     about = _Metadata(metadata)
     height, width = checked_shape(tuple(about.whole(f"pattern_dimension_{axis}", 1)[0] for axis in "yx"))
@@ -136,7 +136,8 @@ def _readings(path: Path, about: _Metadata, masks: int, each: int, findings: lis
     if readings.ndim != 2 or not explained or masks % each:
         raise InputError(
             f"{path} has the shape {readings.shape}, which is no whole number of passes through the {masks} patterns "
-            f"of {about.path.name}; check that both files are of one acquisition."
+            f"of {about.path.name}",
+            "check that both files are of one acquisition",
         )
     if not stopped:
         count = len(readings)

@@ -25,8 +25,8 @@ def wavelengths_of(table: Table, options: ImportOptions) -> list[float] | None:
         found = values.ravel().astype(np.float64).tolist()
         if options.channels not in (None, len(found)):
             raise InputError(
-                f"{options.wavelengths} has {len(found)} wavelengths, which does not fit "
-                f"`channels={options.channels}`; correct the file, or leave out `channels=`."
+                f"{options.wavelengths} has {len(found)} wavelengths, which does not fit `channels={options.channels}`",
+                "correct the file, or leave out `channels=`",
             )
         return list(found)
     names = table.names

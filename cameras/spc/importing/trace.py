@@ -51,11 +51,11 @@ def _trigger(table: Table, name: str, options: ImportOptions) -> tuple[NDArray[n
         trigger = read_table(table.path, name, hint="`trigger_column='NAME'`").floats(0)
         if len(trigger) != len(table.values):
             raise InputError(
-                f"{name} in {table.path} has {len(trigger)} samples, and the signal has {len(table.values)}; "
-                "check `trigger_column=` and `variable=`."
+                f"{name} in {table.path} has {len(trigger)} samples, and the signal has {len(table.values)}",
+                "check `trigger_column=` and `variable=`",
             )
         return trigger, table
     column = table.find(name, "trigger_column")
     if table.values.shape[1] == 1 or column in [table.find(each, "columns") for each in options.columns or ()]:
-        raise InputError(f"Column {table.label(column)} of {table.path} is the signal; check `trigger_column=`.")
+        raise InputError(f"Column {table.label(column)} of {table.path} is the signal", "check `trigger_column=`")
     return table.floats(column), replace(table, words=table.words | {column})
