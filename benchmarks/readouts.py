@@ -1,4 +1,4 @@
-"""The figures of docs/results/counters.md and docs/results/own-patterns.md, from the virtual bench."""
+"""The figures of docs/results/detectors.md and docs/results/patterns.md, from the virtual bench."""
 
 import tempfile
 from pathlib import Path

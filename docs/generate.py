@@ -48,7 +48,7 @@ SEE_ALSO = {
     "reference/dlpc900.md": "dlpc900 dlpc900-hid",
     "reference/drivers.md": "devices verify shutdown",
     "reference/findings.md": "info",
-    "reference/line-sensors.md": "tcd1304 pylon-line",
+    "reference/lisens.md": "tcd1304 pylon-line",
     "reference/photodiode.md": "serial-photodiode",
     "reference/screen.md": "screen",
     "reference/voltmeters.md": "keysight-dmm ni-daqmx",
