@@ -20,15 +20,19 @@ _FINEST = 0.3
 
 
 def likelier_order(patterns: HadamardPatterns, coefficients: Values) -> str | None:
-    """Return the order in which the coefficients make a far more plausible scene than in that of `patterns`."""
+    """Return the order in which the coefficients make a far more plausible scene than in that of `patterns`.
+
+    Those that were rejected are NaN. The set counts as whole while it lacks less than one line of them.
+    """
     grid = patterns.grid
-    if patterns.columns is not None or len(patterns) < math.prod(grid):
+    if patterns.columns is not None or np.isfinite(coefficients).sum() <= math.prod(grid) - min(grid):
         return None
     rows = {order: walsh.ordered_rows(grid, order) for order in ORDERS if order != "scrambled"}
     stated = next((order for order in rows if np.array_equal(rows[order], patterns.rows[0])), None)
-    if stated is None:
+    if stated is None or len(patterns) < 4:
         return None
-    detail = coefficients[1:] - np.median(coefficients[1:])  # an offset would be a bright pixel in every order
+    offset = np.nanmedian(coefficients[1:])  # which would be a bright pixel in every order
+    detail = np.nan_to_num(coefficients[1:] - offset)
     needed = MARGIN + math.log(len(rows) - 1)
     lengths = {order: _length(detail, grid, rows[order]) for order in rows}
     best = min(lengths, key=lengths.__getitem__)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from codedlight.files import replacing
-from codedlight.pictures.display import address_of, png_of
+from codedlight.pictures.display import address_of, png_of, viewing_range
 from codedlight.pictures.lengths import PixelSize, ScaleBar, aspect_of, scale_bar
 
 
@@ -32,6 +32,12 @@ class ColourBar(NamedTuple):
 
 Panel = tuple[str, NDArray[Any]] | tuple[str, NDArray[Any], ColourBar | None]
 """A caption, an image in 0..1, and any colour bar."""
+
+
+def colour_bar(image: NDArray[Any], unit: str = "") -> ColourBar | None:
+    """Return the scale of an image that is stretched for viewing. An even one has none."""
+    low, high = viewing_range(image.astype(np.float64))
+    return ColourBar(float(low), float(high), unit) if high > low else None
 
 
 def picture_grid(
@@ -80,9 +86,9 @@ def save_figure(figure: Figure, path: Path) -> None:
         figure.savefig(temporary)
 
 
-def save_for_print(figure: Figure, path: Path) -> None:
-    """Save at 300 dots an inch, with the TrueType fonts that journals ask for."""
-    with rc_context({"pdf.fonttype": 42, "savefig.dpi": 300}):
+def save_for_print(figure: Figure, path: Path, cropped: bool = False) -> None:
+    """Save at 300 dots an inch, with the TrueType fonts that journals ask for. `cropped` cuts off the margins."""
+    with rc_context({"pdf.fonttype": 42, "savefig.dpi": 300, "savefig.bbox": "tight" if cropped else None}):
         save_figure(figure, path)
 
 

@@ -18,7 +18,8 @@ from codedlight.pictures.display import for_viewing as for_viewing
 from codedlight.reconstruction.result import Result
 
 ANIMATED = (".gif", ".apng")
-SUFFIXES = (".npy", ".tif", ".tiff", ".mat", ".hdr", ".png", *ANIMATED)
+FIGURES = (".pdf", ".svg")
+SUFFIXES = (".npy", ".tif", ".tiff", ".mat", ".hdr", ".png", *FIGURES, *ANIMATED)
 FPS = 10.0
 
 
@@ -65,7 +66,7 @@ def check_image_path(path: Path, overwrite: bool, fps: float = FPS) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(
             f"{path} must end in .npy, .tif, .ome.tif, .hdr (ENVI) or .mat, which keep the values, in .png, which is "
-            "for viewing, or in .gif or .apng for a video."
+            "for viewing, in .pdf or .svg for a figure, or in .gif or .apng for a video."
         )
     if not 0.1 <= fps <= 50:
         raise InputError(f"A video cannot play at {fps:g} frames a second", "give 0.1 to 50")
@@ -84,6 +85,7 @@ def save_image(
         .npy, .tif and .mat keep the values, and hold a time series as a stack; the last two also keep its wavelengths,
         times and pixel size. So does .ome.tif. .hdr is an ENVI cube, with its values in a .img beside it. The others
         are scaled for viewing, a series on one scale: .png, with numbered files, .gif and .apng.
+        .pdf and .svg are a figure of one image, with a colour bar, and a scale bar if the pixel size is known.
         ImageJ opens a .tif only if it is grey, so give it colours and cubes as .ome.tif.
     image : ndarray or Result
         A batch is saved as a series is.
@@ -100,6 +102,8 @@ def save_image(
         _require_picture(result)
     if suffix == ".png":
         return _save_png(path, _flattened(result), overwrite)
+    if suffix in FIGURES:
+        return _save_figure(path, result)
     if suffix == ".hdr":
         return cubes.save_envi(path, _flattened(result))
     with replacing(path) as temporary:
@@ -170,6 +174,17 @@ def _save_png(path: Path, result: Result[Any], overwrite: bool) -> list[Path]:
         with replacing(each) as temporary:
             picture.save(temporary, "PNG")
     return paths
+
+
+def _save_figure(path: Path, result: Result[Any]) -> list[Path]:
+    from codedlight.formats import figures  # matplotlib is slow to load
+
+    if result.leading_axes:
+        raise InputError(f"A figure shows one image, and there are {len(result.values)}", "save them as .png or .gif")
+    bar = figures.colour_bar(result.values) if result.preview is None else None
+    figure = figures.picture_grid([[("", viewable(result), bar)]], pixel_um=result.pixel_size_um)
+    figures.save_for_print(figure, path, cropped=True)
+    return [path]
 
 
 def viewable(image: NDArray[Any] | Result[Any]) -> NDArray[np.float64]:

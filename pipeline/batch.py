@@ -12,7 +12,7 @@ from codedlight.formats import Run, as_calibration
 from codedlight.formats.images import ANIMATED, FPS, check_image_path, save_image
 from codedlight.formats.run_folders import runs_in
 from codedlight.pipeline.cluster import on_cluster
-from codedlight.reconstruction.result import Result
+from codedlight.reconstruction.result import Result, checked_pixel_size
 
 Work = Callable[[Run, dict[str, Any]], Result]
 Outcomes = Generator[Result | Exception, None, None]
@@ -37,19 +37,24 @@ def reconstruct_files(
     video: bool = False,
     fps: float = FPS,
     scheduler: str | None = None,
+    pixel_size_um: str | None = None,
     **options: Any,
 ) -> Iterator[Done]:
     """Write `output` for one run, or for several ``<run>-<output>``. The options are those of `reconstruct`.
 
     A folder stands for the runs in it. With `video`, or an animated `output`, all go into one series. With the
-    address of a Dask `scheduler`, its workers do the reconstruction.
+    address of a Dask `scheduler`, its workers do the reconstruction. `pixel_size_um` replaces that of each run.
     """
     options["calibration"] = as_calibration(options.get("calibration"))  # once, and here: workers may not see this disk
+    pixel_size = checked_pixel_size(pixel_size_um) if pixel_size_um else None
     runs = runs_in(runs)
     video = video or output.suffix.lower() in ANIMATED
 
     def outcomes(work: Work, paths: Sequence[Path]) -> Outcomes:
-        yield from on_cluster(scheduler, work, paths, options) if scheduler else _here(work, paths, options)
+        made = on_cluster(scheduler, work, paths, options) if scheduler else _here(work, paths, options)
+        with closing(made):
+            for each in made:
+                yield replace(each, pixel_size_um=pixel_size) if pixel_size and isinstance(each, Result) else each
 
     if video:
         check_image_path(output, overwrite, fps)

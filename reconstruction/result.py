@@ -75,7 +75,7 @@ class Result(HasFindings, Generic[ImageT]):
 
     def __post_init__(self) -> None:
         if self.pixel_size_um is not None:
-            object.__setattr__(self, "pixel_size_um", _checked_pixel_size(self.pixel_size_um))
+            object.__setattr__(self, "pixel_size_um", checked_pixel_size(self.pixel_size_um))
 
     @property
     def values(self) -> NDArray[Any]:
@@ -169,7 +169,7 @@ def _pixel_sizes() -> TypeAdapter[PixelSize]:
     return TypeAdapter(schema.PixelSize)
 
 
-def _checked_pixel_size(given: object) -> PixelSize:
+def checked_pixel_size(given: object) -> PixelSize:
     try:
         return _pixel_sizes().validate_python(given.tolist() if isinstance(given, np.ndarray) else given)
     except ValidationError:

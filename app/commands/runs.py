@@ -36,9 +36,9 @@ def reconstruct(
         typer.Option(
             "--output",
             "-o",
-            help=".npy, .tif, .ome.tif, .hdr (ENVI) and .mat keep the values, .png is for viewing, and .gif and .apng "
-            "are videos. "
-            "With several images, each run's name is put in front.",
+            help=".npy, .tif, .ome.tif, .hdr (ENVI) and .mat keep the values, .png is for viewing, .pdf and .svg are "
+            "a figure with its bars, and .gif and .apng are videos. With several images, each run's "
+            "name is put in front.",
         ),
     ] = Path("image.png"),
     solver: Solver = "auto",
@@ -68,6 +68,9 @@ def reconstruct(
     video: Annotated[
         bool, typer.Option("--video", help="Join the runs, or their repetitions, into one stack.")
     ] = False,
+    pixel_size_um: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="In place of the run's own, such as 12.5, or 12.5x25.")
+    ] = None,
     fps: Annotated[float, typer.Option(help="Frames a second of a .gif or .apng.")] = 10.0,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster, such as tcp://HOST:8786.")
@@ -87,7 +90,7 @@ def reconstruct(
     stated = {"weights": weights, "weight": weight, "nonnegative": nonnegative}
     options |= {name: value for name, value in stated.items() if value is not None}
     outcomes = []
-    for done in reconstruct_files(runs, output, overwrite, video, fps, scheduler, **options):
+    for done in reconstruct_files(runs, output, overwrite, video, fps, scheduler, pixel_size_um, **options):
         outcomes.append(done)
         if as_json:
             continue

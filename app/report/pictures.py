@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from codedlight.app.report.analysis import Analysis
 from codedlight.calibration.registration import Registration
-from codedlight.formats.figures import ColourBar
+from codedlight.formats.figures import ColourBar, colour_bar
 from codedlight.formats.images import for_viewing, viewable
-from codedlight.pictures.display import viewing_range
 from codedlight.reconstruction.result import NINETY_PERCENT, Result
 
 _TRUE_COLOUR = "The spectra, as the eye would see them."
@@ -78,8 +77,9 @@ def grid_pictures(analysis: Analysis) -> list[list[Picture]]:
 
 def _bar(cells: Sequence[Result], unit: str) -> ColourBar | None:
     """The scale that these images share. A preview has none, as it is not linear."""
-    low, high = viewing_range(np.concatenate([displayable(cell.image) for cell in cells]))
-    return ColourBar(float(low), float(high), unit) if cells[0].preview is None and high > low else None
+    if cells[0].preview is not None:
+        return None
+    return colour_bar(np.concatenate([displayable(cell.image) for cell in cells]), unit)
 
 
 def displayable(image: NDArray[Any]) -> NDArray[Any]:

@@ -15,10 +15,12 @@ from codedlight.cameras.patterned.settings import PatternedMetadata
 from codedlight.corrections import Corrections
 from codedlight.findings import Finding
 from codedlight.formats import Header, Run
-from codedlight.patterns import BlockPatterns, HadamardPatterns, PatternSet
+from codedlight.patterns import BlockPatterns, HadamardPatterns, PatternSet, WalshPatterns
 from codedlight.readings import Arrays, ReadingTable, Values
 from codedlight.reconstruction import operators
 from codedlight.reconstruction.inverse_problem import InverseProblem
+
+_COARSEST = 3  # all on, and the two patterns that halve the field
 
 
 def pose(run: Run, ratio: float | None, corrections: Corrections) -> InverseProblem:
@@ -78,8 +80,9 @@ def _posed(header: Header, found: Coefficients, ratio: float | None) -> InverseP
         operator = operators.Illuminated(operator, flat_field.floored(response).reshape(shape))
     # Imported values may be anything, such as another program's coefficients.
     is_light = found.referenced or PatternedMetadata.of(header).meaning != "values"
+    findings = (*found.findings, *_ratio_findings(whole, kept if ratio else None))
     problem = InverseProblem(
-        readings, operator, noise, found.findings, is_light=is_light, pattern_axis=pattern_axis, corrections=found.steps
+        readings, operator, noise, findings, is_light=is_light, pattern_axis=pattern_axis, corrections=found.steps
     )
     if lit.all():
         return problem
@@ -91,12 +94,23 @@ def _order_findings(found: Coefficients, patterns: PatternSet) -> tuple[Finding,
     if found.referenced or not isinstance(patterns, HadamardPatterns) or not found.taken.all():
         return ()
     values = found.values.reshape(len(patterns), -1).mean(1)
-    sound = (found.repeats >= 1).all(1)
-    order = likelier_order(patterns, np.where(sound, values, np.median(values[sound]))) if sound.any() else None
+    order = likelier_order(patterns, np.where((found.repeats >= 1).all(1), values, np.nan))
     if order is None:
         return ()
     seen = f"The readings make a far more plausible picture if the patterns were shown in the order {order}."
     return (Finding("wrong-order", "doubtful", seen, f"Import them again with `order={order!r}`, and compare."),)
+
+
+def _ratio_findings(whole: PatternSet, kept: NDArray[np.intp] | None) -> tuple[Finding, ...]:
+    """Without the two patterns that halve the field, nothing says in which half a feature lies."""
+    if kept is None or not isinstance(whole, WalshPatterns) or whole.columns is not None:
+        return ()
+    halving = np.flatnonzero(np.add(*whole.sequencies()) == 1)
+    if (halving < max(kept[-1] + 1, _COARSEST)).all():
+        return ()
+    seen = "This ratio leaves out some of the coarsest patterns, as they come late in the run's order."
+    remedy = "Use the whole run, or the image may be repeated or smeared. To stop early, record in the order zigzag."
+    return (Finding("coarse-patterns-unused", "doubtful", seen, remedy),)
 
 
 def _noise(found: Coefficients, kept: NDArray[np.intp], patterns: PatternSet, calibrated: Arrays) -> Values | None:

@@ -123,7 +123,10 @@ class Table:
 
 
 def plain(name: str) -> str:
-    """Reduce a name to lower-case words: ``Time_ms``, ``timeMs`` and ``TIME [ms]`` all give ``time ms``."""
+    """Reduce a name to lower-case words: ``Time_ms``, ``timeMs`` and ``TIME [ms]`` all give ``time ms``.
+
+    A sign at the end, or before the unit, stays as a word.
+    """
     name = re.sub("[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}\N{REPLACEMENT CHARACTER}]", "u", name)
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.strip())
-    return " ".join(re.findall(r"[^\W_]+|[+-]$", name.lower()))
+    return " ".join(re.findall(r"[^\W_]+|[+-](?=\s*(?:[(\[]|$))", name.lower()))

@@ -3,6 +3,7 @@
 import json
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -237,3 +238,13 @@ def test_a_notebook_shows_a_picture_or_a_table_and_text_stays_text(run):
         assert "<b>" not in page
         assert "25 \N{MICRO SIGN}m high" in page
     assert "held_out_error" in run.header.calibration._repr_html_()
+
+
+def test_an_image_is_saved_as_a_figure_with_a_pixel_size_that_is_given_later(cli):
+    np.save("scan.npy", np.tri(16).ravel())
+    cli("import", "scan.npy", "--patterns", "raster", "--size", 16, "-o", "run.h5")
+    cli("reconstruct", "run.h5", "--solver", "linear", "--pixel-size-um", 25, "-o", "image.svg")
+    assert "<!--   100 \N{MICRO SIGN}m -->" in Path("image.svg").read_text("utf-8")
+    assert "not the size of a pixel" in cli.fails("reconstruct", "run.h5", "--pixel-size-um", "wide")
+    with pytest.raises(InputError, match="one image"):
+        cl.save_image("film.pdf", np.zeros((2, 4, 4, 3)))

@@ -18,8 +18,8 @@ _SETTING = re.compile(r"\b(exposure|dwell|integration|settle|settling)\b")
 _PATTERN = re.compile(r"^(pattern|mask|hadamard|walsh)( ?(row|index|idx|id|number|num|no|nr))?$")
 _COUNTER = re.compile(r"^(n|i|k|no|nr|row|line|step|frame|pair)$|\b(index|idx|counter|number)$")
 _SIGN = re.compile(r"^(sign|polarity)$")
-COMPLEMENT = re.compile(r"\b(neg|negative|minus|complement|inverse|inverted|inv)\b|-$")
-_PATTERN_HALF = re.compile(r"\b(pos|positive|plus)\b|\+$")
+COMPLEMENT = re.compile(r"\b(neg|negative|minus|complement|inverse|inverted|inv)\b|-")
+_PATTERN_HALF = re.compile(r"\b(pos|positive|plus)\b|\+")
 _CHANNEL = re.compile(r"^(r|g|b|red|green|blue)\b|^(ch|channel) ?\d")
 _EVIDENT_ROWS = 12
 
@@ -212,8 +212,9 @@ def _readings_per_line(table: Table, columns: _Columns, options: ImportOptions) 
     pair = "`pairs=True` if they are a pattern and its complement, " if count == 2 and not options.is_trace else ""
     channels = count // 2 if options.pairs and count % 2 == 0 else count
     trigger = "" if options.trigger_column else " If one is a trigger, name it with `trigger_column=`."
+    numbers = "" if columns.pattern is not None else " If one numbers the patterns, name it with `pattern_column=`."
     raise InputError(
-        f"{found} Pass {pair}`channels={channels}` if they are channels, or `columns=` to choose.{trigger}"
+        f"{found} Pass {pair}`channels={channels}` if they are channels, or `columns=` to choose.{numbers}{trigger}"
     )
 
 

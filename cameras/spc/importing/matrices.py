@@ -23,6 +23,13 @@ _TRANSPOSED = Finding(
     "are the patterns.",
     "Save the transpose of the matrix, and import again.",
 )
+_SHEARED = Finding(
+    "sheared-matrix",
+    "doubtful",
+    "Neighbouring rows of the image do not match, but they would if each pattern were cut into rows of the other "
+    "side's length.",
+    "Add or leave out `column_major=True`, or exchange the rows and columns of the size, and import again.",
+)
 _BLACK_PATTERN = Finding(
     "black-pattern",
     "doubtful",
@@ -64,7 +71,9 @@ def matrix_findings(weights: NDArray[Any], recorded: ReadingTable, options: Impo
     sums = np.bincount(recorded.pattern, signed) / np.bincount(recorded.pattern)
     if are_pictures(options.matrix):
         return (_BLACK_PATTERN,) if sums.max() > abs(sums.min()) and weights[sums.argmax()].max() <= 0 else ()
-    return (_TRANSPOSED,) if _is_transposed(weights, sums, options.column_major) else ()
+    if _is_transposed(weights, sums, options.column_major):
+        return (_TRANSPOSED,)
+    return (_SHEARED,) if _is_sheared(weights.mT if options.column_major else weights, sums) else ()
 
 
 def _is_transposed(weights: NDArray[Any], sums: NDArray[np.float64], column_major: bool) -> bool:
@@ -81,6 +90,23 @@ def _is_transposed(weights: NDArray[Any], sums: NDArray[np.float64], column_majo
         _smoothness(_back_projection(rows, sums).reshape(height, width, order=order)) for rows in (matrix, matrix.T)
     )
     return transposed > max(_BEYOND_CHANCE / math.sqrt(2 * count), 2 * given)
+
+
+def _is_sheared(weights: NDArray[Any], sums: NDArray[np.float64]) -> bool:
+    """Whether the pixels of oblong patterns, in the file's order, form lines as long as the other side.
+
+    A picture is about as smooth across its lines as along them. Lines that are each other's opposite are a grating,
+    and pixels that also match half a line apart are stripes.
+    """
+    count, lines, length = weights.shape
+    if lines == length or min(lines, length) < 2:
+        return False
+    pixels = _back_projection(weights.reshape(count, -1), sums)
+    pixels -= pixels.mean()
+    steps = (1, length, lines, lines // 2)
+    along, given, other, halfway = (pixels[step:] @ pixels[:-step] / (pixels @ pixels or 1) for step in steps)
+    chance = _BEYOND_CHANCE / math.sqrt(pixels.size)
+    return bool(along > 0 and other - max(abs(given), halfway) > max(chance, abs(along - other)))
 
 
 def _back_projection(rows: NDArray[Any], sums: NDArray[np.float64]) -> NDArray[np.float64]:

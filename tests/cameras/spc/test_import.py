@@ -12,6 +12,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
 import codedlight as cl
+from codedlight.drivers.simulated import load_scene
 from codedlight.errors import InputError
 from codedlight.patterns import HadamardPatterns
 
@@ -197,6 +198,32 @@ def test_a_square_matrix_with_its_patterns_in_columns_is_named(imported, rng, ki
     for stored, codes in ((matrix, []), (matrix.T, ["transposed-matrix"])):
         run = imported(readings, matrix=stored, size=scene.shape, column_major=column_major, **options)
         assert [finding.code for finding in run.findings] == codes
+
+
+@pytest.mark.parametrize("column_major", [False, True])
+def test_oblong_patterns_that_were_flattened_the_other_way_are_named(imported, rng, column_major):
+    scene = load_scene("coffee", (24, 40))
+    matrix = rng.normal(size=(700, scene.size))
+    readings = matrix @ scene.ravel("F" if column_major else "C")
+    for stated, codes in ((column_major, []), (not column_major, ["sheared-matrix"])):
+        run = imported(readings, matrix=matrix, size=scene.shape, column_major=stated, meaning="values")
+        assert [finding.code for finding in run.findings] == codes
+
+
+@pytest.mark.parametrize(("order", "doubted"), [("natural", True), ("zigzag", False), ("scrambled", False)])
+def test_a_ratio_that_cuts_off_the_coarsest_patterns_is_doubted(imported, order, doubted):
+    readings = cl.operators.Hadamard((16, 16), order=order).forward(load_scene("camera", (16, 16)))
+    run = imported(readings, patterns="walsh", order=order, size=16, meaning="values")
+    assert [finding.code for finding in cl.pose(run, ratio=0.25).findings] == ["coarse-patterns-unused"] * doubted
+    assert not cl.pose(run, ratio=1).findings
+
+
+def test_columns_that_differ_only_in_a_sign_before_their_unit(tmp_path):
+    (tmp_path / "log.csv").write_text("U- [mV];U+ [mV]\n1;9\n4;6\n3;7\n5;5\n")
+    for columns in (None, "U+ [mV],U- [mV]"):
+        options = {"patterns": "hadamard", "size": 2, "pairs": True, "columns": columns}
+        run = cl.import_file(tmp_path / "log.csv", tmp_path / "run.h5", overwrite=True, **options)
+        assert cl.pose(run, corrections="none").readings.tolist() == [8, 2, 4, 0]
 
 
 @pytest.mark.parametrize(("all_on", "codes"), [(255, []), (0, ["black-pattern"])])
