@@ -10,9 +10,10 @@ stays as it is, and terms are added that are zero in value and carry the first-o
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
+import torch
 from torch import Tensor
 
-from codedlight.reconstruction.systems import Map, System
+from codedlight.reconstruction.systems import Map, System, WarmStart
 
 
 @dataclass(eq=False, kw_only=True)
@@ -47,14 +48,21 @@ class TrackedSystem(System):
         return self.fixed.is_iterative
 
     def apply(self, image: Tensor) -> Tensor:
-        return self.fixed.apply(image) + self.change(image)
+        coefficients = self.fixed.apply(image)
+        return coefficients + self.change(image) if torch.is_grad_enabled() else coefficients
 
     def adjoint(self, coefficients: Tensor) -> Tensor:
-        return self.fixed.adjoint(coefficients) + self.change_back(coefficients)
+        image = self.fixed.adjoint(coefficients)
+        return image + self.change_back(coefficients) if torch.is_grad_enabled() else image
 
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        return self.solve_next(coefficients, damping, WarmStart())
+
+    def solve_next(self, coefficients: Tensor, damping: Tensor, warm: WarmStart) -> Tensor:
         fixed = self.fixed
-        image = fixed.solve(coefficients, damping)
+        image = fixed.solve_next(coefficients, damping, warm)
+        if not torch.is_grad_enabled():
+            return image
         turned = self.change_back(fixed.dual(coefficients.detach(), damping.detach()))
         return image + turned - fixed.solve(fixed.apply(turned) + self.change(image), damping.detach())
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from codedlight.errors import InputError
 from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.systems import WarmStart
 
 _STEPS = 100
 _PENALTY = 0.05  # of ADMM, relative to the mean squared gain
@@ -34,9 +35,10 @@ def _nonnegative_least_squares(problem: Problem, damping: Tensor, start: Tensor)
     pull = (damping / (damping + penalty))[..., None]
     image = problem.clipped(start)
     dual = torch.zeros_like(start)
+    warm = WarmStart()
     for _ in range(_STEPS):
         target = torch.lerp(image - dual, level, pull)
-        fitted = target + problem.correction(target, damping + penalty) + dual
+        fitted = target + problem.correction(target, damping + penalty, warm) + dual
         image = problem.clipped(fitted)
         dual = fitted - image
     return image

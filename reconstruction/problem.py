@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from codedlight.reconstruction import gaussian, operator_features
-from codedlight.reconstruction.systems import System
+from codedlight.reconstruction.systems import System, WarmStart
 
 
 def as_pictures(values: Tensor) -> Tensor:
@@ -95,9 +95,13 @@ class Problem:
         """``y - A x``."""
         return self.coefficients - self.system.apply(image)
 
-    def correction(self, image: Tensor, damping: Tensor) -> Tensor:
-        """The step that makes `image` fit the readings: ``A^T (A A^T + damping)^-1 (y - A x)``."""
-        return self.system.solve(self.residual(image), damping)
+    def correction(self, image: Tensor, damping: Tensor, warm: WarmStart | None = None) -> Tensor:
+        """The step that makes `image` fit the readings: ``A^T (A A^T + damping)^-1 (y - A x)``.
+
+        A loop whose image changes slowly passes the same `warm` each time.
+        """
+        residual = self.residual(image)
+        return self.system.solve_next(residual, damping, warm) if warm else self.system.solve(residual, damping)
 
     def with_sign(self, nonnegative: bool) -> "Problem":
         """Return the problem with this sign for every channel."""

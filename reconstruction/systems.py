@@ -4,6 +4,7 @@ Images are float32 tensors (batch, channels, height, width). Coefficients are (b
 (batch, 1, count) where readings mix the channels. Every system is scaled to norm 1.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
@@ -16,20 +17,40 @@ Map = Callable[[Tensor], Tensor]
 TINY = 1e-30
 _ROUGH_STEPS = 8
 _TALL_STEPS = 60
+_WARM_SHARE = 1 / 4  # images of total variation begin to suffer below half of this
+
+
+@dataclass
+class WarmStart:
+    """The latest solution in a series of nearly equal linear systems. The next search starts from it."""
+
+    solution: Tensor | None = None
 
 
 def conjugate_gradients(
-    matrix: Map, target: Tensor, precondition: Map, steps: int, dims: tuple[int, ...] = (-1,), tolerance: float = 1e-5
+    matrix: Map,
+    target: Tensor,
+    precondition: Map,
+    steps: int,
+    dims: tuple[int, ...] = (-1,),
+    tolerance: float = 1e-5,
+    warm: WarmStart | None = None,
 ) -> Tensor:
     """Solve ``matrix(x) = target`` for a positive definite map, separately along every axis outside `dims`.
 
+    With `warm`, the work adds up over a series of calls, so each after the first takes only a share of the `steps`.
     The gradient is that of the exact solution, found by a second solve. That of the steps themselves is unstable.
     """
     inverse = partial(_descended, matrix, precondition=precondition, steps=steps, dims=dims, tolerance=tolerance)
-    if not torch.is_grad_enabled():
-        return inverse(target)
     with torch.no_grad():
-        solution = inverse(target)
+        if warm is None or warm.solution is None:
+            solution = inverse(target)
+        else:
+            solution = inverse(target, steps=math.ceil(_WARM_SHARE * steps), guess=warm.solution)
+    if warm is not None:
+        warm.solution = solution
+    if not torch.is_grad_enabled():
+        return solution
     residual = target - matrix(solution)
     if not residual.requires_grad:
         return solution
@@ -38,13 +59,26 @@ def conjugate_gradients(
 
 
 def _descended(
-    matrix: Map, target: Tensor, precondition: Map, steps: int, dims: tuple[int, ...], tolerance: float
+    matrix: Map,
+    target: Tensor,
+    precondition: Map,
+    steps: int,
+    dims: tuple[int, ...],
+    tolerance: float,
+    guess: Tensor | None = None,
 ) -> Tensor:
     solution = torch.zeros_like(target)
     residual = target
     direction = precondition(residual)
     energy = (residual * direction).sum(dims, keepdim=True)
     enough = tolerance**2 * energy
+    if guess is not None:  # its best multiple is never a worse start than zero
+        response = matrix(guess)
+        scale = (guess * target).sum(dims, keepdim=True) / (guess * response).sum(dims, keepdim=True).clamp_min(TINY)
+        solution = scale * guess
+        residual = target - scale * response
+        direction = precondition(residual)
+        energy = (residual * direction).sum(dims, keepdim=True)
     for _ in range(steps):
         response = matrix(direction)
         unconverged = energy > enough
@@ -139,6 +173,10 @@ class System:
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
         """``A^T (A A^T + damping)^-1 y``, for a damping of shape (batch, channels, 1)."""
         return self.synthesise(coefficients * (self.gains / (self._power + self.effective_damping(damping))))
+
+    def solve_next(self, coefficients: Tensor, damping: Tensor, warm: WarmStart) -> Tensor:
+        """`solve`, in a series of calls whose arguments change slowly. An iteration carries on where it had got to."""
+        return self.solve(coefficients, damping)
 
     def dual(self, coefficients: Tensor, damping: Tensor) -> Tensor:
         """``(A A^T + damping)^-1 y``."""
@@ -277,7 +315,13 @@ class IterativeSystem(System):
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
         return self.adjoint(self.dual(coefficients, damping))
 
+    def solve_next(self, coefficients: Tensor, damping: Tensor, warm: WarmStart) -> Tensor:
+        return self.adjoint(self._dual(coefficients, damping, warm))
+
     def dual(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        return self._dual(coefficients, damping, WarmStart())
+
+    def _dual(self, coefficients: Tensor, damping: Tensor, warm: WarmStart) -> Tensor:
         shift = self.effective_damping(damping)
         return conjugate_gradients(
             lambda y: torch.addcmul(self.apply(self.adjoint(y)), shift, y),
@@ -285,6 +329,7 @@ class IterativeSystem(System):
             lambda y: self.precondition(y, damping),
             self.steps,
             tolerance=1e-4,
+            warm=warm,
         )
 
 
@@ -308,6 +353,9 @@ class TallSystem(IterativeSystem):
         return IterativeSystem(**_settings(self)).roughly_inverted()
 
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
+        return self.solve_next(coefficients, damping, WarmStart())
+
+    def solve_next(self, coefficients: Tensor, damping: Tensor, warm: WarmStart) -> Tensor:
         shift = self.effective_damping(damping)[..., None]
         return conjugate_gradients(
             lambda x: torch.addcmul(self.adjoint(self.apply(x)), shift, x),
@@ -315,6 +363,7 @@ class TallSystem(IterativeSystem):
             lambda x: self.approximate_inverse(x, shift),
             self.steps,
             dims=(1, 2, 3) if self.mixes_channels else (2, 3),
+            warm=warm,
         )
 
     def dual(self, coefficients: Tensor, damping: Tensor) -> Tensor:

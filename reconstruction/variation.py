@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from codedlight.reconstruction.problem import Problem
+from codedlight.reconstruction.systems import WarmStart
 
 _RELAXATION = 1.9
 _LUMA = 0.35  # weight of brightness edges against colour edges
@@ -42,6 +43,7 @@ class PrimalDual:
         self._x = self._moved = start
         self._dual = start.new_zeros(2, *start.shape)
         self._floor_dual = None if problem.floor is None else torch.zeros_like(start)
+        self._warm = WarmStart()
 
     def step(self, size: Tensor, damping: Tensor, weights: Tensor | None = None) -> Tensor:
         """Return the next image. Without `damping` it fits the readings exactly; `weights` scale each pixel's edge."""
@@ -61,5 +63,5 @@ class PrimalDual:
             descent = descent - self._floor_dual
         self._x = torch.lerp(self._x, self._moved, _RELAXATION)
         moved = torch.addcmul(self._x, size, descent)
-        self._moved = moved + self._problem.correction(moved, damping)
+        self._moved = moved + self._problem.correction(moved, damping, self._warm)
         return self._moved
