@@ -68,12 +68,17 @@ class Convolution(LinearOperator):
     def _transfer_of(self, kernel: Parameter) -> Tensor:
         rows, columns = np.subtract(self._grid, self._sensor).tolist()
         padded = pad(kernel().double(), (0, columns, 0, rows))
-        transfer: Tensor = torch.fft.rfft2(padded.roll((-(self.height // 2), -(self.width // 2)), (1, 2)))
-        return transfer
+        return self._spectrum(padded.roll((-(self.height // 2), -(self.width // 2)), (1, 2)))
+
+    def _spectrum(self, planes: Tensor) -> Tensor:
+        """One axis at a time, so that the rows which are only padding need no transform."""
+        spectrum: Tensor = torch.fft.fft(torch.fft.rfft(planes, self._grid[1]), self._grid[0], dim=-2)
+        return spectrum
 
     def _filter(self, planes: Tensor, transfer: Tensor, size: tuple[int, ...]) -> Tensor:
-        spectrum = torch.fft.rfft2(planes, s=self._grid)
-        return torch.fft.irfft2(spectrum * transfer.to(spectrum), s=self._grid)[..., : size[0], : size[1]]
+        spectrum = self._spectrum(planes)
+        lines = torch.fft.ifft(spectrum * transfer.to(spectrum), dim=-2)[..., : size[0], :]
+        return torch.fft.irfft(lines, self._grid[1])[..., : size[1]]
 
     def _forward(self, image: Tensor) -> Tensor:
         return self._filter(image, self._transfer(), self._sensor)
