@@ -65,29 +65,30 @@ def _choose_runs(cells: NDArray[np.uint32]) -> tuple[NDArray[np.intp], NDArray[n
 
     Returns each run's first cell and the cell after its last, as flat indices, and whether it copies.
     """
-    index = np.arange(cells.size, dtype=np.int32).reshape(cells.shape)
-    row_end = index[:, -1:] + 1
-
-    def first_true(mask: NDArray[np.bool_], found: NDArray[np.int32]) -> NDArray[np.int32]:
-        return np.minimum.accumulate(np.where(mask, found, row_end)[:, ::-1], axis=1)[:, ::-1].ravel()
-
+    row_starts = np.arange(0, cells.size, cells.shape[1])
     unlike_above, unlike_next = np.ones((2, *cells.shape), bool)
     unlike_above[1:] = cells[1:] != cells[:-1]
     unlike_next[:, :-1] = cells[:, :-1] != cells[:, 1:]
-    copy_end = first_true(unlike_above, index)
-    repeat_end = first_true(unlike_next, index + 1)
-    end = np.maximum(copy_end, repeat_end).astype(np.intp)
+    copy_end = np.minimum(_next_true(unlike_above), row_starts[:, None] + cells.shape[1]).ravel()
+    repeat_end = _next_true(unlike_next).ravel() + 1
+    end = np.maximum(copy_end, repeat_end)
 
     # All rows advance together, one run a step, and each drops out as it reaches the start of the next row.
     unseen = np.ones(cells.size + 1, bool)
     unseen[-1] = False
-    front = index[:, 0].astype(np.intp)
+    front = row_starts
     while front.size:
         unseen[front] = False
         front = end[front]
         front = front[unseen[front]]
     starts = np.flatnonzero(~unseen[:-1])
-    return starts, end[starts], (copy_end >= repeat_end)[starts]
+    return starts, end[starts], copy_end[starts] >= repeat_end[starts]
+
+
+def _next_true(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each element, the flat index of the first true one from it onwards, or else the size."""
+    places = np.append(np.flatnonzero(mask), mask.size)
+    return places.repeat(np.diff(places, prepend=-1))[:-1].reshape(mask.shape)
 
 
 def _run_length_code(cells: NDArray[np.uint32], heights: NDArray[np.intp], widths: NDArray[np.intp]) -> bytes:
