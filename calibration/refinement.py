@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve
 
 from codedlight.calibration.separable_terms import Terms
 from codedlight.calibration.stripes import Estimate
@@ -86,7 +85,7 @@ def _best_left(
     target = np.concatenate([wide @ _side_by_side(readings @ each).T for each in right], dtype=np.float64)
     damping = np.repeat(noise / np.array([variance] + [_FURTHER_TERM * first.var()] * (count - 1)), height)
     target[:height] += damping[0] * first.T
-    found = solve(gram.reshape(len(target), -1) + np.diag(damping), target, assume_a="sym")
+    found = np.linalg.solve(gram.reshape(len(target), -1) + np.diag(damping), target)
     return np.ascontiguousarray(found.reshape(count, height, -1).mT, np.float32)
 
 
