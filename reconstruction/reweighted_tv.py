@@ -23,7 +23,7 @@ def solve(problem: Problem, start: Tensor) -> Tensor:
     """Improve on `start`. The image is taken to be light, unless the problem says that it is signed."""
     if problem.nonnegative is None:
         problem = problem.with_sign(nonnegative=True)
-    descent = PrimalDual(problem, start)
+    descent = PrimalDual(problem, start, _ROUNDS * _STEPS)
     image = start
     for index in range(_ROUNDS):
         strengths = edges(image.detach())

@@ -22,9 +22,13 @@ _WARM_SHARE = 1 / 4  # images of total variation begin to suffer below half of t
 
 @dataclass
 class WarmStart:
-    """The latest solution in a series of nearly equal linear systems. The next search starts from it."""
+    """The latest solution in a series of nearly equal linear systems. The next search starts from it.
+
+    The work adds up over the series, so that search takes only a share of the usual steps, unless it is `thorough`.
+    """
 
     solution: Tensor | None = None
+    thorough: bool = False
 
 
 def conjugate_gradients(
@@ -38,7 +42,6 @@ def conjugate_gradients(
 ) -> Tensor:
     """Solve ``matrix(x) = target`` for a positive definite map, separately along every axis outside `dims`.
 
-    With `warm`, the work adds up over a series of calls, so each after the first takes only a share of the `steps`.
     The gradient is that of the exact solution, found by a second solve. That of the steps themselves is unstable.
     """
     inverse = partial(_descended, matrix, precondition=precondition, steps=steps, dims=dims, tolerance=tolerance)
@@ -46,7 +49,9 @@ def conjugate_gradients(
         if warm is None or warm.solution is None:
             solution = inverse(target)
         else:
-            solution = inverse(target, steps=math.ceil(_WARM_SHARE * steps), guess=warm.solution)
+            solution = inverse(
+                target, steps=steps if warm.thorough else math.ceil(_WARM_SHARE * steps), guess=warm.solution
+            )
     if warm is not None:
         warm.solution = solution
     if not torch.is_grad_enabled():

@@ -43,7 +43,7 @@ def solve(problem: Problem, steps: int = _STEPS, weight: float | None = None) ->
     # The linear image of a whitened problem lacks the coarse shapes, and the steps bring those back too slowly.
     start = problem.start if few or problem.whitened else linear.least_squares(problem, problem.damping)
     first_size = 0 if few else tuning.first_size
-    descent = PrimalDual(problem, start)
+    descent = PrimalDual(problem, start, steps)
     for step in range(steps):
         size = tuning.last_size + first_size * _SHRINKING**step
         image = descent.step(size * contrast, damping / size)

@@ -11,6 +11,7 @@ from codedlight.reconstruction.problem import Problem
 from codedlight.reconstruction.systems import WarmStart
 
 _RELAXATION = 1.9
+_THOROUGH_STEPS = 8  # at the end; without them, an image from exact readings keeps the errors of the quick ones
 _LUMA = 0.35  # weight of brightness edges against colour edges
 
 
@@ -36,14 +37,15 @@ def edges(image: Tensor) -> Tensor:
 
 
 class PrimalDual:
-    """The method's state. The step's size and the weights may change from one step to the next."""
+    """The method's state over so many `steps`. The step's size and the weights may change from one to the next."""
 
-    def __init__(self, problem: Problem, start: Tensor) -> None:
+    def __init__(self, problem: Problem, start: Tensor, steps: int) -> None:
         self._problem = problem
         self._x = self._moved = start
         self._dual = start.new_zeros(2, *start.shape)
         self._floor_dual = None if problem.floor is None else torch.zeros_like(start)
         self._warm = WarmStart()
+        self._steps_left = steps
 
     def step(self, size: Tensor, damping: Tensor, weights: Tensor | None = None) -> Tensor:
         """Return the next image. Without `damping` it fits the readings exactly; `weights` scale each pixel's edge."""
@@ -63,5 +65,7 @@ class PrimalDual:
             descent = descent - self._floor_dual
         self._x = torch.lerp(self._x, self._moved, _RELAXATION)
         moved = torch.addcmul(self._x, size, descent)
+        self._warm.thorough = self._steps_left <= _THOROUGH_STEPS
+        self._steps_left -= 1
         self._moved = moved + self._problem.correction(moved, damping, self._warm)
         return self._moved
