@@ -69,6 +69,7 @@ class LightField:
         others = array_shape[0] * array_shape[1] - inside[0].size
         self._outside_per_mirror = outside / others if others else np.zeros_like(outside)
         self.total = self._table[:, -1, -1] + self._outside_per_mirror * others
+        self._latest: dict[tuple[bytes, bytes], list[NDArray[np.float64]]] = {}
 
     def in_cells(self, row_edges: NDArray[np.intp], column_edges: NDArray[np.intp]) -> NDArray[np.float64]:
         """The light on the region's mirrors in each rectangle of a grid, shape (colours, rows, columns)."""
@@ -81,16 +82,27 @@ class LightField:
 
     def on_planes(self, picture: Picture) -> NDArray[np.float64]:
         """The light on the mirrors that each plane switches on, shape (24, colours)."""
-        rows, columns = self._within(picture.row_edges, picture.column_edges)
-        mirrors = np.outer(np.diff(picture.row_edges), np.diff(picture.column_edges))
-        mirrors_outside = mirrors - np.outer(np.diff(rows), np.diff(columns))
-        corners = rows[:, None] * self._table.shape[2] + columns
         plane_bytes = [(picture.values.ravel() >> shift & 255).astype(np.intp) for shift in (0, 8, 16)]
-        colours = []
-        for table, outside in zip(self._table, self._outside_per_mirror, strict=True):
-            light = (np.diff(np.diff(table.take(corners), axis=0), axis=1) + outside * mirrors_outside).ravel()
-            colours.append(np.concatenate([_BITS_OF_BYTE @ np.bincount(byte, light, 256) for byte in plane_bytes]))
+        colours = [
+            np.concatenate([_BITS_OF_BYTE @ np.bincount(byte, light, 256) for byte in plane_bytes])
+            for light in self._on_rectangles(picture)
+        ]
         planes = np.stack(colours, axis=1)
         if picture.is_grey:
             planes[0] = 2.0 ** np.arange(24) @ planes / WHITE
         return planes
+
+    def _on_rectangles(self, picture: Picture) -> list[NDArray[np.float64]]:
+        """Each colour's light on the picture's rectangles. It is kept, as the next picture often has the same grid."""
+        grid = picture.row_edges.tobytes(), picture.column_edges.tobytes()
+        if grid not in self._latest:
+            rows, columns = self._within(picture.row_edges, picture.column_edges)
+            mirrors = np.outer(np.diff(picture.row_edges), np.diff(picture.column_edges))
+            mirrors_outside = mirrors - np.outer(np.diff(rows), np.diff(columns))
+            corners = rows[:, None] * self._table.shape[2] + columns
+            lights = [
+                (np.diff(np.diff(table.take(corners), axis=0), axis=1) + outside * mirrors_outside).ravel()
+                for table, outside in zip(self._table, self._outside_per_mirror, strict=True)
+            ]
+            self._latest = {grid: lights}
+        return self._latest[grid]
