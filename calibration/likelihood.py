@@ -20,12 +20,18 @@ _MEDIAN_OF_GAUSSIAN = 0.6745
 _DEGREES = (2.0, 4.0, 8.0, 30.0)  # of Student's t: from the tails of a photograph's edges to nearly Gaussian
 
 
+def median(values: Values) -> float:
+    """The median of finite values. For a few thousand of them, `np.median` takes several times as long."""
+    ordered = np.sort(values, axis=None)
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+
+
 def robust_scale(values: Values) -> float:
     """The standard deviation of the Gaussian core of some values around zero."""
     size = np.abs(values).ravel()
     if not size.size:
         return 0.0
-    return float(min(np.median(size) / _MEDIAN_OF_GAUSSIAN, np.sqrt(np.mean(size**2))))
+    return float(min(median(size) / _MEDIAN_OF_GAUSSIAN, np.sqrt(np.mean(size**2))))
 
 
 def spread(values: Values) -> Values:
@@ -70,7 +76,7 @@ def code_length(values: Values, floor: float = TINY) -> float:
     """
     squares = np.square(values).ravel()
     count = len(squares)
-    start = max(float(np.median(squares[:: 1 + count // 2048 | 1])) / _MEDIAN_OF_GAUSSIAN**2, floor**2)
+    start = max(median(squares[:: 1 + count // 2048 | 1]) / _MEDIAN_OF_GAUSSIAN**2, floor**2)
     outlying = squares > 2 * (math.log(count) + 4) * start
     energy = float(squares.sum(where=~outlying))
     variance = max(energy / max(1, count - int(outlying.sum())), floor**2)

@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from codedlight.calibration.likelihood import code_length, robust_scale, sparse_cost
+from codedlight.calibration.likelihood import code_length, median, robust_scale, sparse_cost
 from codedlight.readings import Values
 
 
@@ -36,13 +36,13 @@ def object_length(change: Values, noise: float) -> float:
 
 def highlights(image: Values) -> Values:
     """The part of an image that stands far out from the rest, such as bright points."""
-    centred = image - np.median(image)
+    centred = image - median(image)
     return centred * (np.abs(centred) > 4 * robust_scale(centred))
 
 
 def noise_bound(image: Values) -> float:
     """An upper bound on the white noise in an image: the scale of the form in which the scene is least seen."""
-    forms = [image - np.median(image), np.diff(image, axis=0) / np.sqrt(2), np.diff(image, axis=1) / np.sqrt(2)]
+    forms = [image - median(image), np.diff(image, axis=0) / np.sqrt(2), np.diff(image, axis=1) / np.sqrt(2)]
     return min(robust_scale(form) for form in forms if form.size)
 
 
@@ -53,10 +53,10 @@ def _sparse_forms(image: Values) -> Iterator[Values]:
     level = image @ across.T
     yield upright @ across.T
     # The background, not the mean, is zero in these three.
-    yield image - np.median(image.ravel()[:: 1 + image.size // 2048 | 1])
-    upright[0] -= np.median(upright[0])
+    yield image - median(image.ravel()[:: 1 + image.size // 2048 | 1])
+    upright[0] -= median(upright[0])
     yield upright
-    level[:, 0] -= np.median(level[:, 0])
+    level[:, 0] -= median(level[:, 0])
     yield level
 
 
@@ -74,7 +74,7 @@ def _spectrum_length(image: Values, floor: float) -> float:
     bands, counts = _bands(image.shape)
     scales = np.maximum(np.bincount(bands, np.abs(spectrum)) / np.maximum(counts, 1), floor)
     price = np.log1p(counts).sum() / 2 + len(counts)
-    level = np.log(np.median(scales))  # for the mean, which the other forms pay for too
+    level = np.log(median(scales))  # for the mean, which the other forms pay for too
     return code_length(spectrum / scales[bands], 0.5) + float(counts @ np.log(scales) + price + level)
 
 

@@ -84,7 +84,7 @@ class Projection:
         """Return the coefficients less any constant, with zeros for those that were not measured."""
         if self.centred:
             coefficients = coefficients - np.nanmean(coefficients)
-        return np.nan_to_num(coefficients)
+        return np.where(np.isnan(coefficients), 0.0, coefficients)
 
     def image(self, coefficients: Values) -> Values:
         """The back-projection."""
