@@ -65,7 +65,7 @@ def test_a_calibration_can_follow_the_capture(cli, bench_file):
 
 @pytest.mark.parametrize("command", ["capture", "calibrate", "run"])
 def test_resuming_a_failed_overwrite_never_passes_the_old_file_off_as_new(cli, bench_file, command):
-    cli(command, bench_file, "-o", "made")
+    cli(command, edited(bench_file, "16x24", "32x32"), "-o", "made")  # with fewer readings, the solver runs trials
     path = Path("made/run.h5" if command == "run" else "made")
     old = path.read_bytes()
     cli.fails(command, edited(bench_file, "flaws: {}", "flaws: {trigger_unplugged: true}"), "-o", "made", "--overwrite")

@@ -10,6 +10,7 @@ import codedlight as cl
 from codedlight.cameras.bare_sensor.frame_checks import dark_level, mosaic_findings
 from codedlight.config.import_options import ImportOptions
 from codedlight.config.lensless_options import Crop
+from codedlight.drivers.simulated.scenes import load_scene
 from codedlight.errors import CalibrationError, InputError
 from codedlight.formats.images import read_image
 
@@ -19,7 +20,8 @@ SCENE = np.zeros((40, 48))
 SCENE[12:20, 15:30] = 800
 SCENE[22:27, 20:26] = 400
 PSF = np.pad((RNG.random((20, 24)) < 0.1) * RNG.uniform(1000, 3000, (20, 24)), ((10, 10), (12, 12)))
-FRAME = fftconvolve(SCENE, PSF / PSF.sum())[20:60, 24:72].clip(0)
+PHOTOGRAPH = 800 * gaussian_filter(load_scene("astronaut", SCENE.shape), 1)  # its solver needs no trials
+FRAME, PHOTOGRAPHED = (fftconvolve(scene, PSF / PSF.sum())[20:60, 24:72].clip(0) for scene in (SCENE, PHOTOGRAPH))
 COLOUR = np.array([1, 0.6, 0.2])
 
 
@@ -138,8 +140,9 @@ def test_real_grey_frames_are_not_called_mosaics_until_they_are_filtered(data):
     ],
 )
 def test_a_crop_counts_the_captures_pixels(imported, crop, binning, kept):
-    whole = cl.reconstruct(imported(binning=binning), solver="linear").image
-    part = cl.reconstruct(imported(binning=binning, crop=crop, turn=90), solver="linear").image
+    smooth = {"capture": gaussian_filter(FRAME, 1), "psf": gaussian_filter(PSF, 1)}  # or binning spoils the model
+    whole = cl.reconstruct(imported(**smooth, binning=binning), solver="linear").image
+    part = cl.reconstruct(imported(**smooth, binning=binning, crop=crop, turn=90), solver="linear").image
     assert_allclose(part, np.rot90(whole[kept]), atol=1e-3)
 
 
@@ -150,7 +153,7 @@ def test_a_crop_gets_finer_pixels_while_the_whole_stays_quick_to_solve(imported)
 
 
 def test_a_cropped_colour_run_has_a_report(cli, imported):
-    imported(mosaic_of(FRAME[..., None] * COLOUR, "rggb"), bayer="rggb", crop="40x48")
+    imported(mosaic_of(PHOTOGRAPHED[..., None] * COLOUR, "rggb"), bayer="rggb", crop="40x48")
     cli("report", "run.h5", "-o", "report.html")
 
 
