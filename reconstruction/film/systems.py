@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from codedlight.reconstruction.problem import Problem
-from codedlight.reconstruction.systems import IterativeSystem, System
+from codedlight.reconstruction.systems import IterativeSystem, System, WarmStart
 
 
 @dataclass(eq=False, kw_only=True)
@@ -46,6 +46,9 @@ class FilmSystem(IterativeSystem):
 
     def solve(self, coefficients: Tensor, damping: Tensor) -> Tensor:
         return torch.cat(self._each(lambda frame: frame.solve, coefficients, damping), 1)
+
+    def solve_next(self, coefficients: Tensor, damping: Tensor, warm: WarmStart) -> Tensor:
+        return self.solve(coefficients, damping)  # most frames have an exact inverse
 
     def weighted(self, weights: Tensor) -> Self:
         parts = self._split(weights.expand_as(self.gains)[None])
