@@ -148,7 +148,7 @@ def _pattern_steps(camera: Any) -> Iterator[Step]:
     config = camera.config
 
     def frames() -> Iterator[Any]:
-        for block in camera._first_blocks(camera.plan(None).patterns):
+        for block in camera._first_blocks(camera.plan(None)):
             yield (block.halved() if camera.inverts else block).frames()
 
     def encode() -> None:
