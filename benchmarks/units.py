@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import pictures, table
 from PIL import Image
 
 import codedlight as cl
+from benchmarks.common import pictures, table
 
 SIDE = 64
 SMALL = {

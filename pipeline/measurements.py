@@ -207,7 +207,7 @@ def halves_resolution(result: Result[Any]) -> HalvesResolution:
             "use `tv` or `learned`, or measure a slanted edge",
         )
     pitch, unit = _pitch(result)
-    rings = rings_of(Repeats(problem, origin.solve), _solvers_pitch(problem, pitch))
+    rings = rings_of(Repeats(problem, origin.solve_again), _solvers_pitch(problem, pitch))
     if not rings.cutoff:
         raise InputError(
             f"With the solver `{result.solver}`, one half of the readings predicts nothing of the other",

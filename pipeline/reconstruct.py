@@ -150,6 +150,8 @@ def reconstruct(
         By default 100 for ``tv``, 40 for ``plug-and-play`` and 80 for ``pixelcnn``. The time grows with steps x pixels.
     stages : int
         Of ``learned`` for a linear camera, from 1 to 32. The default is 15, and fewer give a preview.
+    trial : bool
+        False keeps the networks' image of ``learned`` or ``best`` for a linear camera, and never blends it with others.
     weights : path
         A file from ``codedlight train``, in place of the solver's shipped one.
     denoiser : callable
@@ -176,7 +178,7 @@ def reconstruct(
         given = InverseProblem(readings, operator, noise)
         result = given.solve(solver, nonnegative, together, **options)
         kept = given.kept()
-        origin = Origin(lambda: [kept], _solving(solver, nonnegative, together, options))
+        origin = Origin(lambda: [kept], _solving(solver, nonnegative, together, options)).having_made(result)
         return replace(result, batch_axes=result.image.ndim - len(operator.shape), origin=origin)
     if operator is not None:
         raise InputError("A run brings its own operator", "to choose a solver, write `solver=`")
@@ -195,8 +197,8 @@ def reconstruct(
         solution = origin.solve(problem)
         doubts.append(() if run.header.layout else problem.model_findings(solution))
         results.append(presented(solution, problem, run.header.view))
-    if len(results) == 1 and not solution.series:  # a copy, as the user may write to the image
-        origin = replace(origin, solution=replace(solution, image=solution.values.copy()))
+    if len(results) == 1:
+        origin = origin.having_made(solution)
     result = _joined_channels(results)
     doubts = [each for each, part in zip(doubts, results, strict=True) if part.image.any()] or doubts
     wavelengths = run.header.channels.wavelengths_nm
@@ -245,7 +247,7 @@ def _film(
 
 
 def _solving(solver: SolverChoice, nonnegative: bool | None, together: bool, options: dict[str, object]) -> Solve:
-    return lambda problem: problem.solve(solver, nonnegative, together, **options)
+    return partial(InverseProblem.solve, solver=solver, nonnegative=nonnegative, together=together, **options)
 
 
 def _problems(

@@ -36,8 +36,8 @@ _USUAL_TV = 0.22
 _USUAL_MODELS = {1: (0.38,), 2: (0.1, 0.28)}  # by the number of models
 
 
-def solve(problem: Problem, weights: Weights = None, stages: int = STAGES) -> Tensor:
-    """With fewer than the usual stages the result is a preview: one model's image, with no trial."""
+def solve(problem: Problem, weights: Weights = None, stages: int = STAGES, trial: bool = True) -> Tensor:
+    """With fewer than the usual stages the result is a preview: one model's image, with no `trial`."""
     if stages not in range(1, _MOST_STAGES + 1):
         raise InputError(f"The solver `learned` has 1 to {_MOST_STAGES} stages, not {stages}.")
     models = _models(weights, problem.coefficients.device)
@@ -45,12 +45,12 @@ def solve(problem: Problem, weights: Weights = None, stages: int = STAGES) -> Te
         preview_model = models[-1] if problem.noise.any() else models[0]
         preview: Tensor = preview_model(problem, stages=stages)
         return preview
-    return solve_with(problem, models, lambda model, given, view: model(given, view, stages))
+    return solve_with(problem, models, lambda model, given, view: model(given, view, stages), trial)
 
 
-def solve_best(problem: Problem, weights: Weights = None) -> Tensor:
+def solve_best(problem: Problem, weights: Weights = None, trial: bool = True) -> Tensor:
     """Run all the stages that help, and average over the four flips in which the networks can see the image."""
-    return solve_with(problem, _models(weights, problem.coefficients.device), every_stage)
+    return solve_with(problem, _models(weights, problem.coefficients.device), every_stage, trial)
 
 
 def once(model: Unrolled, problem: Problem, view: int) -> Tensor:
@@ -71,13 +71,15 @@ def _models(weights: Weights, device: torch.device) -> tuple[Unrolled, ...]:
         return (load_weights(for_photographs, "learned", weights, device),)
 
 
-def solve_with(problem: Problem, models: Sequence[Unrolled], run: RunModel) -> Tensor:
+def solve_with(problem: Problem, models: Sequence[Unrolled], run: RunModel, trial: bool = True) -> Tensor:
     noisy = bool(problem.noise.any())
     if not noisy and problem.system.invertible:
         return linear.least_squares(problem, problem.damping)
     first_models = models if noisy else models[:1]
     images = [run(model, problem, view) for view, model in enumerate(first_models)]
     first = torch.stack(images).mean(0)
+    if not trial:
+        return first
     familiar = _like_a_photograph(problem, first) & ~adds_too_much(problem, first)
     if familiar.all():
         return first

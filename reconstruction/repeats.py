@@ -18,7 +18,8 @@ from codedlight.reconstruction.result import Result
 from codedlight.reconstruction.solve import scaled_problem
 from codedlight.reconstruction.systems import System
 
-Solve = Callable[[InverseProblem], Result[Any]]
+Solve = Callable[..., Result[Any]]
+"""Is given an `InverseProblem`, and any further options of its solver."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -16,6 +16,7 @@ import codedlight as cl
 from codedlight.drivers.simulated.scenes import load_scene
 from codedlight.errors import InputError
 from codedlight.pictures.lengths import scale_bar
+from codedlight.reconstruction import learned
 from codedlight.reconstruction.halves import THRESHOLD
 
 SCENE = load_scene("camera", (32, 32))
@@ -248,3 +249,13 @@ def test_an_image_is_saved_as_a_figure_with_a_pixel_size_that_is_given_later(cli
     assert "not the size of a pixel" in cli.fails("reconstruct", "run.h5", "--pixel-size-um", "wide")
     with pytest.raises(InputError, match="one image"):
         cl.save_image("film.pdf", np.zeros((2, 4, 4, 3)))
+
+
+def test_an_image_that_needed_no_trial_is_solved_again_without_one(monkeypatch, rng):
+    operator = cl.operators.Hadamard((32, 32), 0.3, "zigzag")
+    readings = operator.forward(ndimage.gaussian_filter(load_scene("astronaut", (32, 32)), 1))
+    result = cl.reconstruct(readings, operator)
+    monkeypatch.setattr(learned, "_blend_by_trial", None)
+    assert result.uncertainty().min() > 0
+    with pytest.raises(TypeError):
+        cl.reconstruct(operator.forward(rng.random((32, 32))), operator)

@@ -28,7 +28,9 @@ def figure(reader):
         bench.capture("run.h5")
     yield
     reader.names["plt"].close()
-    assert all(Path(name).exists() for name in ("image.pdf", "figures/image.png", "table.pdf", "pictures.png", "profile.png"))
+    assert all(
+        Path(name).exists() for name in ("image.pdf", "figures/image.png", "table.pdf", "pictures.png", "profile.png")
+    )
 
 
 def readme(reader):
