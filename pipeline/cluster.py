@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ _WEIGHTS = "weights.safetensors"
 
 def on_cluster(
     address: str, work: Callable[[Run, dict[str, Any]], T], runs: Sequence[Path], options: dict[str, Any]
-) -> Iterator[T | Exception]:
+) -> Generator[T | Exception, None, None]:
     """Yield ``work(run, options)``, or what it raised, for each run in turn. Only a few are under way at a time."""
     try:
         from distributed import Client

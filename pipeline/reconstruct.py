@@ -246,7 +246,7 @@ def _film(
         yield presented(replace(result, findings=result.findings + doubts), problem, parts[0].header.view)
 
 
-def _solving(solver: SolverChoice, nonnegative: bool | None, together: bool, options: dict[str, object]) -> Solve:
+def _solving(solver: SolverChoice, nonnegative: bool | None, together: bool, options: dict[str, Any]) -> Solve:
     return partial(InverseProblem.solve, solver=solver, nonnegative=nonnegative, together=together, **options)
 
 
