@@ -247,7 +247,7 @@ def _film(
 
 
 def _solving(solver: SolverChoice, nonnegative: bool | None, together: bool, options: dict[str, Any]) -> Solve:
-    return partial(InverseProblem.solve, solver=solver, nonnegative=nonnegative, together=together, **options)
+    return lambda problem, **more: problem.solve(solver, nonnegative, together, **(options | more))
 
 
 def _problems(
