@@ -14,6 +14,8 @@ html_theme = "furo"
 html_title = "codedlight"
 html_show_copyright = False
 html_show_sourcelink = False
+html_static_path = ["static"]
+html_css_files = ["manual.css"]
 
 default_role = "literal"
 autodoc_member_order = "bysource"

@@ -49,7 +49,9 @@ CalibrationFile = Annotated[Path | None, typer.Option("--calibration", help="A f
 Resume = Annotated[bool, typer.Option("--resume", help="Finish what an interrupted command left.")]
 Solver = Annotated[
     str,
-    typer.Option(help="auto, linear, tv, learned, best, pixelcnn; jots: ml, ista, fista, mlnet; or a plugin's."),
+    typer.Option(
+        help="auto, linear, tv, learned, best, pixelcnn; for binary sensors ml, ista, fista, mlnet; or a plugin's."
+    ),
 ]
 Trace = Annotated[
     Path | None,
