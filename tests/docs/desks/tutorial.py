@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 
 import codedlight as cl
@@ -23,7 +24,7 @@ def your_recording(reader):
 def figure(reader):
     reader.shortcuts |= {"--solver auto": "--solver tv", '"run.h5")': '"run.h5", solver="tv")'}
     reader.shortcuts["--figures figures"] = "--figures figures --solver linear"
-    reader.monkeypatch.setenv("MPLBACKEND", "agg")
+    matplotlib.use("agg")
     with cl.Bench.open("sim-spc") as bench:
         bench.capture("run.h5")
     yield
