@@ -134,6 +134,7 @@ class _Scorer:
         return rows
 
     def _solved(self, run: Run, blank: Row) -> Iterator[Row]:
+        run = run.keeping_fits()  # every ratio has the same corrections
         reached: list[float | None] = [ratio for ratio in self._ratios or () if _pattern_count(run, ratio)]
         for ratio in reached or [None]:
             try:
