@@ -48,7 +48,7 @@ def noise_bound(image: Values) -> float:
 
 def _sparse_forms(image: Values) -> Iterator[Values]:
     """Points, upright lines, level lines and stripes are each a few values in one of these."""
-    down, across = (_stripes(side) for side in image.shape)
+    down, across = (stripe_basis(side) for side in image.shape)
     upright = down @ image
     level = image @ across.T
     yield upright @ across.T
@@ -61,7 +61,7 @@ def _sparse_forms(image: Values) -> Iterator[Values]:
 
 
 @lru_cache(maxsize=4)
-def _stripes(side: int) -> Values:
+def stripe_basis(side: int) -> Values:
     """An orthonormal basis of Walsh functions, or of cosines where the side is no power of two."""
     if side & (side - 1):
         return scipy.fft.dct(np.eye(side), axis=0, norm="ortho")

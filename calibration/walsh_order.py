@@ -7,11 +7,10 @@ fairly. That does not hold for a part of a set, where the orders leave different
 import math
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from codedlight.calibration.likelihood import MARGIN, TINY
-from codedlight.calibration.scenes import scene_length
+from codedlight.calibration.scenes import scene_length, stripe_basis
 from codedlight.patterns import ORDERS, HadamardPatterns, walsh
 from codedlight.readings import Values
 
@@ -47,5 +46,5 @@ def _length(detail: Values, grid: tuple[int, int], rows: NDArray[np.int64]) -> f
     """The code length of the image that these Sylvester `rows` give. `detail` lacks the all-on pattern."""
     table = np.zeros(math.prod(grid))
     table[rows[1:]] = detail / (np.abs(detail).max() + TINY)
-    down, across = (scipy.linalg.hadamard(side) / math.sqrt(side) for side in grid)
+    down, across = map(stripe_basis, grid)
     return scene_length(down @ table.reshape(grid) @ across, _FINEST * table.std() + TINY)

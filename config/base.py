@@ -55,11 +55,11 @@ def _explained(problem: Mapping[str, Any], model: type[BaseModel], section: str)
 def _keys(model: Any, parents: list[str]) -> list[str]:
     for parent in parents:
         field = getattr(model, "model_fields", {}).get(parent)
-        model = _section_of(field.annotation) if field else None
+        model = section_of(field.annotation) if field else None
     return list(getattr(model, "model_fields", {}))
 
 
-def _section_of(annotation: Any) -> Any:
+def section_of(annotation: Any) -> Any:
     """An optional section is a union with None."""
     return next((each for each in (annotation, *get_args(annotation)) if hasattr(each, "model_fields")), None)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 import typer.main
@@ -16,6 +16,7 @@ from codedlight.app.cli import app
 from codedlight.cameras.bare_sensor.settings import BareSensorConfig
 from codedlight.cameras.patterned.settings import PatternedConfig
 from codedlight.cameras.registry import CAMERAS
+from codedlight.config.base import section_of
 from codedlight.config.schema import ROLES, BenchConfig, DeviceEntry
 
 FOLDER = Path(__file__).with_name("reference")
@@ -158,8 +159,7 @@ def keys_of(model: type[BaseModel], prefix: str = "") -> list[Row]:
     for name, schema in model.model_json_schema()["properties"].items():
         field = model.model_fields[name]
         key = prefix + name
-        types = (field.annotation, *get_args(field.annotation))
-        section = next((each for each in types if isinstance(each, type(BaseModel))), None)
+        section = section_of(field.annotation)
         if section and key not in WRITTEN_AS:
             rows += [Row(key, "", "", _about(section)), *keys_of(section, f"{key}.")]
         else:

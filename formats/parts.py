@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from codedlight.formats.header import Header
 from codedlight.formats.runs import Run
 from codedlight.readings import Arrays, Values
 
@@ -16,7 +17,17 @@ _ALL = slice(None)
 _VALUES_AHEAD = 1 << 17
 
 
-class Part(Run):
+class _View(Run):
+    """Some of the readings of a `whole` run, under a `header` of their own."""
+
+    def __init__(self, whole: Run, header: Header) -> None:
+        super().__init__(whole.path, header)
+        self.names = whole.names
+        self.blocks_taken = whole.blocks_taken
+        self.complete = whole.complete
+
+
+class Part(_View):
     """Reads from `whole` only the readings in `rows`, and of those only `channels`."""
 
     def __init__(self, whole: Run, rows: slice = _ALL, channels: slice | None = None) -> None:
@@ -24,10 +35,7 @@ class Part(Run):
         if channels and header.calibration:  # each of its arrays has the channels on its last axis
             arrays = {name: array[..., channels] for name, array in header.calibration.arrays.items()}
             header = replace(header, calibration=replace(header.calibration, arrays=arrays))
-        super().__init__(whole.path, header)
-        self.names = whole.names
-        self.blocks_taken = whole.blocks_taken
-        self.complete = whole.complete
+        super().__init__(whole, header)
         self._whole = whole
         self._channels = channels
         self._rows = range(whole.shape_of("readings")[0])[rows]
@@ -62,16 +70,13 @@ class _ReadAhead:
         return self._columns[name][rows.start - self._rows.start : rows.stop - self._rows.start]
 
 
-class FilmFrame(Run):
+class FilmFrame(_View):
     """The frame `number` of a film, which is its `rows`. The `scene` of its header is that frame's."""
 
     def __init__(self, whole: Run, number: int, rows: range, source: _ReadAhead) -> None:
         scenes = whole.header.scene
         header = replace(whole.header, scene=scenes[number] if isinstance(scenes, np.ndarray) else None)
-        super().__init__(whole.path, header)
-        self.names = whole.names
-        self.blocks_taken = whole.blocks_taken
-        self.complete = whole.complete
+        super().__init__(whole, header)
         self.number = number
         self._rows = rows
         self._source = source

@@ -1,7 +1,6 @@
 """Estimates the error of an image from the readings of random patterns that its solver was not given."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -20,7 +19,7 @@ def prediction_error(given: InverseProblem, held_out: InverseProblem) -> float:
     """
     if isinstance(given.operator, LinearOperator):  # as in the reconstruction of the finished run
         given.operator.sees_light = given.is_light
-    image = replace(given, finish=lambda image: image).solve().image
+    image = given.solve().image
     missed = np.asarray(held_out.readings) - held_out.operator.forward(image)
     noise = 0.0 if held_out.noise is None else np.mean(np.square(held_out.noise))
     # The channels of one pattern share their error, so only the patterns count as independent.

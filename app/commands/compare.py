@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from codedlight.app import terminal
-from codedlight.app.commands.runs import Corrections, OtherCalibration
+from codedlight.app.commands.runs import Corrections, OtherCalibration, Reference
 from codedlight.app.terminal import Overwrite
 from codedlight.errors import InputError
 
@@ -25,10 +25,7 @@ def compare(
             "run that reaches none is used whole."
         ),
     ] = None,
-    reference: Annotated[
-        Path | None,
-        typer.Option(help="A picture of the same field, for PSNR and SSIM. A simulated run brings its own."),
-    ] = None,
+    reference: Reference = None,
     figure: Annotated[
         Path | None, typer.Option(help="The curves: .pdf, .svg or .png. By default a PDF beside the table.")
     ] = None,

@@ -24,6 +24,9 @@ OtherCalibration = Annotated[
         "--calibration", help="In place of the run's own, such as one made after it. The run does not change."
     ),
 ]
+Reference = Annotated[
+    Path | None, typer.Option(help="A picture of the same field, for PSNR and SSIM. A simulated run brings its own.")
+]
 RunFile = Annotated[Path, typer.Argument(metavar="RUN", help="A run file, finished or not.")]
 
 
@@ -108,10 +111,7 @@ def reconstruct(
 def report(
     run: RunFile,
     output: File = Path("report.html"),
-    reference: Annotated[
-        Path | None,
-        typer.Option(help="A picture of the same field, for PSNR and SSIM. A simulated run brings its own."),
-    ] = None,
+    reference: Reference = None,
     solver: Annotated[
         list[str] | None,
         typer.Option(

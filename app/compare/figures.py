@@ -13,11 +13,12 @@ from matplotlib.ticker import NullLocator
 
 from codedlight.app.compare.row import NUMBERS, Row
 from codedlight.app.compare.settings import Setting, in_order
-from codedlight.app.report.pictures import displayable, on_one_scale
+from codedlight.app.report.pictures import on_one_scale
 from codedlight.config.changes import short_names
 from codedlight.errors import InputError
 from codedlight.formats.figures import Panel, picture_grid
 from codedlight.formats.panels import PALETTE
+from codedlight.pictures.display import grey_or_colour
 from codedlight.registry import suggestion
 
 Record = dict[str, Any]
@@ -116,12 +117,12 @@ def pictures(rows: Sequence[Row]) -> Figure:
         found = cells[0].registration
         results = [row.result for row in cells if row.result]
         if found and results[0].preview is None and results[0].image.shape == found.reference.shape:
-            images: Sequence[Any] = [displayable(found.matched(each.image)) for each in results]
+            images: Sequence[Any] = [grey_or_colour(found.matched(each.image)) for each in results]
         else:
             images = on_one_scale(results)
         labels.append(_described(cells[0].record(), [*telling, "ratio"] if cells[0].ratio else telling, "\n"))
         line: list[Panel] = [(_caption(row), image) for row, image in zip(cells, images, strict=True)]
-        lines.append([*line, ("Reference", displayable(found.reference))] if found else line)
+        lines.append([*line, ("Reference", grey_or_colour(found.reference))] if found else line)
     if len(lines) > _MOST_LINES:
         raise InputError(f"{len(lines)} lines of pictures do not fit one figure", f"draw at most {_MOST_LINES}")
     sizes = {row.result.pixel_size_um for row in rows if row.result}

@@ -11,6 +11,7 @@ from codedlight.app.report.analysis import Analysis
 from codedlight.calibration.registration import Registration
 from codedlight.formats.figures import ColourBar, colour_bar
 from codedlight.formats.images import for_viewing, viewable
+from codedlight.pictures.display import grey_or_colour
 from codedlight.reconstruction.result import NINETY_PERCENT, Result
 
 _TRUE_COLOUR = "The spectra, as the eye would see them."
@@ -31,8 +32,8 @@ def main_pictures(analysis: Analysis) -> list[Picture]:
     is_cube = main.preview is not None and main.wavelengths_nm is not None
     if found is None:
         return [image._replace(caption=_TRUE_COLOUR) if is_cube else image]
-    matched = displayable(found.matched(main.image))
-    reference = displayable(found.reference)
+    matched = grey_or_colour(found.matched(main.image))
+    reference = grey_or_colour(found.reference)
     difference = np.zeros_like(reference)
     difference[found.overlap] = np.abs(np.clip(matched, 0, 1) - reference)[found.overlap]
     white = ColourBar(0, 1, "share of the reference's white")
@@ -79,17 +80,13 @@ def _bar(cells: Sequence[Result], unit: str) -> ColourBar | None:
     """The scale that these images share. A preview has none, as it is not linear."""
     if cells[0].preview is not None:
         return None
-    return colour_bar(np.concatenate([displayable(cell.image) for cell in cells]), unit)
-
-
-def displayable(image: NDArray[Any]) -> NDArray[Any]:
-    return image.mean(2) if image.shape[2:] not in ((), (3,)) else image
+    return colour_bar(np.concatenate([grey_or_colour(cell.image) for cell in cells]), unit)
 
 
 def on_one_scale(cells: Sequence[Result]) -> Sequence[NDArray[Any]]:
     if cells[0].preview is not None:
         return [np.asarray(cell.preview) for cell in cells]
-    return np.split(for_viewing(np.concatenate([displayable(cell.image) for cell in cells])), len(cells))
+    return np.split(for_viewing(np.concatenate([grey_or_colour(cell.image) for cell in cells])), len(cells))
 
 
 def _scores(cell: Result, found: Registration | None) -> str:
